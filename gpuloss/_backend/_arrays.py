@@ -1,0 +1,72 @@
+"""Where a caller's array lives, and how to view it as a NumPy array."""
+
+import sys
+from typing import Any, NamedTuple, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+Array: TypeAlias = Any
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+
+class Origin(NamedTuple):
+    """The library and device of a caller's array, to which results return."""
+
+    library: str
+    cuda: int | None = None
+    device: Any = None
+
+    def export(self, array: Array) -> Array:
+        """Return a NumPy or CuPy result in this library and on this device."""
+        if self.library == "numpy":
+            return to_numpy(array)
+        module = sys.modules[self.library]
+        if self.library == "cupy":
+            with module.cuda.Device(self.cuda):
+                return module.asarray(array)
+        on_device = self.cuda is not None and locate(array).cuda == self.cuda
+        if self.library == "jax":
+            if on_device:
+                return module.numpy.from_dlpack(array)
+            return module.device_put(to_numpy(array), self.device)
+        if on_device:
+            return module.from_dlpack(array)
+        return module.from_numpy(np.require(to_numpy(array), requirements="CW")).to(self.device)
+
+
+HOST_ORIGIN = Origin("numpy")
+
+
+def locate(x: object) -> Origin:
+    """Identify an array's library without importing any."""
+    if type(x) is np.ndarray:
+        return HOST_ORIGIN
+    modules = sys.modules
+    if (torch := modules.get("torch")) and isinstance(x, torch.Tensor):
+        return Origin("torch", x.get_device(), x.device) if x.is_cuda else Origin("torch", None, "cpu")
+    if (cupy := modules.get("cupy")) and isinstance(x, cupy.ndarray):
+        return Origin("cupy", x.device.id)
+    if (jax := modules.get("jax")) and isinstance(x, jax.Array):
+        devices = sorted(x.devices(), key=lambda device: device.id)
+        whole = len(devices) == 1 and devices[0].platform == "gpu"  # shards refuse DLPack
+        return Origin("jax", devices[0].local_hardware_id if whole else None, devices[0])
+    return HOST_ORIGIN
+
+
+def to_numpy(x: Any) -> Array:
+    """View host data as a NumPy array, or copy device data to one."""
+    library = locate(x).library
+    if library == "cupy":
+        return x.get(order="A")
+    if library == "torch":
+        torch = sys.modules["torch"]
+        if x.dtype == torch.bfloat16:
+            return x.detach().view(torch.int16).numpy(force=True).view(BFLOAT16)
+        return x.numpy(force=True)
+    return np.asarray(x)
+
+
+def is_float(dtype: Any) -> bool:
+    """Whether a NumPy dtype is floating; bfloat16 has the kind "V"."""
+    return bool(dtype.kind == "f" or dtype == BFLOAT16)

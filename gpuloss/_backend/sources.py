@@ -1,0 +1,109 @@
+"""Assemble the CUDA sources, compile them, and pack their arguments."""
+
+import contextlib
+import hashlib
+import os
+import re
+import struct
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ._arrays import Array
+from .atomic import replacing
+
+THREADS = 256
+"""Threads in a block, for every kernel."""
+
+_PACKAGE = Path(__file__).parent.parent
+# Inside the package once installed; beside it in a checkout.
+FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
+
+
+@cache
+def _joined(file: str) -> str:
+    """A file with its headers pasted in, so that the cache key covers them."""
+    seen = set()
+
+    def paste(name: str) -> str:
+        if name in seen:
+            return ""
+        seen.add(name)
+        text = (FOLDER / name).read_text(encoding="utf-8")
+        return re.sub(r'^#include "(.+)"$', lambda match: paste(match[1]), text, flags=re.MULTILINE)
+
+    return paste(file)
+
+
+def assemble(file: str, macros: tuple[tuple[str, object], ...]) -> str:
+    """The complete source of one variant."""
+    lines = [f"#define {name} {int(value) if isinstance(value, bool) else value}" for name, value in macros]
+    return "\n".join([f"#define THREADS {THREADS}", *lines, _joined(file)])
+
+
+def _fields(source: str, name: str) -> list[tuple[str, str]]:
+    match = re.search(rf"^struct {name}(?: : (\w+))? {{(.*?)^}};", source, flags=re.MULTILINE | re.DOTALL)
+    assert match, f"no struct {name}"
+    fields = _fields(source, match[1]) if match[1] else []
+    for declaration in re.sub("//.*", "", match[2]).split(";")[:-1]:
+        code = "Q" if "*" in declaration else {"i64": "q", "u64": "Q", "double": "d"}[declaration.split()[0]]
+        fields += [(field, code) for field in re.findall(r"(\w+)\s*(?:,|$)", declaration)]
+    return fields
+
+
+class Arguments:
+    """Packs a file's ``struct Args`` by field name, as the source declares it."""
+
+    def __init__(self, file: str, address: Callable[[Array], int]) -> None:
+        fields = _fields(_joined(file), "Args")
+        self._zeros = {name: 0 for name, _ in fields}
+        self._struct = struct.Struct("=" + "".join(code for _, code in fields))
+        self._pointers = [name for name, code in fields if code == "Q"]
+        self._address = address
+        self.size = self._struct.size
+
+    def pack(self, fields: dict[str, Any]) -> bytes:
+        """Pointers are given as arrays or None. An unknown field is a ``struct.error``."""
+        values = self._zeros | fields
+        for name in self._pointers:
+            if type(value := values[name]) is not int:
+                values[name] = 0 if value is None else self._address(value)
+        return self._struct.pack(*values.values())
+
+
+def compile_source(source: str, architecture: int, *options: str) -> tuple[bytes, str]:
+    """Compile with CuPy's NVRTC; return the binary and the log.
+
+    ``cupy.RawModule`` would force ``-ftz=true``, under which subnormal scores tie
+    with zero and a subnormal probability has an infinite log loss.
+    """
+    from cupy.cuda import nvrtc
+
+    known = max(a for a in nvrtc.getSupportedArchs() if a <= architecture)
+    native = known == architecture  # on a card newer than NVRTC, the driver compiles the PTX
+    target = f"-arch={'sm' if native else 'compute'}_{known}"
+    program = nvrtc.createProgram(source, "gpuloss.cu", (), ())
+    try:
+        nvrtc.compileProgram(program, (target, "-std=c++17", "--device-as-default-execution-space", *options))
+        return (nvrtc.getCUBIN if native else nvrtc.getPTX)(program), nvrtc.getProgramLog(program)
+    except nvrtc.NVRTCError as error:
+        raise RuntimeError(f"a gpuloss kernel failed to compile:\n{nvrtc.getProgramLog(program)}") from error
+    finally:
+        nvrtc.destroyProgram(program)
+
+
+def cached_binary(source: str, architecture: int) -> bytes:
+    """Compile once per machine, keeping the binary in CuPy's cache folder."""
+    from cupy.cuda import nvrtc
+
+    key = hashlib.sha256(f"{nvrtc.getVersion()} {architecture} {source}".encode()).hexdigest()
+    path = Path(os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")).expanduser() / f"gpuloss-{key}.bin"
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+            return stored[32:]
+    binary, _ = compile_source(source, architecture)
+    with contextlib.suppress(OSError), replacing(path) as file:  # without a cache, only time is lost
+        file.write(hashlib.sha256(binary).digest() + binary)
+    return binary

@@ -1,0 +1,1 @@
+"""Text, plots and HTML from plain arrays. Nothing here computes a metric."""

@@ -1,0 +1,1 @@
+"""Which primitives a set of metrics needs, their mergeable state, and the results."""

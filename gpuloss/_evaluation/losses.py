@@ -1,0 +1,153 @@
+"""Losses, margins, predictions and weights: the array form of MATLAB's ``resubLoss`` family."""
+
+from collections.abc import Callable
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from .._backend import Array, to_numpy
+from .._inputs import Batch, Options, Problem, one_of, opened, takes
+from .._metrics import LOSSES, find_metric
+from .._metrics._catalog import require_readable
+from .._primitives import emit
+from .._primitives._job import real_dtype, sum_tolerance
+from .._primitives.scan import shifted
+from .state import Plan, report_of
+
+LossFunction = Callable[[Array, Array, Array, Array], Any]
+
+
+def _effort(options: Options) -> float:
+    """A cost matrix multiplies the work by the number of classes, though at the speed of a matrix product."""
+    cost = options.get("cost")
+    return 1 + len(cost) / 30 if hasattr(cost, "shape") and np.ndim(cost) == 2 else 1  # type: ignore[arg-type]
+
+
+def _normalized(problem: Problem, batch: Batch, label: Array, weight: Array) -> Array:
+    """Rescale emitted weights within each class to its prior."""
+    backend, k = batch.backend, problem.n_classes
+    xp = backend.xp
+    keys = xp.astype(label, xp.int64)
+    support = backend.get(backend.segment_sum(keys, weight, k))
+    share = support if problem.prior is None else problem.prior * (support > 0)
+    if not 0 < share.sum() < np.inf:
+        raise ValueError("no row has weight: every one is ignored, or has weight 0 or a class of prior 0")
+    return weight * xp.take(backend.put(share / share.sum() / np.where(support > 0, support, 1)), keys)
+
+
+def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> float:
+    if problem.multilabel:
+        raise ValueError("a callable loss takes one class a row; call it once for each label of multilabel input")
+    require_readable("a callable loss", "scores", problem)
+    xp, k = batch.xp, problem.n_classes
+    # "predicted" makes the scan read, and so check, every score.
+    kept, label, weight, _ = emit(problem, batch, "kept", "label", "weight", "predicted")
+    weight = _normalized(problem, batch, label, weight)
+    if not batch.resident:
+        kept, label, weight = map(batch.backend.get, (kept, label, weight))
+    scores = batch.scores.astype(real_dtype(batch.scores.dtype)).reshape(-1, problem.columns)
+    if problem.shift is not None:
+        tolerance = sum_tolerance(batch.scores.dtype, problem.columns)
+        with np.errstate(all="ignore"):
+            scores = shifted(xp, scores.astype(np.float64), problem, xp.asarray(problem.shift), tolerance)
+    if problem.columns == 1:
+        scores = xp.concat([1 - scores if problem.kind == "probabilities" else -scores, scores], axis=1)
+    if batch.ignore:
+        scores, label, weight = (values[kept > 0] for values in (scores, label, weight))
+    cost = 1 - np.eye(k) if problem.cost is None else problem.cost
+    value = to_numpy(function(*map(batch.origin.export, (label[:, None] == xp.arange(k), scores, weight, cost))))
+    if value.size != 1 or value.dtype.kind not in "biufV":
+        raise ValueError(f"a callable loss must return one number, not {value.dtype} of the shape {value.shape}")
+    return float(value.item())
+
+
+@takes()
+def loss(y: Array, scores: Array, name: str | LossFunction, reduction: Literal["mean", "none"] = "mean", **options: Unpack[Options]) -> Any:
+    """The weighted mean of a loss; docs/losses.md has the formulas.
+
+    `name` is one of "binodeviance", "exponential", "hinge", "logit", "quadratic",
+    "classiferror", "classifcost", "mincost", "crossentropy", "log_loss" and "brier", or a
+    callable ``f(C, S, W, cost)``. With ``reduction="none"`` the result is each row's
+    unweighted term, in the shape of `y`, and 0 where it is ignored.
+
+    >>> loss([1, -1, 1], [2.0, 0.5, 0.25], "hinge", kind="decision")
+    0.75
+    """
+    one_of("reduction", reduction, ("mean", "none"))
+    if callable(name) and reduction == "none":
+        raise ValueError('a callable loss returns one number, so reduction must be "mean"')
+    with opened(y, scores, options, effort=_effort(options)) as (problem, batch):
+        if callable(name):
+            return _custom_loss(name, problem, batch)
+        metric = find_metric(name, problem, LOSSES, "name")
+        if name not in LOSSES or metric.term is None:
+            raise ValueError(f"{name!r} is a metric, not a loss: use evaluate(y, scores, metrics=[{name!r}])")
+        if reduction == "mean":
+            return report_of(Plan(problem, name), problem, batch)[name]
+        (terms,) = emit(problem, batch, metric.term)
+        return batch.export(terms / problem.n_classes if name == "crossentropy" else terms)
+
+
+@takes(without=("cost", "threshold"))
+def margin(y: Array, scores: Array, **options: Unpack[Options]) -> Array:
+    """Each row's true-class score minus the best other; 0 where the row is ignored.
+
+    One binary score f stands for the columns (-f, f), and a probability p for (1 - p, p).
+
+    >>> margin([0, 2], [[5, 1, 3], [0, 4, 1]]).tolist()
+    [2.0, -3.0]
+    """
+    with opened(y, scores, options) as (problem, batch):
+        require_readable("margin", "scores", problem)
+        return batch.export(emit(problem, batch, "margin")[0])
+
+
+@takes(without=("cost", "threshold"))
+def edge(y: Array, scores: Array, **options: Unpack[Options]) -> float:
+    """The weighted mean margin.
+
+    >>> edge([0, 2], [[5, 1, 3], [0, 4, 1]])
+    -0.5
+    """
+    with opened(y, scores, options) as (problem, batch):
+        return report_of(Plan(problem, "edge"), problem, batch)["edge"]
+
+
+@takes(without=("weights", "ignore"))
+def predict(scores: Array, **options: Unpack[Options]) -> Array:
+    """Each row's class: the top score or, given a cost, the least expected cost.
+
+    The result holds column indices, or the names if `classes` or a data frame gives them.
+
+    >>> predict([0.2, 0.05], kind="probabilities", cost={"fn": 9, "fp": 1}).tolist()
+    [1, 0]
+    """
+    if options.get("kind") == "labels":
+        raise ValueError('kind="labels" says that these are predictions already; predict takes scores')
+    with opened(None, scores, options, labelled=False, effort=_effort(options)) as (problem, batch):
+        require_readable("predict", "decisions", problem)
+        term = "predicted"
+        if problem.cost is not None and problem.kind != "decision":
+            require_readable("predict with a cost", "probabilities", problem)
+            if problem.threshold is not None:
+                raise ValueError("cost and threshold each fix where a score turns positive; pass only one")
+            term = "cheapest" if find_metric("mincost", problem).term == "mincost" else term
+        xp = batch.backend.xp
+        indices = xp.astype(emit(problem, batch, term)[0], xp.int64)
+        if problem.names is None or problem.multilabel:
+            return batch.export(indices)
+        names = np.asarray(problem.names, dtype=None if len(set(map(type, problem.names))) == 1 else object)
+        if names.dtype.kind in "biuf":
+            return batch.export(xp.take(batch.backend.put(names), indices))
+        return names[batch.backend.get(indices)].reshape(batch.labels.shape)
+
+
+@takes(without=("kind", "score_prior", "cost", "threshold", "class_axis", "multilabel"))
+def normalize_weights(y: Array, **options: Unpack[Options]) -> Array:
+    """The weights that every mean uses: they sum to each class's prior, and so to 1.
+
+    >>> normalize_weights([0, 0, 0, 0, 1], prior="uniform").tolist()
+    [0.125, 0.125, 0.125, 0.125, 0.5]
+    """
+    with opened(y, y, options | {"kind": "labels"}) as (problem, batch):
+        return batch.export(_normalized(problem, batch, *emit(problem, batch, "label", "weight")))

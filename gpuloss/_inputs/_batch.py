@@ -1,0 +1,135 @@
+"""Checked arrays, and the pieces in which the primitives read them."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import Array, Backend, Origin
+
+
+@dataclass(slots=True)
+class Batch:
+    """Views of the caller's arrays, all with the shape of the rows.
+
+    They lie on the backend's device if the scores did, and otherwise on the host.
+    """
+
+    backend: Backend
+    origin: Origin
+    scores: Array
+    """The rows' axes, then the columns. Multilabel cells are rows of one column."""
+    labels: Array
+    ignore: tuple[float, ...]
+    """The values of `labels` whose rows are left out."""
+    given_labels: Array
+    given_scores: Array
+    """Both as the caller wrote them, for error messages."""
+    weights: Array | None = None
+    groups: Array | None = None
+    group_names: list[Any] | None = None
+    label_axis: int = -1
+    """Where multilabel input had its labels, which are last here."""
+
+    @property
+    def resident(self) -> bool:
+        return self.backend.holds(self.origin)
+
+    @property
+    def xp(self) -> Any:
+        """The namespace of these arrays."""
+        return self.backend.xp if self.resident else np
+
+    def export(self, values: Array) -> Array:
+        """One value a row, in the shape, library and device of the caller's labels."""
+        values = (values if self.resident else self.backend.get(values)).reshape(self.labels.shape)
+        if self.label_axis != -1:
+            axes = list(range(values.ndim - 1))
+            axes.insert(self.label_axis % values.ndim, values.ndim - 1)
+            values = values.transpose(axes)
+        return self.origin.export(values)
+
+
+class Piece(NamedTuple):
+    """A grid of rows. Row (i, j) is at ``start + i * steps[0] + j * steps[1]`` of its batch."""
+
+    scores: Array
+    labels: Array
+    weights: Array | None
+    groups: Array | None
+    start: int
+    steps: tuple[int, int]
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array | None, Array | None]:
+        return self[:4]
+
+    def holding(self, arrays: list[Array | None]) -> "Piece":
+        """The same rows, read from other arrays."""
+        scores, labels, weights, groups = arrays
+        return Piece(scores, labels, weights, groups, self.start, self.steps)
+
+    def view(self, values: Array) -> Array:
+        """These rows' entries in a flat NumPy array that has one for each row of the batch."""
+        strides = [step * values.itemsize for step in self.steps]
+        return np.lib.stride_tricks.as_strided(values[self.start :], self.labels.shape, strides)
+
+    def positions(self) -> Array:
+        """Each row's place in the batch, as a flat NumPy array."""
+        outer, inner = (np.arange(n) * step for n, step in zip(self.labels.shape, self.steps, strict=True))
+        return (self.start + outer[:, None] + inner).reshape(-1)
+
+
+def _merged_shape(shape: tuple[int, ...], arrays: list[Array]) -> list[int]:
+    """Join the neighbouring axes that every array steps through evenly."""
+    merged: list[int] = []
+    last = None
+    for axis, length in enumerate(shape):
+        if length == 1:
+            continue
+        if last is not None and all([a.strides[last] == a.strides[axis] * length for a in arrays]):
+            merged[-1] *= length
+        else:
+            merged.append(length)
+        last = axis
+    return [1] * (2 - len(merged)) + merged
+
+
+def _grids(batch: Batch) -> Iterator[Piece]:
+    arrays = [batch.scores, batch.labels, batch.weights, batch.groups]
+    given = batch.labels.shape
+    shape = [1, *given] if len(given) == 1 else _merged_shape(given, [a for a in arrays if a is not None])
+    arrays = [None if a is None else a.reshape((*shape, *a.shape[len(given) :])) for a in arrays]
+    steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    strides = arrays[0].strides  # type: ignore[union-attr]
+    if len(shape) == 2 and (shape[0] == 1 or abs(strides[0]) >= abs(strides[1])):
+        yield Piece(arrays[0], arrays[1], arrays[2], arrays[3], 0, (steps[0], 1))
+        return
+    # Loop over the shortest axes. Of the two that remain, the one nearest in memory is inner.
+    *looped, first, second = sorted(range(len(shape)), key=shape.__getitem__)
+    outer, inner = sorted((first, second), key=lambda axis: -abs(strides[axis]))
+    order = [*looped, outer, inner, len(shape)]
+    arrays = [None if a is None else a.transpose(order[: a.ndim]) for a in arrays]
+    for index in itertools.product(*[range(shape[axis]) for axis in looped]):
+        start = sum(i * steps[axis] for i, axis in zip(index, looped, strict=True))
+        scores, labels, weights, groups = [None if a is None else a[index] for a in arrays]
+        yield Piece(scores, labels, weights, groups, start, (steps[outer], steps[inner]))
+
+
+def pieces(batch: Batch, most_rows: int) -> Iterator[Piece]:
+    """Cover a batch with views of at most `most_rows` rows. Nothing is copied."""
+    if not batch.labels.size:
+        return
+    for grid in _grids(batch):
+        outer, inner = grid.labels.shape
+        if outer * inner <= most_rows:
+            yield grid
+            continue
+        across = min(inner, most_rows)
+        down = most_rows // across
+        for i, j in itertools.product(range(0, outer, down), range(0, inner, across)):
+            part = grid.holding([None if a is None else a[i : i + down, j : j + across] for a in grid.arrays])
+            yield part._replace(start=grid.start + i * grid.steps[0] + j * grid.steps[1])

@@ -1,0 +1,141 @@
+"""Run a job on the CPU: the definitions, block by block, on all threads."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import Array, is_float, threads
+from .._inputs import Batch, Fault, Form, Piece, pieces
+from . import terms
+from ._job import FUSED_COST_COLUMNS, Job, Rules, real_dtype, sum_tolerance
+from .scan import Rows, Summary, shifted, summarize, widen
+from .tally import Entries, entries
+from .totals import FIRST_FAULT, NO_FAULT, SAW_MINUS_ONE, Totals
+
+# A block's per-row arrays should stay in cache, yet outweigh the interpreter's share.
+BLOCK_ROWS = 1 << 16
+BINARY_BLOCK_ROWS = 1 << 17
+LOOP_SCORES = 1 << 22
+TEMPORARY_SCORES = 1 << 18
+PRODUCT_SCORES = 1 << 21
+
+
+class _Outcome(NamedTuple):
+    piece: Piece
+    rows: Rows
+    sums: list[tuple[int, Array]]
+    scattered: list[Entries]
+    emitted: list[Array]
+
+
+class Blocks:
+    """One batch's pass."""
+
+    def __init__(self, job: Job, rules: Rules, totals: Totals, batch: Batch, streaming: bool) -> None:
+        self.job, self.rules, self.totals, self.batch = job, rules, totals, batch
+        self.problem = problem = rules.problem
+        self.backend = backend = totals.backend
+        self.needs = terms.needs(job, problem.kind)
+        self.tolerance = sum_tolerance(batch.scores.dtype, problem.columns)
+        self.loops: Any = None
+        if backend.uses_loops(batch.scores.size, streaming):
+            from . import loops
+
+            self.loops = loops
+        self.product = problem.form == Form.MULTICLASS and "cheapest" in self.needs
+        self.real = np.dtype(np.float64) if problem.shift is not None else real_dtype(batch.scores.dtype)
+        self.regret = rules.regret(self.real) if self.product else None
+
+    def _rows_in_block(self) -> int:
+        columns = self.problem.columns
+        if self.problem.form != Form.MULTICLASS:
+            return BINARY_BLOCK_ROWS
+        if self.product and columns > FUSED_COST_COLUMNS:
+            return max(1, PRODUCT_SCORES // columns)
+        if not self.loops or self.problem.shift is not None or not is_float(self.batch.scores.dtype):
+            return max(1, TEMPORARY_SCORES // columns)
+        strided = self.batch.scores.strides[-1] != self.batch.scores.itemsize
+        return min(BLOCK_ROWS, max(self.loops.TILE if strided else 1, LOOP_SCORES // columns))
+
+    def _flat(self, array: Array) -> Array:
+        """A piece's labels or weights, in a dtype that the standard knows."""
+        array = array.reshape(-1)
+        if array.dtype.kind == "b":
+            array = array.astype(np.int8)
+        elif is_float(array.dtype) and array.itemsize == 2:
+            array = array.astype(np.float32)
+        return self.backend.put(array)
+
+    def _summary(self, scores: Array, labels: Array) -> Summary:
+        logits, backend = self.problem.kind == "logits", self.backend
+        if not self.needs:
+            own = backend.get(labels).reshape(*scores.shape[:2], 1)
+            return Summary(backend.put(widen(np, np.take_along_axis(scores, own, 2).reshape(-1), self.real)))
+        if self.loops:
+            stored = scores if is_float(scores.dtype) else widen(np, scores, self.real)
+            return self.loops.summarize(stored, labels, self.needs, self.problem.kind, self.regret)  # type: ignore[no-any-return]
+        block = backend.put(widen(np, scores, self.real).reshape(-1, scores.shape[2]))
+        return summarize(backend.xp, block, labels, self.needs, logits, self.regret)
+
+    def _scan(self, piece: Piece) -> Rows:
+        problem, backend, scores = self.problem, self.backend, piece.scores
+        rows = Rows(backend.xp, self.rules, self._flat(piece.labels), self.batch.ignore)
+        if piece.weights is not None:
+            rows.weigh(self._flat(piece.weights))
+        if piece.groups is not None or problem.n_labels > 1:
+            groups = None if piece.groups is None else self._flat(piece.groups)
+            lanes = self._flat((piece.positions() % problem.n_labels).astype(np.int32)) if problem.n_labels > 1 else None
+            rows.place(groups, self.totals.layout.n_groups, lanes)
+        if problem.shift is not None:
+            scores = shifted(np, widen(np, scores, self.real), problem, problem.shift, self.tolerance)
+        if problem.form == Form.HARD:
+            rows.predicted = rows.decode(self._flat(scores), Fault.PREDICTION)
+        elif problem.form == Form.BINARY:
+            block = backend.put(widen(np, scores, self.real).reshape(-1, problem.columns))
+            rows.read_binary(block, self.needs, self.tolerance)
+        else:
+            rows.read_summary(self._summary(scores, rows.label), self.tolerance)
+        return rows
+
+    def _block(self, piece: Piece) -> _Outcome:
+        xp = self.backend.xp
+        segment_sum = (self.loops or self.backend).segment_sum
+        with np.errstate(all="ignore"):  # inf is a right answer, and bad rows are reported
+            rows = self._scan(piece)
+            outcome = _Outcome(piece, rows, [], [], [])
+            for part in entries(xp, self.totals.layout, rows) if self.job.tallied else ():
+                if part.size <= 2 * piece.labels.size + 256:
+                    outcome.sums.append((part.offset, segment_sum(part.keys, part.values, part.size)))
+                else:
+                    outcome.scattered.append(part)
+            for name in self.job.emits:
+                values = xp.astype(terms.term(xp, name, rows), xp.float64, copy=False)
+                outcome.emitted.append(values if rows.kept is None else xp.where(rows.kept, values, 0.0))
+        return outcome
+
+    def _flag(self, outcome: _Outcome, number: int, start: int) -> None:
+        data, rows = self.totals.data, outcome.rows
+        for fault, bad in rows.faults:
+            position = int(outcome.piece.positions()[self.backend.get(bad)].min())
+            for at, value in enumerate(((start + position) * 8 + fault, number, start), FIRST_FAULT):
+                data[at] = max(float(data[at]), float(NO_FAULT - value))
+        for at, seen in enumerate(rows.signs, SAW_MINUS_ONE):
+            if seen:
+                data[at] = 1.0
+
+    def run(self, number: int, start: int) -> Array | None:
+        """Add the batch to the totals, in an order that does not depend on the threads."""
+        backend, data = self.backend, self.totals.data
+        emitted = np.empty((len(self.job.emits), self.batch.labels.size))
+        # A large matrix product has threads of its own.
+        parallel = not (self.product and self.problem.columns > FUSED_COST_COLUMNS)
+        with np.errstate(all="ignore"):
+            for outcome in threads.imap(self._block, pieces(self.batch, self._rows_in_block()), parallel):
+                self._flag(outcome, number, start)
+                for offset, sums in outcome.sums:
+                    data[offset : offset + sums.shape[0]] += sums
+                for part in outcome.scattered:
+                    backend.add_at(data, part.offset, part.keys, part.values)
+                for target, values in zip(emitted, outcome.emitted, strict=True):
+                    outcome.piece.view(target)[...] = backend.get(values).reshape(outcome.piece.labels.shape)
+        return backend.put(emitted) if self.job.emits else None

@@ -1,0 +1,217 @@
+"""The row scan and the segment sum as Numba loops, for large host arrays.
+
+The loops take an address and strides, so that one compiled form serves every view.
+Importing this module imports Numba.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array
+from ._intrinsics import CARRIERS, cast, decay, from_key, loop, pointer, prefetch, to_key, widen
+from ._job import FUSED_COST_COLUMNS, real_dtype
+from .scan import Summary
+
+ALONG_FROM = 48
+"""Contiguous rows of this length are vectorised along the row; others across rows."""
+TILE = 512
+"""Rows in the vectors' direction, when across."""
+_LANES = 64  # rows are padded to a multiple, so that no loop has a scalar remainder
+_RUN = 512  # float32 sums move to float64 after this many scores along a row...
+_DEPTH = 8  # ...and after this many across rows
+
+TRUTH, TOP, OTHER, TOTAL, SQUARES, LOWEST = range(6)
+BEST, RANK, CHEAPEST = range(3)
+WANT_ORDER, WANT_OTHER, WANT_TOTAL, LOGITS = 1, 2, 4, 8
+at = np.uint64  # an unsigned index needs no test for wrapping around
+
+
+@loop
+def _along(address: int, like: Any, shape: Any, strides: Any, labels: Array, wants: int, reals: Array, whole: Array) -> None:
+    _, inner, columns = shape
+    padded = (columns + _LANES - 1) // _LANES * _LANES
+    x = np.full(padded, -np.inf, reals.dtype)
+    zero, lowest_key, highest_key = cast(0, x[0]), to_key(x[0]), to_key(-x[0])
+    for row in range(labels.size):
+        start = address + row // inner * strides[0] + row % inner * strides[1]
+        stored = pointer(start, like)
+        high, low = lowest_key, highest_key
+        for j in range(columns):
+            x[at(j)] = value = widen(stored[j])
+            high, low = max(high, to_key(value)), min(low, to_key(value))
+        label = labels[row]
+        truth, top = x[label], from_key(high) if low >= lowest_key else cast(np.nan, zero)
+        reals[TRUTH, row], reals[TOP, row], reals[LOWEST, row] = truth, top, from_key(low)
+
+        if wants & WANT_TOTAL:
+            total = squares = 0.0
+            for first in range(0, padded, _RUN):
+                count = min(_RUN, padded - first)
+                ahead = start + strides[1] + first * (strides[2])
+                for line in range(0, count * strides[2], 64):  # the next row arrives during the arithmetic
+                    prefetch(ahead + line)
+                part = part_squares = zero
+                if wants & LOGITS:
+                    for j in range(count):
+                        mass = decay(x[at(first + j)] - top)
+                        part, part_squares = part + mass, part_squares + mass * mass
+                else:
+                    for j in range(count):
+                        mass = max(x[at(first + j)], zero)
+                        part, part_squares = part + mass, part_squares + mass * mass
+                total, squares = total + part, squares + part_squares
+            reals[TOTAL, row], reals[SQUARES, row] = total, squares
+
+        if wants & WANT_ORDER:
+            last = best = np.int32(columns - 1)
+            rank = np.int32(0)
+            for j in range(padded):
+                value, column = x[at(j)], np.int32(j)
+                best = min(best, column if value == top else last)
+                rank = np.int32(rank + ((value > truth) | ((value == truth) & (column < label))))
+            whole[BEST, row], whole[RANK, row] = best, rank
+
+        if wants & WANT_OTHER:
+            x[label], high = -np.inf, lowest_key
+            for j in range(padded):
+                high = max(high, to_key(x[at(j)]))
+            reals[OTHER, row] = from_key(high)
+
+
+@loop
+def _across(address: int, like: Any, shape: Any, strides: Any, labels: Array, wants: int, regret: Array, reals: Array, whole: Array) -> None:
+    _, inner, columns = shape
+    depth = columns if regret.size else _DEPTH
+    real = reals.dtype
+    x, starts = np.empty((depth, TILE), real), np.empty(TILE, np.int64)
+    truth, top, origin, other = np.empty(TILE, real), np.empty(TILE, real), np.empty(TILE, real), np.empty(TILE, real)
+    lowest, part, part_squares = np.empty(TILE, real), np.empty(TILE, real), np.empty(TILE, real)
+    total, squares = np.empty(TILE, np.float64), np.empty(TILE, np.float64)
+    label, best, rank = np.empty(TILE, np.int32), np.empty(TILE, np.int32), np.empty(TILE, np.int32)
+    zero, floor = cast(0, top[0]), cast(-np.inf, top[0])
+    size = np.int64(np.empty(1, type(like)).itemsize)
+
+    for first in range(0, labels.size, TILE):
+        count = min(TILE, labels.size - first)
+        i, k = first // inner, first % inner
+        side_by_side = strides[1] == size and k + count <= inner
+        for r in range(count):
+            starts[r] = address + i * strides[0] + k * strides[1]
+            i, k = (i + 1, 0) if k + 1 == inner else (i, k + 1)
+            label[r] = labels[at(first + r)]
+            truth[r] = widen(pointer(starts[r] + label[r] * strides[2], like)[0])
+        for r in range(count):
+            top[r], other[r], lowest[r], total[r], squares[r], best[r], rank[r] = floor, floor, -floor, 0, 0, 0, 0
+
+        for base in range(0, columns, depth):
+            classes = min(depth, columns - base)
+            for r in range(count):
+                origin[r] = top[r]
+            for j in range(classes):
+                column, offset = np.int32(base + j), (base + j) * strides[2]
+                if side_by_side:
+                    stored = pointer(starts[0] + offset, like)
+                    for r in range(count):
+                        x[j, r] = widen(stored[r])
+                    for line in range(0, count * size, 64):
+                        prefetch(starts[0] + offset + depth * strides[2] + line)
+                else:
+                    for r in range(count):
+                        x[j, r] = widen(pointer(starts[r] + offset, like)[0])
+                for r in range(count):
+                    value, high = x[j, r], top[r]
+                    best[r] = column if value > high else best[r]
+                    top[r] = value if (value > high) | (value != value) else high
+                if wants & WANT_ORDER:
+                    for r in range(count):
+                        rank[r] += (x[j, r] > truth[r]) | ((x[j, r] == truth[r]) & (column < label[r]))
+                if wants & WANT_OTHER:
+                    for r in range(count):
+                        other[r] = x[j, r] if (x[j, r] > other[r]) & (column != label[r]) else other[r]
+            if not wants & WANT_TOTAL:
+                continue
+
+            for r in range(count):
+                part[r] = part_squares[r] = zero
+            if wants & LOGITS:
+                for r in range(count if base else 0):
+                    scale = np.float64(decay(origin[r] - top[r]))  # 0 if both are -inf, as are the sums
+                    total[r], squares[r] = total[r] * scale, squares[r] * scale * scale
+                for j in range(classes):
+                    for r in range(count):
+                        x[j, r] = mass = decay(x[j, r] - top[r])
+                        part[r], part_squares[r] = part[r] + mass, part_squares[r] + mass * mass
+            else:
+                for j in range(classes):
+                    for r in range(count):
+                        mass = x[j, r]
+                        part[r], part_squares[r] = part[r] + mass, part_squares[r] + mass * mass
+                        lowest[r] = mass if mass < lowest[r] else lowest[r]
+            for r in range(count):
+                total[r], squares[r] = total[r] + part[r], squares[r] + part_squares[r]
+
+        for r in range(count):
+            row = at(first + r)
+            reals[TRUTH, row], reals[TOP, row], reals[OTHER, row] = truth[r], top[r], other[r]
+            reals[TOTAL, row], reals[SQUARES, row], reals[LOWEST, row] = total[r], squares[r], lowest[r]
+            whole[BEST, row], whole[RANK, row] = best[r], rank[r]
+
+        # With a cost, one pass has left every class's probability, up to a factor, in x.
+        for predicted in range(regret.shape[0]):
+            for r in range(count):
+                part[r] = zero
+            for j in range(columns):
+                factor = regret[predicted, j]
+                for r in range(count):
+                    part[r] += x[j, r] * factor
+            for r in range(count):
+                cheaper = (part[r] < origin[r]) | (predicted == 0)
+                origin[r], best[r] = part[r] if cheaper else origin[r], np.int32(predicted) if cheaper else best[r]
+        for r in range(count if regret.size else 0):
+            whole[CHEAPEST, at(first + r)] = best[r]
+
+
+def summarize(scores: Array, labels: Array, needs: frozenset[str], kind: str | None, regret: Array | None) -> Summary:
+    """What `scan.summarize` gives, for an outer x inner x K view of floats."""
+    real, columns = real_dtype(scores.dtype), scores.shape[2]
+    reals, whole = np.empty((6, labels.size), real), np.empty((3, labels.size), np.int32)
+    fused = regret is not None and columns <= FUSED_COST_COLUMNS
+    wants = WANT_OTHER * ("other" in needs) + WANT_TOTAL * ("total" in needs or fused) + LOGITS * (kind == "logits")
+    labels = np.require(labels, requirements="CW")
+    view = scores.ctypes.data, CARRIERS[scores.dtype], scores.shape, scores.strides, labels
+    if columns >= ALONG_FROM and scores.strides[2] == scores.itemsize:
+        _along(*view, wants + WANT_ORDER * bool(needs & {"best", "rank"}), reals, whole)
+    else:
+        _across(*view, wants + WANT_ORDER * ("rank" in needs), regret if fused else np.empty((0, 0), real), reals, whole)
+    truth, top, other, total, squares, lowest = reals
+    if regret is not None and not fused:
+        mass = scores.reshape(-1, columns).astype(real, copy=False)
+        if kind == "logits":
+            mass = mass - top[:, None]
+            np.exp(np.maximum(mass, -60 if real.itemsize == 4 else -600, out=mass), out=mass)  # subnormals stall the product
+        whole[CHEAPEST] = (mass @ regret.T).argmin(axis=1)
+    return Summary(truth, top, whole[BEST], other, whole[RANK], total, squares, lowest, whole[CHEAPEST])
+
+
+@loop
+def _sum_two(keys: Array, values: Array | None, sums: Array) -> None:
+    first = second = 0.0
+    for i in range(keys.size):
+        value = 1.0 if values is None else np.float64(values[i])
+        first, second = first + (0.0 if keys[i] else value), second + (value if keys[i] else 0.0)
+    sums[0, 0], sums[0, 1] = first, second
+
+
+@loop
+def _sum_many(keys: Array, values: Array | None, sums: Array) -> None:
+    mask = sums.shape[0] - 1  # neighbours go to different copies, or a run of one key would wait on itself
+    for i in range(keys.size):
+        sums[at(i & mask), at(keys[i])] += 1.0 if values is None else values[i]
+
+
+def segment_sum(keys: Array, values: Array | None, size: int) -> Array:
+    sums = np.zeros((8 if 2 < size <= keys.size // 64 else 1, size))
+    keys, values = (None if a is None else np.require(a, requirements="CW") for a in (keys, values))
+    (_sum_two if size == 2 else _sum_many)(keys, values, sums)
+    return sums[0] if len(sums) == 1 else sums.sum(axis=0)

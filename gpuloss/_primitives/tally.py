@@ -1,0 +1,64 @@
+"""The tally's definition: what a block of rows adds to each table."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from .._backend import Array
+from .._inputs import Form
+from .scan import Rows
+from .terms import term
+from .totals import HEADER, Layout
+
+
+class Entries(NamedTuple):
+    """Add ``values``, or ones, to ``totals[offset + keys]``; keys are below ``size``."""
+
+    offset: int
+    size: int
+    keys: Array
+    values: Array | None
+
+
+def entries(xp: Any, layout: Layout, r: Rows) -> Iterator[Entries]:
+    job, column, weight = layout.job, layout.class_column, r.weight
+    counted = r.kept
+    if weight is not None and not xp.min(weight) > 0:
+        counted = weight > 0 if counted is None else counted & (weight > 0)
+
+    def weighed(values: Array | None) -> Array | None:
+        if weight is not None:
+            values = weight if values is None else weight * values
+        return masked(values)
+
+    def masked(values: Array | None) -> Array | None:
+        if counted is None:
+            return values
+        return xp.astype(counted, xp.float32) if values is None else xp.where(counted, values, 0.0)  # not 0 * inf
+
+    def at(name: str) -> int:
+        return HEADER + layout.columns.index(name) * column
+
+    if job.decides:
+        wrong = xp.astype(r.predicted != r.label, xp.int32)
+        misses = weighed(xp.astype(wrong, xp.float32))
+        yield Entries(at("right"), 2 * column, wrong * column + r.cell, weighed(None))
+        yield Entries(at("false"), column, r.predicted if r.slot is None else r.cell - r.label + r.predicted, misses)
+        if job.pairs and not layout.sparse_pairs:
+            yield Entries(layout.pairs_at, column * layout.n_classes, r.cell * layout.n_classes + r.predicted, misses)
+    else:
+        yield Entries(at("right"), column, r.cell, weighed(None))
+    if layout.weighted:
+        yield Entries(at("rows"), column, r.cell, masked(None))
+    for name in job.sums:
+        yield Entries(at(name), column, r.cell, weighed(term(xp, name, r)))
+
+    if job.bins:
+        confidence = xp.astype(term(xp, "confidence", r), xp.float64, copy=False)
+        if r.kept is not None:
+            confidence = xp.where(r.kept, confidence, 0.0)
+        keys = xp.minimum(xp.astype(confidence * job.bins, xp.int32), job.bins - 1)
+        if (owner := r.cell if job.bins_by_class else r.slot) is not None:
+            keys = owner * job.bins + keys
+        hit = r.label if r.problem.form == Form.BINARY else 1 - wrong
+        yield Entries(layout.bins_at, 2 * layout.bin_column, hit * layout.bin_column + keys, weighed(None))
+        yield Entries(layout.bins_at + 2 * layout.bin_column, layout.bin_column, keys, weighed(confidence))

@@ -1,0 +1,113 @@
+"""A backend that runs the real kernels on the host, through the real launch code."""
+
+import ctypes
+import hashlib
+import os
+import re
+import subprocess
+import threading
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from gpuloss._backend import Host, sources
+
+HEADER = Path(__file__).with_name("emulator.h")
+CACHE = Path(__file__).parents[2] / ".kernel_cache"
+FLAGS = [
+    *("-std=c++17", "-Og", "-shared", "-fPIC", "-fno-strict-aliasing", "-fno-gnu-unique", "-fno-weak", "-w"),
+    *("-fsanitize=kernel-address,alignment", "--param=asan-instrumentation-with-call-threshold=0"),
+    *("--param=asan-stack=0", "--param=asan-globals=0"),
+]
+ONE_AT_A_TIME = threading.Lock()
+
+
+def cached(key, suffix, make):
+    """The path of a file that `make(path)` builds once for each key."""
+    path = CACHE / (hashlib.sha256(key.encode()).hexdigest()[:32] + suffix)
+    if not path.exists():
+        CACHE.mkdir(exist_ok=True)
+        draft = path.with_suffix(f".{os.getpid()}")
+        make(draft)
+        draft.replace(path)
+    return path
+
+
+@cache
+def build(source):
+    entries = "".join(f"ENTRY({name})\n" for name in re.findall(r"^KERNEL (\w+)", source, flags=re.MULTILINE))
+    text = f"#define THREADS {sources.THREADS}\n{HEADER.read_text()}\n{source}\n{entries}"
+
+    def make(path):
+        done = subprocess.run(["g++", *FLAGS, "-x", "c++", "-", "-o", path], input=text, text=True, capture_output=True)
+        assert done.returncode == 0, done.stderr[:4000]
+
+    return ctypes.CDLL(str(cached(text + str(FLAGS), ".so", make)))
+
+
+@cache
+def assert_compiles_without_spills(source):
+    def make(path):
+        path.write_text("".join(sources.compile_source(source, sm, "--ptxas-options=-v")[1] for sm in (80, 90)))
+
+    log = cached(source, ".log", make).read_text()
+    spills = re.findall(r"(\d+) bytes spill stores", log)
+    assert len(spills) >= 2, log
+    assert set(spills) == {"0"}, source[: source.index("//")] + log
+
+
+class EmulatedKernel:
+    resident = 2
+
+    def __init__(self, backend, source, file, entry):
+        self.backend = backend
+        self.function = getattr(build(source), f"launch_{entry}")
+        self.function.restype = ctypes.c_char_p
+        self.arguments = sources.Arguments(file, backend.address)
+
+    def __call__(self, blocks, fields):
+        assert blocks > 0
+        packed = self.arguments.pack(fields)
+        ranges = np.array([byte_bounds(a) for a in reversed(self.backend.arrays.values())], np.uint64)
+        with ONE_AT_A_TIME:
+            failure = self.function(blocks, packed, ctypes.c_size_t(len(packed)), ranges.ctypes, len(ranges))
+        assert failure is None, failure.decode()
+
+
+class Emulated(Host):
+    """Host memory stands for device memory. With `staged`, inputs count as host arrays."""
+
+    name = "emulated"
+    has_kernels = True
+    processors = 1
+    compiles_for_gpu = False
+
+    def __init__(self, staged=False):
+        self.staged = staged
+        self.arrays = {}  # those whose address was taken lately: all that a kernel may touch
+
+    def holds(self, origin):
+        return not self.staged
+
+    def uses_loops(self, elements, streaming=False):
+        return False
+
+    def put(self, array):
+        return np.array(array, order="K")
+
+    def address(self, array):
+        self.arrays.pop(byte_bounds(array), None)
+        self.arrays[byte_bounds(array)] = array
+        return super().address(array)
+
+    def scope(self, origin):
+        self.arrays.clear()
+        return super().scope(origin)
+
+    def kernel(self, file, entry, macros):
+        source = sources.assemble(file, macros)
+        if self.compiles_for_gpu:
+            assert_compiles_without_spills(source)
+        return EmulatedKernel(self, source, file, entry)
