@@ -2,7 +2,11 @@
 #include "ptx.cuh"
 
 #define INLINE __device__ __forceinline__
-#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+// RESIDENT blocks must fit on a multiprocessor. Left to choose, ptxas spills to fit more.
+#ifndef RESIDENT
+#define RESIDENT 2
+#endif
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 
 typedef signed char i8;
 typedef unsigned char u8;

@@ -22,7 +22,9 @@ def test_pytorch(dtype, device):
     expected = torch.nn.functional.cross_entropy(scores.detach().cpu().double(), torch.tensor(Y), reduction="none")
     assert terms.cpu().numpy() == close(expected.numpy(), np.float32)
     assert gl.confusion(Y, scores.T, class_axis=0).matrix.device == scores.device
-    assert gl.loss(Y, scores, lambda C, S, W, cost: (W * S[C]).sum()) == close(1 - gl.loss(Y, scores, lambda C, S, W, cost: W @ (1 - S[C].double())))
+    assert gl.loss(Y, scores, lambda C, S, W, cost: (W * S[C]).sum()) == close(
+        1 - gl.loss(Y, scores, lambda C, S, W, cost: W @ (1 - S[C].double()))
+    )
 
 
 @pytest.mark.parametrize("platform", ["cpu", pytest.param("gpu", marks=pytest.mark.device)])
@@ -63,7 +65,10 @@ def test_numbered_columns_are_matched_by_name():
 
 def test_missing_pandas_labels_can_be_ignored():
     pandas = pytest.importorskip("pandas")
-    for y, classes in [(pandas.array([0, None, 2], "Int64"), None), (pandas.Categorical(["a", None, "c"]), list("abc"))]:
+    for y, classes in [
+        (pandas.array([0, None, 2], "Int64"), None),
+        (pandas.Categorical(["a", None, "c"]), list("abc")),
+    ]:
         assert gl.evaluate(pandas.Series(y), np.eye(3), classes=classes, ignore=np.nan).rows == 2
 
 

@@ -149,7 +149,9 @@ def test_cost_changes_neither_accuracy_nor_confusion(backend):
 
 
 def test_weights_are_normalised_within_classes(backend):
-    found = gl.normalize_weights(list("aabb"), classes="a b c".split(), weights=[1, 3, 0, 2], prior={"a": 1, "b": 3, "c": 4})
+    found = gl.normalize_weights(
+        list("aabb"), classes=["a", "b", "c"], weights=[1, 3, 0, 2], prior={"a": 1, "b": 3, "c": 4}
+    )
     assert found == close([1 / 16, 3 / 16, 0, 3 / 4])
 
 

@@ -85,7 +85,7 @@ def compile_source(source: str, architecture: int, *options: str) -> tuple[bytes
     target = f"-arch={'sm' if native else 'compute'}_{known}"
     program = nvrtc.createProgram(source, "gpuloss.cu", (), ())
     try:
-        nvrtc.compileProgram(program, (target, "-std=c++17", "--device-as-default-execution-space", *options))
+        nvrtc.compileProgram(program, (target, "-std=c++17", "-default-device", "-diag-suppress=177", *options))
         return (nvrtc.getCUBIN if native else nvrtc.getPTX)(program), nvrtc.getProgramLog(program)
     except nvrtc.NVRTCError as error:
         raise RuntimeError(f"a gpuloss kernel failed to compile:\n{nvrtc.getProgramLog(program)}") from error

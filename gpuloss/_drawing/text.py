@@ -18,7 +18,9 @@ def number(value: float) -> str:
 def table(rows: Iterable[Sequence[object]], header: Sequence[object] = ()) -> str:
     """Names on the left; the other columns align right."""
     lines = [[printable(cell) for cell in header]] if header else []
-    lines += [[printable(row[0]), *[printable(c) if isinstance(c, str) else number(c) for c in row[1:]]] for row in rows]  # type: ignore[arg-type]
+    lines += [
+        [printable(row[0]), *[printable(c) if isinstance(c, str) else number(c) for c in row[1:]]] for row in rows
+    ]  # type: ignore[arg-type]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
         "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip() for line in lines

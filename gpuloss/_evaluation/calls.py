@@ -12,7 +12,13 @@ from .state import Plan, report_of
 
 @takes()
 def evaluate(
-    y: Array, scores: Array, metrics: str | Iterable[str] | None = None, by: Array | None = None, *, bins: int = 15, **options: Unpack[Options]
+    y: Array,
+    scores: Array,
+    metrics: str | Iterable[str] | None = None,
+    by: Array | None = None,
+    *,
+    bins: int = 15,
+    **options: Unpack[Options],
 ) -> Report:
     """Compute many metrics in one pass over the scores.
 

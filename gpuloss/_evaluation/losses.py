@@ -62,7 +62,13 @@ def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> floa
 
 
 @takes()
-def loss(y: Array, scores: Array, name: str | LossFunction, reduction: Literal["mean", "none"] = "mean", **options: Unpack[Options]) -> Any:
+def loss(
+    y: Array,
+    scores: Array,
+    name: str | LossFunction,
+    reduction: Literal["mean", "none"] = "mean",
+    **options: Unpack[Options],
+) -> Any:
     """The weighted mean of a loss; docs/losses.md has the formulas.
 
     `name` is one of "binodeviance", "exponential", "hinge", "logit", "quadratic",

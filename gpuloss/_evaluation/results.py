@@ -148,7 +148,9 @@ class Confusion:
 
     def __repr__(self) -> str:
         problem, names = self._tallied.problem, self.classes
-        title = f"Confusion of {len(names):,} {'labels' if problem.multilabel else 'classes'}: accuracy {self.accuracy:.4f}"
+        title = (
+            f"Confusion of {len(names):,} {'labels' if problem.multilabel else 'classes'}: accuracy {self.accuracy:.4f}"
+        )
         if len(names) > MOST_PRINTED_CLASSES:
             return title
         header = ["label", "TN", "FP", "FN", "TP"] if problem.multilabel else ["true \\ predicted", *names]

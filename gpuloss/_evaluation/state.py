@@ -50,7 +50,16 @@ def _table(metrics: list[Metric], sums: Sums, problem: Problem) -> Array:
 class State:
     """A plan's totals so far."""
 
-    def __init__(self, plan: Plan, problem: Problem, backend: Backend, origin: Origin, group_names: Sequence[Any] | None, weighted: bool, streaming: bool = False) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        problem: Problem,
+        backend: Backend,
+        origin: Origin,
+        group_names: Sequence[Any] | None,
+        weighted: bool,
+        streaming: bool = False,
+    ) -> None:
         self.plan, self.problem, self.origin, self.group_names = plan, problem, origin, group_names
         self.sweep = Sweep(plan.job, problem, backend, len(group_names or [None]), weighted, streaming)
 
@@ -70,7 +79,9 @@ class State:
                     names = brief([self.problem.titles[i] for i in np.flatnonzero(missing)])
                     notes.append(f"{metric.name} leaves out the labels {names}, for which it is undefined")
         named = dict(zip([metric.name for metric in metrics], over_labels(values).tolist(), strict=True))
-        return Report(named, tallied, self.plan.views, int(table[0].max()), self.sweep.backend.name, tuple(notes), groups)
+        return Report(
+            named, tallied, self.plan.views, int(table[0].max()), self.sweep.backend.name, tuple(notes), groups
+        )
 
     def report(self, batch: Batch | None = None) -> Report:
         """Wait for the device, raise any flagged fault, and compute. `batch` is the only one, if at hand."""

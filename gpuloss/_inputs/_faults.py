@@ -30,7 +30,11 @@ _TEXTS = {
     Fault.WEIGHT: ("weights", "a bad weight", "Weights must be finite and not negative"),
     Fault.GROUP: ("by", "a code outside the declared groups", "Codes run from 0 to len(groups) - 1"),
     Fault.NAN: ("scores", "NaN", "Mend the model's output, or mark the row's label and pass ignore="),
-    Fault.INFINITE: ("scores", "+inf, or only -inf,", "A class may be masked with -inf, but the top score must be finite"),
+    Fault.INFINITE: (
+        "scores",
+        "+inf, or only -inf,",
+        "A class may be masked with -inf, but the top score must be finite",
+    ),
     Fault.RANGE: ("scores", "a probability outside [0, 1]", _NOT_PROBABILITIES),
     Fault.SUM: ("scores", "probabilities that do not sum to 1", f"Normalise each row. {_NOT_PROBABILITIES}"),
     Fault.PREDICTION: ("scores", "an unknown predicted label", "Pass classes= to name the labels"),
@@ -87,7 +91,7 @@ def explain_mixed_signs(problem: Problem, batch: Batch) -> ValueError:
         if (minus := to_numpy(values).astype(np.float64) == -1).any():
             where = f"{name} has the label -1 at {index_text(int(minus.argmax()), minus.shape)}"
             break
-    three = ', or classes=[-1, 0, 1] for three classes' if problem.form == Form.HARD else ""
+    three = ", or classes=[-1, 0, 1] for three classes" if problem.form == Form.HARD else ""
     return ValueError(
         f"{where}, and the label 0 occurs too. Two classes are 0/1 or -1/+1; "
         f"pass ignore=-1 if it marks unlabelled rows{three}."

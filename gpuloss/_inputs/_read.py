@@ -101,7 +101,9 @@ def _count_classes(batch: Batch, options: Options) -> int:
     return int(largest) + 1
 
 
-def _encoded(name: str, labels: Array, problem_names: Sequence[Any] | None, ignore: tuple[Any, ...], batch: Batch) -> tuple[Array, tuple[float, ...]]:
+def _encoded(
+    name: str, labels: Array, problem_names: Sequence[Any] | None, ignore: tuple[Any, ...], batch: Batch
+) -> tuple[Array, tuple[float, ...]]:
     """Numeric labels, and the values among them to ignore."""
     numeric = _labels.is_numeric(labels)
     if numeric and (problem_names is None or _are_indices(problem_names)):
@@ -124,7 +126,9 @@ def _aligned_frame(y: Any, scores: Any) -> Any:
     return y[wanted] if own and wanted and own != wanted and set(own) == set(wanted) else y
 
 
-def _batch(y: Any, given: Any, scores: Array, backend: Backend, origin: Origin, options: Options, by: Any) -> tuple[Batch, Sequence[Any] | None]:
+def _batch(
+    y: Any, given: Any, scores: Array, backend: Backend, origin: Origin, options: Options, by: Any
+) -> tuple[Batch, Sequence[Any] | None]:
     multilabel, hard = options.get("multilabel", False), options.get("kind") == "labels"
     labels = None if y is None else _view("y", _aligned_frame(y, given), backend, origin, names=True)
     scores, labels, axis = arrange(labels, scores, options)
@@ -180,7 +184,9 @@ def _problem(batch: Batch, names: Sequence[Any] | None, options: Options, whole:
         raise ValueError('kind="labels" needs classes= here, such as classes=range(10): a batch may not show them all')
     problem = Problem(form, kind, columns, n_classes, batch.labels.shape[-1] if multilabel else 1, multilabel, names)
     if names is not None and len(names) != (expected := problem.n_labels if multilabel else n_classes):
-        raise ValueError(f"classes has {len(names)} names, but the scores have {expected} {'labels' if multilabel else 'classes'}")
+        raise ValueError(
+            f"classes has {len(names)} names, but the scores have {expected} {'labels' if multilabel else 'classes'}"
+        )
     problem.ignore = _labels.check_ignore(options.get("ignore"))
     problem.signed = whole and n_classes == 2 and names is None and not multilabel and -1 not in batch.ignore
     problem.prior = check_prior("prior", options.get("prior"), problem)
@@ -189,7 +195,9 @@ def _problem(batch: Batch, names: Sequence[Any] | None, options: Options, whole:
     if (trained := check_prior("score_prior", options.get("score_prior"), problem)) is not None:
         problem.require_kind("score_prior", KINDS[:2], "shifts probabilities")
         if not trained.all():
-            raise ValueError(f"score_prior is 0 for {problem.titles[int(trained.argmin())]!r}; every value must be positive")
+            raise ValueError(
+                f"score_prior is 0 for {problem.titles[int(trained.argmin())]!r}; every value must be positive"
+            )
         if problem.prior is None and (multilabel or not whole):
             raise ValueError('score_prior needs the prior to shift to: pass prior="uniform", a vector or a mapping')
         problem.shift = (_empirical_prior(batch, problem) if problem.prior is None else problem.prior) / trained
@@ -198,7 +206,14 @@ def _problem(batch: Batch, names: Sequence[Any] | None, options: Options, whole:
 
 @contextmanager
 def opened(
-    y: Any, scores: Any, options: Options, by: Any = None, *, whole: bool = True, labelled: bool = True, effort: float = 1
+    y: Any,
+    scores: Any,
+    options: Options,
+    by: Any = None,
+    *,
+    whole: bool = True,
+    labelled: bool = True,
+    effort: float = 1,
 ) -> Iterator[tuple[Problem, Batch]]:
     """Check a call's arguments, and make its device current for the block.
 

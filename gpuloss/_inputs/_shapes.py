@@ -49,7 +49,9 @@ def arrange(labels: Array | None, scores: Array, options: Options) -> Arranged:
                 raise _mismatch(labels, scores, scores.shape, None)
             labels, scores = labels.reshape(-1), scores.reshape(-1)
         if multilabel and axis is not None:
-            return Arranged(move_last(scores, axis)[..., None], None if labels is None else move_last(labels, axis), axis)
+            return Arranged(
+                move_last(scores, axis)[..., None], None if labels is None else move_last(labels, axis), axis
+            )
         return Arranged(scores[..., None], labels, None)
 
     moved = move_last(scores, axis)

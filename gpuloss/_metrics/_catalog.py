@@ -113,14 +113,23 @@ def require_readable(name: str, reads: str, problem: Problem) -> None:
         problem.require_kind(name, scores, "depends on the score of each class")
     elif reads == "decisions" and problem.form == Form.BINARY:
         if problem.columns == 2:
-            problem.require_kind(name, scores, "reads two columns as one score, the second probability or their difference")
+            problem.require_kind(
+                name, scores, "reads two columns as one score, the second probability or their difference"
+            )
         elif problem.threshold is None:
-            problem.require_kind(name, (*scores, "labels"), "depends on where one score turns positive, unless threshold= says")
+            problem.require_kind(
+                name, (*scores, "labels"), "depends on where one score turns positive, unless threshold= says"
+            )
 
 
 def _is_flat(cost: Array) -> bool:
     """Whether every error costs the same, and being right nothing."""
-    return bool(cost[0, 1] > 0 and cost[0, 1] == cost[-1, 0] and not cost.diagonal().any() and np.count_nonzero(cost == cost[0, 1]) == cost.size - len(cost))
+    return bool(
+        cost[0, 1] > 0
+        and cost[0, 1] == cost[-1, 0]
+        and not cost.diagonal().any()
+        and np.count_nonzero(cost == cost[0, 1]) == cost.size - len(cost)
+    )
 
 
 def find_metric(name: str, problem: Problem, known: Iterable[str] = NAMES, argument: str = "metrics") -> Metric:
@@ -133,12 +142,16 @@ def find_metric(name: str, problem: Problem, known: Iterable[str] = NAMES, argum
                 "and scikit-learn; 'crossentropy' is MATLAB's, which also divides by the number of classes"
             )
         known = sorted(known)
-        raise ValueError(f"{argument} has the unknown name {name!r}.{suggestion(name, known)} The choices: {', '.join(known)}")
+        raise ValueError(
+            f"{argument} has the unknown name {name!r}.{suggestion(name, known)} The choices: {', '.join(known)}"
+        )
     require_readable(name, metric.reads, problem)
     if metric.term and metric.term.startswith(OUTSIDE_TOP):
         k = int(metric.term.removeprefix(OUTSIDE_TOP))
         if k > problem.n_classes or problem.binary:
-            raise ValueError(f"{name} needs more classes than the {problem.n_classes} here; use accuracy or a smaller k")
+            raise ValueError(
+                f"{name} needs more classes than the {problem.n_classes} here; use accuracy or a smaller k"
+            )
     if name == "subset_accuracy" and (not problem.multilabel or problem.prior is not None):
         raise ValueError("subset_accuracy counts whole multilabel rows: it needs multilabel=True, and takes no prior")
     cost = problem.cost

@@ -84,7 +84,9 @@ class Blocks:
             rows.weigh(self._flat(piece.weights))
         if piece.groups is not None or problem.n_labels > 1:
             groups = None if piece.groups is None else self._flat(piece.groups)
-            lanes = self._flat((piece.positions() % problem.n_labels).astype(np.int32)) if problem.n_labels > 1 else None
+            lanes = (
+                self._flat((piece.positions() % problem.n_labels).astype(np.int32)) if problem.n_labels > 1 else None
+            )
             rows.place(groups, self.totals.layout.n_groups, lanes)
         if problem.shift is not None:
             scores = shifted(np, widen(np, scores, self.real), problem, problem.shift, self.tolerance)

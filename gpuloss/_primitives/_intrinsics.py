@@ -35,14 +35,18 @@ def loop(function: Any) -> Any:
 def pointer(_: Any, address: Any, like: Any) -> Any:
     """An address as a pointer to values of the type of `like`."""
     result = types.CPointer(like)
-    return result(types.int64, like), lambda context, builder, _, args: builder.inttoptr(args[0], context.get_value_type(result))
+    return result(types.int64, like), lambda context, builder, _, args: builder.inttoptr(
+        args[0], context.get_value_type(result)
+    )
 
 
 @intrinsic
 def prefetch(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word, target = ir.IntType(32), ir.PointerType(ir.IntType(8))
-        function = builder.module.declare_intrinsic("llvm.prefetch", [target], ir.FunctionType(ir.VoidType(), [target, word, word, word]))
+        function = builder.module.declare_intrinsic(
+            "llvm.prefetch", [target], ir.FunctionType(ir.VoidType(), [target, word, word, word])
+        )
         builder.call(function, [builder.inttoptr(args[0], target), word(0), word(2), word(1)])
 
     return types.void(types.int64), generate
@@ -68,13 +72,17 @@ def _flip(builder: Any, bits: Any) -> Any:
 def to_key(_: Any, x: Any) -> Any:
     """An integer that orders as the float does. NaN lies beyond the infinities, and -0.0 below 0.0."""
     word = types.int32 if x == types.float32 else types.int64
-    return word(x), lambda context, builder, _, args: _flip(builder, builder.bitcast(args[0], context.get_value_type(word)))
+    return word(x), lambda context, builder, _, args: _flip(
+        builder, builder.bitcast(args[0], context.get_value_type(word))
+    )
 
 
 @intrinsic
 def from_key(_: Any, key: Any) -> Any:
     real = types.float32 if key == types.int32 else types.float64
-    return real(key), lambda context, builder, _, args: builder.bitcast(_flip(builder, args[0]), context.get_value_type(real))
+    return real(key), lambda context, builder, _, args: builder.bitcast(
+        _flip(builder, args[0]), context.get_value_type(real)
+    )
 
 
 @intrinsic
@@ -116,7 +124,11 @@ def _decay(x):  # type: ignore[no-untyped-def]
     bits, bias, degree, floor = (23, 127, 6, real(-40)) if single else (52, 1023, 12, real(-350))
     # 2**f on [-1/2, 1/2], interpolated at Chebyshev points in float32; the Taylor series in float64.
     if single:
-        series = np.polynomial.Chebyshev.interpolate(np.exp2, degree, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial).coef
+        series = (
+            np.polynomial.Chebyshev.interpolate(np.exp2, degree, (-0.5, 0.5))
+            .convert(kind=np.polynomial.Polynomial)
+            .coef
+        )
     else:
         series = [math.log(2) ** n / math.factorial(n) for n in range(degree + 1)]
     leading, *rest = (real(c) for c in [*series[:0:-1], 1])

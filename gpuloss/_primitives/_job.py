@@ -62,8 +62,9 @@ class Rules:
         return self.backend.put(np.full(self.problem.n_labels, self.middle) if given is None else given)
 
     @lazy
-    def cost(self) -> Array | None:
-        return None if self.problem.cost is None else self.backend.put(self.problem.cost.reshape(-1))
+    def cost(self) -> Array:
+        cost = self.problem.cost
+        return self.backend.put((1 - np.eye(self.problem.n_classes) if cost is None else cost).reshape(-1))
 
     @lazy
     def cheapest_rule(self) -> tuple[float, float]:

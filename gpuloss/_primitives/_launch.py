@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import BFLOAT16, Array, Backend
+from .._backend import BFLOAT16, Array, Backend, is_float
 from .._backend.sources import THREADS
 from .._inputs import Batch, Form, Piece, pieces
 from . import terms
@@ -36,6 +36,8 @@ class Tuning(NamedTuple):
     strided_depth: int = 16
     shared_bytes: int = 24 << 10
     """For the tally's tables."""
+    resident: int = 2
+    """Blocks that must fit on a multiprocessor, which bounds the registers."""
     waves: int = 2
     """Blocks launched, as a multiple of those that run at once."""
     piece_rows: int = 1 << 30
@@ -53,9 +55,7 @@ def c_type(dtype: Any) -> str:
 
 
 def _ignored(values: tuple[float, ...]) -> str:
-    tests = [
-        "v != v" if math.isnan(value) else f"v == {value!r}".replace("inf", "infinity()") for value in values
-    ]
+    tests = ["v != v" if math.isnan(value) else f"v == {value!r}".replace("inf", "infinity()") for value in values]
     return f"({' || '.join(tests) or 'false'})"
 
 
@@ -136,7 +136,9 @@ def describe(backend: Backend, piece: Piece) -> tuple[Stored, dict[str, Any]]:
     alignment = math.gcd(16, address, down * (outer > 1), across * (inner > 1))
     weight_type = None if weights is None else weights.dtype
     adjacent = step == size or columns == 1
-    return Stored(scores.dtype, labels.dtype, weight_type, groups is not None, outer == 1, columns, adjacent, alignment), fields
+    return Stored(
+        scores.dtype, labels.dtype, weight_type, groups is not None, outer == 1, columns, adjacent, alignment
+    ), fields
 
 
 class Variant(NamedTuple):
@@ -146,7 +148,9 @@ class Variant(NamedTuple):
     given_cheapest: bool
 
 
-def _shape(stored: Stored, needs: frozenset[str], form: Form, few_rows: bool, tuning: Tuning) -> tuple[str, int, dict[str, object]]:
+def _shape(
+    stored: Stored, needs: frozenset[str], form: Form, few_rows: bool, tuning: Tuning
+) -> tuple[str, int, dict[str, object]]:
     """The kernel for these rows, the rows that a block takes at a time, and its settings."""
     size, columns = stored.scores.itemsize, stored.columns
     row_bytes = size * columns
@@ -160,7 +164,11 @@ def _shape(stored: Stored, needs: frozenset[str], form: Form, few_rows: bool, tu
         settings = {"COLUMNS": columns, "PACK": pack, "ADJACENT": stored.adjacent, "UNROLL": unroll}
         return "scan_narrow.cu", THREADS * unroll, {**settings, "FUSED_COST": fused, "SUM_TYPE": "REAL"}
     if not stored.adjacent:
-        return "scan_strided.cu", 32 if few_rows else THREADS, {"DEPTH": tuning.strided_depth, "SPLIT": few_rows, "SUM_TYPE": "double"}
+        return (
+            "scan_strided.cu",
+            32 if few_rows else THREADS,
+            {"DEPTH": tuning.strided_depth, "SPLIT": few_rows, "SUM_TYPE": "double"},
+        )
     team = min(32, max(tuning.least_team, 1 << (row_bytes // 16 // (tuning.lane_vectors + 1)).bit_length()))
     if row_bytes >= tuning.block_row_bytes:
         team = THREADS
@@ -170,7 +178,17 @@ def _shape(stored: Stored, needs: frozenset[str], form: Form, few_rows: bool, tu
 
 
 @cache
-def _variant(job: Job, layout: Layout, stored: Stored, form: Form, kind: str | None, signed: bool, ignore: tuple[float, ...], few_rows: bool, tuning: Tuning) -> Variant:
+def _variant(
+    job: Job,
+    layout: Layout,
+    stored: Stored,
+    form: Form,
+    kind: str | None,
+    signed: bool,
+    ignore: tuple[float, ...],
+    few_rows: bool,
+    tuning: Tuning,
+) -> Variant:
     needs = terms.needs(job, kind)
     file, rows_in_block, settings = _shape(stored, needs, form, few_rows, tuning)
     narrow = file == "scan_narrow.cu"
@@ -178,6 +196,7 @@ def _variant(job: Job, layout: Layout, stored: Stored, form: Form, kind: str | N
     given_cheapest = not narrow and "cheapest" in needs
     settings |= {f"NEED_{need.upper()}": need in needs for need in ("best", "other", "rank", "total", "squares")}
     settings |= {
+        "RESIDENT": tuning.resident if is_float(stored.scores) and stored.scores.itemsize <= 4 else 1,
         "FORM": form.name,
         "CLASSES": known,
         "LABELS_PER_ROW": layout.n_labels,
@@ -250,7 +269,7 @@ def launch(job: Job, rules: Rules, totals: Totals, batch: Batch, number: int, st
         "threshold": rules.threshold,
         "tolerance": tolerance,
     }
-    if problem.cost is not None and {"classifcost", "mincost"} & {*job.sums, *job.emits}:
+    if {"classifcost", "mincost"} & {*job.sums, *job.emits}:
         shared["cost"] = rules.cost
     if problem.n_labels > 1:
         shared["thresholds"] = rules.thresholds
@@ -268,7 +287,9 @@ def launch(job: Job, rules: Rules, totals: Totals, batch: Batch, number: int, st
                 piece = piece._replace(scores=shifted(backend.xp, wide, problem, ratio, tolerance))
         stored, fields = describe(backend, piece)
         few_rows = not stored.adjacent and fields["rows"] < 8 * THREADS * backend.processors and stored.columns > 128
-        variant = _variant(job, layout, stored, problem.form, problem.kind, problem.signed, batch.ignore, few_rows, tuning)
+        variant = _variant(
+            job, layout, stored, problem.form, problem.kind, problem.signed, batch.ignore, few_rows, tuning
+        )
         if variant.given_cheapest:
             fields["cheapest"] = _cheapest(backend, rules, stored, fields)
         elif "cheapest" in needs and problem.form == Form.MULTICLASS:

@@ -15,7 +15,9 @@ SUBSET_CELLS = 1 << 21
 class Sweep:
     """Adds batches to a job's totals."""
 
-    def __init__(self, job: Job, problem: Problem, backend: Backend, n_groups: int, weighted: bool, streaming: bool = False) -> None:
+    def __init__(
+        self, job: Job, problem: Problem, backend: Backend, n_groups: int, weighted: bool, streaming: bool = False
+    ) -> None:
         self.problem = problem
         self.backend = backend
         self.rules = Rules(problem, backend)

@@ -28,7 +28,9 @@ at = np.uint64  # an unsigned index needs no test for wrapping around
 
 
 @loop
-def _along(address: int, like: Any, shape: Any, strides: Any, labels: Array, wants: int, reals: Array, whole: Array) -> None:
+def _along(
+    address: int, like: Any, shape: Any, strides: Any, labels: Array, wants: int, reals: Array, whole: Array
+) -> None:
     _, inner, columns = shape
     padded = (columns + _LANES - 1) // _LANES * _LANES
     x = np.full(padded, -np.inf, reals.dtype)
@@ -80,7 +82,17 @@ def _along(address: int, like: Any, shape: Any, strides: Any, labels: Array, wan
 
 
 @loop
-def _across(address: int, like: Any, shape: Any, strides: Any, labels: Array, wants: int, regret: Array, reals: Array, whole: Array) -> None:
+def _across(
+    address: int,
+    like: Any,
+    shape: Any,
+    strides: Any,
+    labels: Array,
+    wants: int,
+    regret: Array,
+    reals: Array,
+    whole: Array,
+) -> None:
     _, inner, columns = shape
     depth = columns if regret.size else _DEPTH
     real = reals.dtype
@@ -183,13 +195,17 @@ def summarize(scores: Array, labels: Array, needs: frozenset[str], kind: str | N
     if columns >= ALONG_FROM and scores.strides[2] == scores.itemsize:
         _along(*view, wants + WANT_ORDER * bool(needs & {"best", "rank"}), reals, whole)
     else:
-        _across(*view, wants + WANT_ORDER * ("rank" in needs), regret if fused else np.empty((0, 0), real), reals, whole)
+        _across(
+            *view, wants + WANT_ORDER * ("rank" in needs), regret if fused else np.empty((0, 0), real), reals, whole
+        )
     truth, top, other, total, squares, lowest = reals
     if regret is not None and not fused:
         mass = scores.reshape(-1, columns).astype(real, copy=False)
         if kind == "logits":
             mass = mass - top[:, None]
-            np.exp(np.maximum(mass, -60 if real.itemsize == 4 else -600, out=mass), out=mass)  # subnormals stall the product
+            np.exp(
+                np.maximum(mass, -60 if real.itemsize == 4 else -600, out=mass), out=mass
+            )  # subnormals stall the product
         whole[CHEAPEST] = (mass @ regret.T).argmin(axis=1)
     return Summary(truth, top, whole[BEST], other, whole[RANK], total, squares, lowest, whole[CHEAPEST])
 

@@ -25,7 +25,9 @@ class Summary(NamedTuple):
     cheapest: Array = None
 
 
-def summarize(xp: Any, scores: Array, labels: Array, needs: frozenset[str], logits: bool, regret: Array | None) -> Summary:
+def summarize(
+    xp: Any, scores: Array, labels: Array, needs: frozenset[str], logits: bool, regret: Array | None
+) -> Summary:
     """Scan an N x K block. The Numba loops and CUDA kernels are tested against this."""
     own = labels[:, None]
     truth = xp.take_along_axis(scores, xp.astype(own, xp.int64), axis=1)

@@ -121,7 +121,9 @@ class Sums:
 
     def on_host(self) -> "Sums":
         get = self.backend.get
-        return self if self.backend is HOST else self._map(HOST, lambda a, _: get(a), lambda p: SparsePairs(*map(get, p)))
+        return (
+            self if self.backend is HOST else self._map(HOST, lambda a, _: get(a), lambda p: SparsePairs(*map(get, p)))
+        )
 
 
 class Flagged(NamedTuple):

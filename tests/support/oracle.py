@@ -56,7 +56,6 @@ def terms(y, scores, kind, cost=None):
     n, k = s.shape
     own = np.arange(k) == y[:, None]
     m, p, predicted = s[own], np.exp(logp), decisions(s, kind)
-    cost = 1 - np.eye(k) if cost is None else np.asarray(cost, float)
     with np.errstate(all="ignore"):
         found = {
             "binodeviance": np.logaddexp(0, -2 * m),
@@ -66,10 +65,10 @@ def terms(y, scores, kind, cost=None):
             "quadratic": (1 - m) ** 2,
             "edge": m - np.where(own, -np.inf, s).max(1),
             "classiferror": (predicted != y) * 1.0,
-            "classifcost": cost[y, predicted],
+            "classifcost": (predicted != y) * 1.0 if cost is None else cost[y, predicted],
         }
     if kind != "decision":
-        found["mincost"] = cost[y, (p @ cost).argmin(1)] if k < 2000 else found["classifcost"]
+        found["mincost"] = found["classifcost"] if cost is None else cost[y, (p @ cost).argmin(1)]
         found["log_loss"] = -logp[own]
         found["crossentropy"] = -logp[own] / k
         found["brier"] = (p[:, 1] - y) ** 2 if k == 2 else ((p - own) ** 2).sum(1)
@@ -84,7 +83,8 @@ def metrics(y, scores, kind, weights=None, prior=None, cost=None):
     s, logp = columns(scores, kind)
     k = s.shape[1]
     w = row_weights(y, k, weights, prior)
-    found = {name: float(w[w > 0] @ values[w > 0]) for name, values in terms(y, scores, kind, cost).items()}
+    with np.errstate(invalid="ignore"):
+        found = {name: float(w[w > 0] @ values[w > 0]) for name, values in terms(y, scores, kind, cost).items()}
     predicted = decisions(s, kind)
     right, true, called = np.bincount(y, w * (y == predicted), k), np.bincount(y, w, k), np.bincount(predicted, w, k)
     seen = true + called > 0

@@ -1,0 +1,30 @@
+"""``python -m benchmarks [JOB ...]``: check each answer, time it, and print each target as met or missed."""
+
+import argparse
+import logging
+import sys
+
+from . import scan
+from .harness import Bench
+
+SUITES = {"scan": scan.JOBS}
+
+
+def main():
+    jobs = {job.__name__: [job] for suite in SUITES.values() for job in suite} | SUITES
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(jobs))
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--rehearse", action="store_true", help="tiny inputs, to see that it all runs")
+    parser.add_argument("--out", help="write the raw rows to this JSON file")
+    arguments = parser.parse_args()
+    logging.disable(logging.WARNING)  # torcheval logs every absent class
+    bench = Bench(arguments.device, arguments.rehearse, arguments.out)
+    for name in arguments.jobs or SUITES:
+        for job in jobs[name]:
+            bench.run(job)
+    return 0 if bench.summarize() else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
