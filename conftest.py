@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from gpuloss._inputs import _read
+from gpuloss._primitives import ranked
 from tests.support import backends
 from tests.support.emulated import Emulated
 
@@ -25,6 +26,8 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("device") and not backends.has_gpu():
         pytest.skip("needs a CUDA device")
+    if item.get_closest_marker("alone") and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("needs the whole card: run pytest -m alone, without -n")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -50,6 +53,7 @@ def use(monkeypatch):
     def force(chosen):
         chosen = backends.MAKERS[chosen]() if isinstance(chosen, str) else chosen
         monkeypatch.setattr(_read, "select", lambda *_: chosen)
+        monkeypatch.setattr(ranked, "ON_DEVICE_FROM", 0)
         return chosen
 
     return force

@@ -4,10 +4,10 @@ import argparse
 import logging
 import sys
 
-from . import scan
+from . import ranking, resampling, scan, streaming
 from .harness import Bench
 
-SUITES = {"scan": scan.JOBS}
+SUITES = {"scan": scan.JOBS, "ranking": ranking.JOBS, "streaming": streaming.JOBS, "resampling": resampling.JOBS}
 
 
 def main():

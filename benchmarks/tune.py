@@ -11,17 +11,17 @@ import torch
 import gpuloss as gl
 from gpuloss._backend import sources
 from gpuloss._backend._select import probe
-from gpuloss._primitives import _launch
+from gpuloss._evaluation import running
+from gpuloss._primitives import _device
 
 from .harness import Bench
 
 F32, BF16 = torch.float32, torch.bfloat16
-COMMON = {"waves": (1, 4), "resident": (1, 3, 4, 5), "shared_bytes": (8 << 10, 44 << 10)}
-NARROW = {"bytes_in_flight": (16, 128), **COMMON}
-WIDE = {"lane_vectors": (4, 8, 32, 64), "depth": (2, 8), **COMMON}
-STRIDED = {"strided_depth": (8, 32), **COMMON}
+NARROW = {"bytes_in_flight": (32, 64, 128), "waves": (2, 8)}
+WIDE = {"depth": (4, 8), "resident": (2, 3), "streaming": (False, True), "ahead": (0, 2)}
+STRIDED = {"strided_depth": (8, 16), "resident": (2, 4)}
 CASES = [
-    *[(k, F32, False, NARROW) for k in (3, 10, 20)],
+    *[(k, F32, False, NARROW) for k in (3, 10)],
     *[(k, F32, False, WIDE) for k in (32, 100, 1000, 50_257)],
     *[(k, BF16, False, WIDE) for k in (100, 1000, 8192, 50_257)],
     (1000, F32, True, STRIDED),
@@ -29,10 +29,11 @@ CASES = [
 
 
 def tunings(alternatives):
-    yield "default", _launch.Tuning()
-    for name, values in alternatives.items():
-        for value in values:
-            yield f"{name}={value}", _launch.Tuning(**{name: value})
+    for values in itertools.product(*alternatives.values()):
+        yield (
+            ",".join(str(int(value)) for value in values),
+            _device.Tuning(**dict(zip(alternatives, values, strict=True))),
+        )
 
 
 def call_for(bench, k, dtype, transposed, rows):
@@ -52,7 +53,7 @@ def compile_ahead(bench):
         call = call_for(bench, k, dtype, transposed, 300_000 if transposed else 64)
         for _, tuning in tunings(alternatives):
             with (
-                mock.patch.object(_launch, "TUNING", tuning),
+                mock.patch.object(_device, "TUNING", tuning),
                 mock.patch.object(probe(0), "kernel", note),
                 suppress(InterruptedError),
             ):
@@ -67,12 +68,12 @@ def main():
     compile_ahead(bench)
     print(f"copy {bench.bandwidth / 1e9:.0f}")
     for k, dtype, transposed, alternatives in CASES:
-        call = call_for(bench, k, dtype, transposed, (4 << 30) // (k * dtype.itemsize))
+        call = call_for(bench, k, dtype, transposed, (2 << 30) // (k * dtype.itemsize))
         rates = []
         for name, tuning in tunings(alternatives):
-            with mock.patch.object(_launch, "TUNING", tuning):
+            with mock.patch.object(_device, "TUNING", tuning), mock.patch.object(running, "_RECALLED", {}):
                 rates.append(f"{name} {sum(a.nbytes for a in call.args) / bench.time(call) / 1e9:.0f}")
-        print(k, dtype, "K x N" * transposed, ", ".join(rates), flush=True)
+        print(k, dtype, "K x N" * transposed, list(alternatives), "; ".join(rates), flush=True)
 
 
 if __name__ == "__main__":

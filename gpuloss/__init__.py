@@ -1,22 +1,43 @@
 """Exact, fast evaluation of classifiers, on CUDA or the CPU."""
 
+from . import distributed, stats
 from ._evaluation.calls import calibration, confusion, evaluate
+from ._evaluation.curves import CostCurve, OperatingPoint, PrCurve, RocCurve
+from ._evaluation.evaluator import Evaluator
 from ._evaluation.losses import edge, loss, margin, normalize_weights, predict
+from ._evaluation.ranked_calls import average_precision, cost_curve, pr_curve, roc_auc, roc_curve
 from ._evaluation.report import Report
 from ._evaluation.results import Calibration, Confusion
+from ._statistics import Interval
+from .stats._compare import Comparison, compare
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Calibration",
+    "Comparison",
     "Confusion",
+    "CostCurve",
+    "Evaluator",
+    "Interval",
+    "OperatingPoint",
+    "PrCurve",
     "Report",
+    "RocCurve",
+    "average_precision",
     "calibration",
+    "compare",
     "confusion",
+    "cost_curve",
+    "distributed",
     "edge",
     "evaluate",
     "loss",
     "margin",
     "normalize_weights",
+    "pr_curve",
     "predict",
+    "roc_auc",
+    "roc_curve",
+    "stats",
 ]

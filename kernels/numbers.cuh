@@ -24,6 +24,10 @@ struct bf16 { u16 bits; };
 constexpr u32 ALL_LANES = 0xffffffffu;
 constexpr int WARPS = THREADS / 32;
 
+INLINE i64 thread_index() { return i64(blockIdx.x) * THREADS + threadIdx.x; }
+INLINE i64 thread_count() { return i64(gridDim.x) * THREADS; }
+INLINE u32 lanes_below() { return (1u << threadIdx.x % 32) - 1; }
+
 INLINE float infinity() { return __uint_as_float(0x7f800000u); }
 INLINE float not_a_number() { return __uint_as_float(0x7fc00000u); }
 

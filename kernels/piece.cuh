@@ -1,6 +1,6 @@
 // Addressing: rows of a batch as an outer x inner grid, with any strides.
 //
-// SCORE, LABEL, WEIGHT  stored types        REAL     float or double arithmetic
+// SCORE, LABEL, WEIGHT, GROUP  stored types  REAL     float or double arithmetic
 // FLAT     the outer axis has length 1      WEIGHTED, GROUPED  those arrays exist
 // KIND     what the scores are
 #include "numbers.cuh"
@@ -13,7 +13,7 @@ struct Piece {
     const SCORE* scores;
     const LABEL* labels;
     const WEIGHT* weights;
-    const i32* groups;
+    const GROUP* groups;
     i64 rows, inner, columns;
     i64 score_outer, score_inner, score_column;
     i64 label_outer, label_inner;
@@ -38,7 +38,7 @@ struct Side {
     Place place;
     LABEL label;
     WEIGHT weight;
-    int group;
+    GROUP group;
 
     INLINE void load(const Piece& p, u32 row) {
         place = Place(p, row);

@@ -14,7 +14,8 @@ struct Args : Piece {
     double* class_table;
     double* pair_table;
     double* bin_table;
-    double* emitted;  // one array of `emitted_stride` values for each term in EMITS
+    double* level_table;
+    u8* emitted;  // one array of `emitted_stride` values for each term in EMITS
     const double* cost;
     const REAL* regret;  // the cost matrix, transposed and rescaled for the argmin
     const double* thresholds;  // one for each label of multilabel input
@@ -28,6 +29,7 @@ INLINE int classes(const Args& a) { return CLASSES ? CLASSES : int(a.classes); }
 struct Row {
     int label;  // negative once the row is ignored or refused
     int slot, predicted, cheapest, rank;
+    u32 bits;  // of a 16-bit binary score
     REAL truth, other, top, total, squares;
     double score;  // the one score of a binary row
     double weight;
@@ -62,8 +64,8 @@ struct Checker {
         row.weight = WEIGHTED ? double(value_of(side.weight)) : 1.0;
         if (row.label < 0) refuse(a, side.place, row, BAD_LABEL);
         else if (WEIGHTED && !(row.weight >= 0 && row.weight < infinity())) refuse(a, side.place, row, BAD_WEIGHT);
-        else if (GROUPED && u32(side.group) >= a.n_groups) refuse(a, side.place, row, BAD_GROUP);
-        else row.slot = side.group * LABELS_PER_ROW + int(side.place.position(a) % LABELS_PER_ROW);
+        else if (GROUPED && u64(side.group) >= u64(a.n_groups)) refuse(a, side.place, row, BAD_GROUP);
+        else row.slot = int(side.group) * LABELS_PER_ROW + int(side.place.position(a) % LABELS_PER_ROW);
         return row;
     }
 

@@ -12,6 +12,11 @@
 constexpr int LOADED = COLUMNS ? COLUMNS : 1;
 struct alignas(PACK * sizeof(SCORE)) Pack { SCORE x[PACK]; };
 
+template <class T> INLINE u32 bits_of(T x) {
+    if constexpr (LEVELS) return x.bits;
+    else return 0;
+}
+
 INLINE void read_binary(const Args& a, Checker& checker, Place place, const REAL (&x)[LOADED], Row& r) {
     const REAL first = x[0], last = x[LOADED - 1];
     if (LOADED == 1) {
@@ -94,6 +99,7 @@ KERNEL scan(const Args a) {
                 if (r.predicted < 0) checker.refuse(a, place, r, BAD_PREDICTION);
             } else if (FORM == BINARY) {
                 read_binary(a, checker, place, x, r);
+                r.bits = bits_of(packs[u][0].x[0]);
             } else if (COLUMNS == 0) {
                 read_truth(a, checker, place, r);
             } else {

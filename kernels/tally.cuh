@@ -2,7 +2,7 @@
 // The layout is that of gpuloss/_primitives/totals.py.
 //
 // SUMS(X), EMITS(X)  the terms to sum, and those to write out row by row
-// TALLIED, DECIDES, PAIRS, BINNED, BINS_BY_CLASS  which tables to fill
+// TALLIED, DECIDES, PAIRS, BINNED, BINS_BY_CLASS, LEVELS  which tables to fill
 // <TABLE>_CELLS, <TABLE>_COPIES  each table's room in shared memory
 #include "terms.cuh"
 
@@ -15,7 +15,7 @@
 template <int CELLS, int COPIES> struct Table {
     static constexpr int WIDTH = COPIES ? COPIES : 1;
     // Shared memory adds 32-bit integers natively, but doubles by compare-and-swap.
-    static constexpr bool INTEGER_COUNTS = !WEIGHTED && COPIES > 0 && COPIES < THREADS;
+    static constexpr bool INTEGER_COUNTS = !WEIGHTED && COPIES < THREADS;
     union Cell { double sum; u32 count; } cells[CELLS * WIDTH];
     int owners[COPIES ? 1 : CELLS];
 
@@ -26,23 +26,24 @@ template <int CELLS, int COPIES> struct Table {
         }
     }
 
-    INLINE Cell& mine(int index) { return cells[index * WIDTH + threadIdx.x % WIDTH]; }
+    // The cell for an entry, or null if it must go to global memory.
+    INLINE Cell* find(int index) {
+        if (COPIES) return &cells[index * WIDTH + threadIdx.x % WIDTH];
+        const int line = u32(index) % CELLS, owner = atomicCAS(&owners[line], -1, index);
+        return owner == -1 || owner == index ? &cells[line] : nullptr;
+    }
 
     INLINE void add(double* table, int index, double x) {
-        if (COPIES == THREADS) {
-            mine(index).sum += x;
-        } else if (COPIES) {
-            atomicAdd(&mine(index).sum, x);
-        } else {
-            const int line = u32(index) % CELLS, owner = atomicCAS(&owners[line], -1, index);
-            if (owner == -1 || owner == index) atomicAdd(&cells[line].sum, x);
-            else atomicAdd(table + index, x);
-        }
+        Cell* cell = find(index);
+        if (COPIES == THREADS) cell->sum += x;
+        else if (COPIES || cell) atomicAdd(&cell->sum, x);
+        else atomicAdd(table + index, x);
     }
 
     INLINE void count(double* table, int index, double weight) {
-        if (INTEGER_COUNTS) atomicAdd(&mine(index).count, 1u);
-        else add(table, index, weight);
+        if (!INTEGER_COUNTS) add(table, index, weight);
+        else if (Cell* cell = find(index); COPIES || cell) atomicAdd(&cell->count, 1u);
+        else atomicAdd(table + index, 1.0);
     }
 
     // Cells below `counts` were filled by count(), the others by add().
@@ -50,11 +51,12 @@ template <int CELLS, int COPIES> struct Table {
         constexpr int SPAN = WIDTH < 32 ? WIDTH : 32;
         for (int first = 0; first < CELLS; first += THREADS / SPAN) {
             const int i = first + threadIdx.x / SPAN;
+            const int index = COPIES || i >= CELLS ? i : owners[i];
             double x = 0;
             for (int copy = threadIdx.x % SPAN; i < CELLS && copy < WIDTH; copy += SPAN)
-                x += INTEGER_COUNTS && i < counts ? cells[i * WIDTH + copy].count : cells[i * WIDTH + copy].sum;
+                x += INTEGER_COUNTS && index < counts ? cells[i * WIDTH + copy].count : cells[i * WIDTH + copy].sum;
             x = team_sum<SPAN>(x);
-            if (threadIdx.x % SPAN == 0 && x != 0) atomicAdd(table + (COPIES ? i : owners[i]), x);
+            if (threadIdx.x % SPAN == 0 && x != 0) atomicAdd(table + index, x);
         }
     }
 };
@@ -63,6 +65,7 @@ struct Tally {
     Table<CLASS_CELLS, CLASS_COPIES> by_class;
     Table<PAIR_CELLS, PAIR_COPIES> by_pair;
     Table<BIN_CELLS, BIN_COPIES> by_bin;
+    Table<LEVEL_CELLS, LEVEL_COPIES> by_level;
 
     static constexpr int COUNT_COLUMNS = DECIDES ? 3 : 1;  // right, wrong, wrongly predicted
     static INLINE int slots(const Args& a) { return (GROUPED ? int(a.n_groups) : 1) * LABELS_PER_ROW; }
@@ -70,15 +73,18 @@ struct Tally {
     static INLINE int bin_column(const Args& a) { return (BINS_BY_CLASS ? class_column(a) : slots(a)) * int(a.bins); }
 
     INLINE void open() {
-        by_class.clear(), by_pair.clear(), by_bin.clear();
+        by_class.clear(), by_pair.clear(), by_bin.clear(), by_level.clear();
         __syncthreads();  // no thread adds before all have cleared
     }
 
     INLINE void record(const Args& a, Place place, const Row& r) {
         if (r.label < 0) return;
-#define EMIT(i, term) a.emitted[i * a.emitted_stride + place.position(a)] = term(a, r);
+#define EMIT(offset, type, term) ((type*)(a.emitted + offset * a.emitted_stride))[place.position(a)] = type(term(a, r));
         EMITS(EMIT)
-        if (!TALLIED || r.weight == 0) return;  // 0 x inf must not reach the sums
+        if (r.weight == 0) return;  // 0 x inf must not reach the sums
+        // With the sign next to the label, the scores that occur lie close together.
+        if (LEVELS) by_level.count(a.level_table, r.slot << 17 | (r.bits & 0x7fff) << 2 | r.bits >> 15 << 1 | r.label, r.weight);
+        if (!TALLIED) return;
 
         const int column = class_column(a), cell = r.slot * classes(a) + r.label;
         const bool wrong = DECIDES && r.predicted != r.label;
@@ -104,7 +110,8 @@ struct Tally {
     INLINE void close(const Args& a) {
         __syncthreads();  // every thread has added its last row
         if (TALLIED) by_class.flush(a.class_table, COUNT_COLUMNS * class_column(a));
-        if (PAIRS) by_pair.flush(a.pair_table, PAIR_CELLS);
+        if (PAIRS) by_pair.flush(a.pair_table, 0x7fffffff);
+        if (LEVELS) by_level.flush(a.level_table, 0x7fffffff);
         if (BINNED) by_bin.flush(a.bin_table, 2 * bin_column(a));
     }
 };

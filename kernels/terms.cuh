@@ -45,6 +45,11 @@ template <int K> TERM(outside_top) { return r.rank >= K; }
 TERM(kept) { return 1; }
 TERM(label) { return r.label; }
 TERM(weight) { return r.weight; }
+TERM(mark) { return r.weight > 0 ? r.label + 1 : 0; }
+TERM(mass) { return r.weight; }
+TERM(group) { return r.slot / LABELS_PER_ROW; }
+TERM(score) { return r.score; }
+TERM(truth) { return r.truth; }
 TERM(predicted) { return r.predicted; }
 TERM(cheapest) { return r.cheapest; }
 TERM(pair) { return r.predicted == r.label ? 0 : (double(r.slot) * classes(a) + r.label) * classes(a) + r.predicted; }

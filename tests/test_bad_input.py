@@ -120,5 +120,5 @@ def test_faults_found_before_the_scan(y, scores, options, message):
 
 
 def test_a_misspelt_option_is_named():
-    with pytest.raises(TypeError, match="no option 'weight'. Did you mean 'weights'"):
+    with pytest.raises(TypeError, match=r"no option 'weight'. Did you mean 'weights'"):
         gl.loss(Y, S, "hinge", weight=[1, 1, 1])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import gpuloss as gl
-from gpuloss._backend import Backend
-from gpuloss._primitives import _blocks, _launch, totals
+from gpuloss._evaluation import state
+from gpuloss._primitives import _blocks, _device, totals
 
 from .support import oracle
 from .support.emulated import Emulated
@@ -146,8 +146,8 @@ def test_signed_zeros_tie_and_subnormals_do_not(backend, k):
 
 @pytest.mark.parametrize("k", [1, 5, 70])
 def test_many_small_pieces_give_the_same(backend, monkeypatch, k):
-    small = _launch.TUNING._replace(piece_rows=150, staged_bytes=3000, temporary_bytes=2000)
-    monkeypatch.setattr(_launch, "TUNING", small)
+    small = _device.TUNING._replace(piece_rows=150, staged_bytes=3000, temporary_bytes=2000)
+    monkeypatch.setattr(_device, "TUNING", small)
     for name in ("BLOCK_ROWS", "BINARY_BLOCK_ROWS", "TEMPORARY_SCORES", "PRODUCT_SCORES"):
         monkeypatch.setattr(_blocks, name, 190)
     rng = np.random.default_rng(4)
@@ -157,7 +157,7 @@ def test_many_small_pieces_give_the_same(backend, monkeypatch, k):
 
 def test_host_pieces_are_staged(use, monkeypatch):
     use(Emulated(staged=True))
-    monkeypatch.setattr(_launch, "TUNING", _launch.TUNING._replace(staged_bytes=9000))
+    monkeypatch.setattr(_device, "TUNING", _device.TUNING._replace(staged_bytes=9000))
     y, scores = sample(np.random.default_rng(5), 360, 67, dtype=BF16)
     agree(y, scores, "logits", LAYOUTS["images"](y, scores))
 
@@ -165,12 +165,12 @@ def test_host_pieces_are_staged(use, monkeypatch):
 def test_sparse_pairs_under_a_prior(backend, monkeypatch):
     monkeypatch.setattr(totals, "MOST_PENDING_PAIRS", 10)
     rng = np.random.default_rng(6)
-    y, scores = sample(rng, 300, 1100)
-    agree(y, scores, "logits", names=["precision", "mcc", "ece"], prior=rng.random(1100), weights=rng.random(300))
+    y, scores = sample(rng, 100, 4100)
+    agree(y, scores, "logits", names=["precision", "mcc", "ece"], prior=rng.random(4100), weights=rng.random(100))
 
 
 def test_large_totals_are_finished_on_the_device(kernels, monkeypatch):
-    monkeypatch.setattr(type(kernels), "finishes", Backend.finishes)
+    monkeypatch.setattr(state, "FINISH_ON_DEVICE_FROM", 0)
     rng = np.random.default_rng(7)
     agree(*sample(rng, 500, 10), "logits", prior=rng.random(10))
 

@@ -3,11 +3,19 @@
 import sys
 from typing import Any, NamedTuple, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 Array: TypeAlias = Any
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+
+def bfloat16() -> Any:
+    import ml_dtypes  # which can take longer to import than NumPy
+
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def is_bfloat16(dtype: Any) -> bool:
+    return bool(dtype.type.__name__ == "bfloat16")
 
 
 class Origin(NamedTuple):
@@ -27,7 +35,7 @@ class Origin(NamedTuple):
                 return module.asarray(array)
         on_device = self.cuda is not None and locate(array).cuda == self.cuda
         if self.library == "jax":
-            if on_device:
+            if on_device and array.flags.c_contiguous and array.data.ptr % 256 == 0:
                 return module.numpy.from_dlpack(array)
             return module.device_put(to_numpy(array), self.device)
         if on_device:
@@ -56,17 +64,19 @@ def locate(x: object) -> Origin:
 
 def to_numpy(x: Any) -> Array:
     """View host data as a NumPy array, or copy device data to one."""
+    if type(x) is np.ndarray:
+        return x
     library = locate(x).library
     if library == "cupy":
         return x.get(order="A")
     if library == "torch":
         torch = sys.modules["torch"]
         if x.dtype == torch.bfloat16:
-            return x.detach().view(torch.int16).numpy(force=True).view(BFLOAT16)
+            return x.detach().view(torch.int16).numpy(force=True).view(bfloat16())
         return x.numpy(force=True)
     return np.asarray(x)
 
 
 def is_float(dtype: Any) -> bool:
     """Whether a NumPy dtype is floating; bfloat16 has the kind "V"."""
-    return bool(dtype.kind == "f" or dtype == BFLOAT16)
+    return bool(dtype.kind == "f" or is_bfloat16(dtype))

@@ -1,21 +1,34 @@
 """What the layers above may ask of a device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Protocol
+from typing import Any
 
-from ._arrays import Array, Origin, to_numpy
+import numpy as np
+
+from . import threads
+from ._arrays import HOST_ORIGIN, Array, Origin, to_numpy
+from .sources import THREADS, Arguments
+
+PARALLEL_SORT_FROM = 1 << 19
+Macros = tuple[tuple[str, object], ...]
 
 
-class Kernel(Protocol):
+class Kernel(ABC):
     """One compiled entry point of a file in ``kernels/``."""
 
+    arguments: Arguments
     resident: int
     """How many of its blocks the device runs at once."""
 
-    def __call__(self, blocks: int, fields: dict[str, Any]) -> None:
-        """Launch with the named fields of the file's ``Args``; the others are zero."""
+    @abstractmethod
+    def launch(self, blocks: int, values: list[Any]) -> None:
+        """Queue it on the current stream, with the values of the file's ``Args``."""
+
+    def over(self, threads: int, fields: dict[str, Any]) -> None:
+        """Launch a kernel that strides over work for this many threads."""
+        self.launch(max(1, min(-(-threads // THREADS), 8 * self.resident)), self.arguments.values(fields))
 
 
 class Backend(ABC):
@@ -25,12 +38,23 @@ class Backend(ABC):
     xp: Any
     device: Any = None
     """The ``device=`` argument of the namespace's creation functions."""
+    native: Any = np
+    """The namespace of per-row arrays, with views and scatters: NumPy's or CuPy's."""
+    origin = HOST_ORIGIN
+    """That of its native arrays."""
     has_kernels = False
+    has_bfloat16_products = False
     processors = 1
 
-    def scope(self, origin: Origin) -> AbstractContextManager[object]:
-        """Make this device, and the stream that owns the caller's scores, current."""
+    def scope(self, origin: Origin, home: Any = None) -> AbstractContextManager[object]:
+        """Make this device, and the stream that owns the caller's scores, current.
+
+        With `home`, from `stream`, the work goes there, in order with the caller's stream.
+        """
         return nullcontext()
+
+    def stream(self) -> Any:
+        return None
 
     def holds(self, origin: Origin) -> bool:
         """Whether arrays from `origin` already lie in this device's own memory."""
@@ -40,6 +64,10 @@ class Backend(ABC):
         """View a caller's array beside the scores, which come from `owner`."""
         return to_numpy(x)
 
+    def glance(self, x: object) -> tuple[Hashable, int] | None:
+        """All that a kernel launch depends on, and the address, of an array that needs no adopting."""
+        return None
+
     def put(self, array: Array) -> Array:
         """Bring a NumPy array to the device."""
         return self.xp.asarray(array, device=self.device)
@@ -48,15 +76,16 @@ class Backend(ABC):
         """Bring an array to the host, waiting for it."""
         return to_numpy(array)
 
+    def lower(self, array: Array) -> Array:
+        """An array of `xp` as one of `native`."""
+        return self.get(array)
+
     def zeros(self, shape: int | tuple[int, ...], dtype: str = "float64") -> Array:
         return self.xp.zeros(shape, dtype=getattr(self.xp, dtype), device=self.device)
 
-    def arange(self, stop: int) -> Array:
-        return self.xp.arange(stop, dtype=self.xp.int64, device=self.device)
-
-    def finishes(self, cells: int) -> bool:
-        """Whether totals of this size become metrics here, not on the host."""
-        return True
+    def float64(self, array: Array) -> Array:
+        """A native array in float64, with subnormal values kept."""
+        return array.astype(np.float64, copy=False)
 
     def uses_loops(self, elements: int, streaming: bool = False) -> bool:
         """Whether a job of this many scores runs on the Numba loops."""
@@ -68,20 +97,79 @@ class Backend(ABC):
         self.add_at(table, 0, keys, values)
         return table
 
+    def bincount(self, keys: Array, values: Array | None, size: int) -> Array:
+        """`segment_sum` for native arrays."""
+        return np.bincount(keys, values, size).astype(np.float64, copy=False)
+
     @abstractmethod
     def add_at(self, table: Array, offset: int, keys: Array, values: Array | None) -> None:
         """Add `values` (or ones) to ``table[offset + keys]``, repeats included."""
+
+    def segment_totals(self, values: Array, segment: Array, starts: Array) -> Array:
+        """The sum of each run of a native array. No run is empty; `segment` numbers each value's."""
+        return np.add.reduceat(values, starts)
+
+    def sort(self, arrays: list[Array]) -> None:
+        """Sort native arrays of integers in place."""
+        share = max(PARALLEL_SORT_FROM, sum(a.size for a in arrays) // threads.count() * 3 // 2)
+
+        def halve(array: Array) -> list[Array]:
+            if array.size <= share:
+                return [array]
+            array.partition(array.size // 2)
+            return [array[: array.size // 2], array[array.size // 2 :]]
+
+        while any(array.size > share for array in arrays):
+            arrays = [part for parts in threads.imap(halve, arrays) for part in parts]
+        list(threads.imap(np.ndarray.sort, arrays, max(a.size for a in arrays) >= PARALLEL_SORT_FROM))
+
+    def sort_pairs(self, pairs: list[tuple[Array, Array]]) -> None:
+        """Sort (uint64 keys, payload) in place, by all but the keys' lowest bit."""
+
+        def one(pair: tuple[Array, Array]) -> None:
+            # A plain sort of the high bits with the index is several times quicker than argsort,
+            # and leaves little for the merge sort to mend.
+            keys, payload = pair
+            mask = np.uint64((1 << keys.size.bit_length()) - 1)
+            order = keys & ~mask | np.arange(keys.size, dtype=np.uint64)
+            order.sort()
+            order = np.bitwise_and(order, mask, out=order).view(np.int64)
+            order = order[np.argsort(keys[order] >> np.uint64(1), kind="stable")]
+            keys[:], payload[:] = keys[order], payload[order]
+
+        list(threads.imap(one, pairs, max(keys.size for keys, _ in pairs) >= PARALLEL_SORT_FROM))
+
+    def sort_segments(self, slots: Array, keys: Array, payload: Array | None, size: int) -> tuple[Array, Array, Array]:
+        """Sort three native arrays by slot, below `size`, and then by key."""
+        slots = slots.astype(np.uint16) if size <= 1 << 16 else slots  # NumPy's radix sort takes 16 bits
+        if payload is None and 256 * size <= keys.size:
+            keys = keys[np.argsort(slots, kind="stable")] if size > 1 else keys.copy()
+            counts = np.bincount(slots, minlength=size)
+            for part in np.split(keys, np.cumsum(counts[:-1])):
+                part.sort()
+            return np.repeat(np.arange(size), counts), keys, None
+        order = np.argsort(keys)
+        order = order[np.argsort(slots[order], kind="stable")]
+        return slots[order].astype(np.int64), keys[order], None if payload is None else payload[order]
 
     def stage(self, pieces: Iterable[Sequence[Array | None]]) -> Iterator[list[Array | None]]:
         """Bring groups of host arrays to the device; each is valid until the next."""
         for arrays in pieces:
             yield [None if array is None else self.put(array) for array in arrays]
 
-    def matmul(self, a: Array, b: Array, out: Array) -> None:
-        """Multiply in the full precision of the operands."""
-        out[...] = a @ b
+    def room(self, wanted: int) -> int:
+        """The bytes for one scratch buffer: `wanted`, or fewer on a device that is nearly full."""
+        return wanted
 
-    def kernel(self, file: str, entry: str, macros: tuple[tuple[str, object], ...]) -> Kernel:
+    def hold(self, inputs: Sequence[object]) -> None:
+        """Keep the caller's arrays alive until the work queued so far has read them."""
+        return
+
+    def matmul(self, a: Array, b: Array, out: Array) -> None:
+        """``a @ b.T`` for C-contiguous arrays, never in TF32."""
+        raise TypeError(f"the {self.name} backend runs no CUDA kernels")
+
+    def kernel(self, file: str, entry: str, macros: Macros) -> Kernel:
         """Compile, or find, one variant of a kernel."""
         raise TypeError(f"the {self.name} backend runs no CUDA kernels")
 

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ._arrays import Array
+from ._arrays import Array, is_bfloat16
 from .atomic import replacing
 
 THREADS = 256
@@ -57,19 +57,23 @@ class Arguments:
 
     def __init__(self, file: str, address: Callable[[Array], int]) -> None:
         fields = _fields(_joined(file), "Args")
-        self._zeros = {name: 0 for name, _ in fields}
-        self._struct = struct.Struct("=" + "".join(code for _, code in fields))
-        self._pointers = [name for name, code in fields if code == "Q"]
+        self.index = {name: i for i, (name, _) in enumerate(fields)}
+        self.struct = struct.Struct("=" + "".join(code for _, code in fields))
         self._address = address
-        self.size = self._struct.size
 
-    def pack(self, fields: dict[str, Any]) -> bytes:
-        """Pointers are given as arrays or None. An unknown field is a ``struct.error``."""
-        values = self._zeros | fields
-        for name in self._pointers:
-            if type(value := values[name]) is not int:
-                values[name] = 0 if value is None else self._address(value)
-        return self._struct.pack(*values.values())
+    def values(self, fields: dict[str, Any]) -> list[Any]:
+        """The fields in order. Pointers may be given as arrays or None, and what is left out is 0."""
+        values = [0] * len(self.index)
+        for name, value in fields.items():
+            if value is not None:
+                values[self.index[name]] = self._address(value) if getattr(value, "ndim", 0) else value
+        return values
+
+
+@cache
+def c_type(dtype: Any) -> str:
+    """A dtype's name in kernels/numbers.cuh."""
+    return "bf16" if is_bfloat16(dtype) else f"{dtype.kind.replace('b', 'u')}{dtype.itemsize * 8}"
 
 
 def compile_source(source: str, architecture: int, *options: str) -> tuple[bytes, str]:
@@ -104,6 +108,8 @@ def cached_binary(source: str, architecture: int) -> bytes:
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:
             return stored[32:]
     binary, _ = compile_source(source, architecture)
-    with contextlib.suppress(OSError), replacing(path) as file:  # without a cache, only time is lost
-        file.write(hashlib.sha256(binary).digest() + binary)
+    with contextlib.suppress(OSError):  # without a cache, only time is lost
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(hashlib.sha256(binary).digest() + binary)
     return binary

@@ -5,6 +5,7 @@ and after a fork.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -14,6 +15,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+_NAME = "gpuloss-worker"
 
 
 @cache
@@ -29,7 +31,7 @@ def count() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(count(), thread_name_prefix="gpuloss")
+    return ThreadPoolExecutor(count(), thread_name_prefix=_NAME)
 
 
 if hasattr(os, "register_at_fork"):
@@ -40,7 +42,8 @@ def imap(function: Callable[[T], R], items: Iterable[T], parallel: bool = True) 
     """Like ``map``, in order, with a bounded number of items in flight."""
     items = iter(items)
     head = list(islice(items, 2))
-    if len(head) < 2 or not parallel or count() == 1:
+    nested = threading.current_thread().name.startswith(_NAME)  # a worker that waited for workers could deadlock
+    if len(head) < 2 or not parallel or nested or count() == 1:
         yield from map(function, chain(head, items))
         return
     pending: deque[Future[R]] = deque()

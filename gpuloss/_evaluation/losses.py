@@ -7,12 +7,12 @@ import numpy as np
 
 from .._backend import Array, to_numpy
 from .._inputs import Batch, Options, Problem, one_of, opened, takes
-from .._metrics import LOSSES, find_metric
-from .._metrics._catalog import require_readable
+from .._metrics import LOSSES, find_metric, require_readable, unknown_name
 from .._primitives import emit
 from .._primitives._job import real_dtype, sum_tolerance
 from .._primitives.scan import shifted
-from .state import Plan, report_of
+from .plan import Request
+from .running import report_for
 
 LossFunction = Callable[[Array, Array, Array, Array], Any]
 
@@ -26,13 +26,11 @@ def _effort(options: Options) -> float:
 def _normalized(problem: Problem, batch: Batch, label: Array, weight: Array) -> Array:
     """Rescale emitted weights within each class to its prior."""
     backend, k = batch.backend, problem.n_classes
-    xp = backend.xp
-    keys = xp.astype(label, xp.int64)
-    support = backend.get(backend.segment_sum(keys, weight, k))
+    support = to_numpy(backend.bincount(label, weight, k))
     share = support if problem.prior is None else problem.prior * (support > 0)
     if not 0 < share.sum() < np.inf:
         raise ValueError("no row has weight: every one is ignored, or has weight 0 or a class of prior 0")
-    return weight * xp.take(backend.put(share / share.sum() / np.where(support > 0, support, 1)), keys)
+    return weight * backend.native.asarray(share / share.sum() / np.where(support > 0, support, 1))[label]
 
 
 def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> float:
@@ -44,7 +42,7 @@ def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> floa
     kept, label, weight, _ = emit(problem, batch, "kept", "label", "weight", "predicted")
     weight = _normalized(problem, batch, label, weight)
     if not batch.resident:
-        kept, label, weight = map(batch.backend.get, (kept, label, weight))
+        kept, label, weight = map(to_numpy, (kept, label, weight))
     scores = batch.scores.astype(real_dtype(batch.scores.dtype)).reshape(-1, problem.columns)
     if problem.shift is not None:
         tolerance = sum_tolerance(batch.scores.dtype, problem.columns)
@@ -82,15 +80,14 @@ def loss(
     one_of("reduction", reduction, ("mean", "none"))
     if callable(name) and reduction == "none":
         raise ValueError('a callable loss returns one number, so reduction must be "mean"')
+    if not callable(name) and name not in LOSSES:
+        raise unknown_name(name, LOSSES, "name")
+    if not callable(name) and reduction == "mean":
+        return report_for(y, scores, options, Request((name,)), effort=_effort(options))[name]
     with opened(y, scores, options, effort=_effort(options)) as (problem, batch):
         if callable(name):
             return _custom_loss(name, problem, batch)
-        metric = find_metric(name, problem, LOSSES, "name")
-        if name not in LOSSES or metric.term is None:
-            raise ValueError(f"{name!r} is a metric, not a loss: use evaluate(y, scores, metrics=[{name!r}])")
-        if reduction == "mean":
-            return report_of(Plan(problem, name), problem, batch)[name]
-        (terms,) = emit(problem, batch, metric.term)
+        (terms,) = emit(problem, batch, str(find_metric(name, problem).term))
         return batch.export(terms / problem.n_classes if name == "crossentropy" else terms)
 
 
@@ -115,8 +112,7 @@ def edge(y: Array, scores: Array, **options: Unpack[Options]) -> float:
     >>> edge([0, 2], [[5, 1, 3], [0, 4, 1]])
     -0.5
     """
-    with opened(y, scores, options) as (problem, batch):
-        return report_of(Plan(problem, "edge"), problem, batch)["edge"]
+    return report_for(y, scores, options, Request(("edge",)))["edge"]
 
 
 @takes(without=("weights", "ignore"))
@@ -138,14 +134,14 @@ def predict(scores: Array, **options: Unpack[Options]) -> Array:
             if problem.threshold is not None:
                 raise ValueError("cost and threshold each fix where a score turns positive; pass only one")
             term = "cheapest" if find_metric("mincost", problem).term == "mincost" else term
-        xp = batch.backend.xp
+        xp = batch.backend.native
         indices = xp.astype(emit(problem, batch, term)[0], xp.int64)
         if problem.names is None or problem.multilabel:
             return batch.export(indices)
         names = np.asarray(problem.names, dtype=None if len(set(map(type, problem.names))) == 1 else object)
         if names.dtype.kind in "biuf":
-            return batch.export(xp.take(batch.backend.put(names), indices))
-        return names[batch.backend.get(indices)].reshape(batch.labels.shape)
+            return batch.export(xp.asarray(names)[indices])
+        return names[to_numpy(indices)].reshape(batch.labels.shape)
 
 
 @takes(without=("kind", "score_prior", "cost", "threshold", "class_axis", "multilabel"))

@@ -1,16 +1,22 @@
 """The result of an evaluation."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from .._backend import Array, lazy
+from .._backend.atomic import replacing
 from .._drawing import text
+from .._inputs import brief
 from .._metrics import Weighted, find_metric
+from .._statistics import Interval
+from .curves import CostCurve, PrCurve, RocCurve
+from .ranking import Extras
 from .results import Calibration, Confusion, Tallied
 
 
@@ -34,6 +40,7 @@ class Report(Mapping[str, float]):
     _values: dict[str, float]
     _tallied: Tallied
     _views: tuple[str, ...]
+    _extras: Extras
     rows: int
     """The rows that count: not ignored, and of positive weight."""
     device: str
@@ -70,11 +77,12 @@ class Report(Mapping[str, float]):
             own = (0, slice(None), 1) if problem.multilabel else (0, 0)
             columns = {"support": w.support[own].astype(np.int64 if self._tallied.counts_rows else np.float64)}
             for name in self:
-                metric = find_metric(name, problem)
-                if problem.multilabel and not metric.rate and name != "subset_accuracy":
-                    columns[name] = metric.value(w)[0]
-                elif (values := metric.by_class(w)) is not None:
-                    columns[name] = values[own]
+                if name in self._extras.values:
+                    values = self._extras.per_class.get(name)
+                elif (values := find_metric(name, problem).by_class(w)) is not None:
+                    values = values[0]
+                if values is not None:
+                    columns[name] = values
             return columns
 
         return self._tallied.compute(table)  # type: ignore[no-any-return]
@@ -83,6 +91,27 @@ class Report(Mapping[str, float]):
     def per_class(self) -> Mapping[str, Array]:
         """For "support" and each metric that has them, one value for each of `classes`."""
         return {name: self._tallied.origin.export(values.copy()) for name, values in self._per_class.items()}
+
+    @property
+    def intervals(self) -> Mapping[str, Interval]:
+        """With ``confidence_level=``, an interval for each metric that has a sound one."""
+        return MappingProxyType(self._extras.intervals)
+
+    @lazy
+    def per_class_intervals(self) -> Mapping[str, Interval]:
+        """The same for `per_class`; the fields of each interval are arrays."""
+        export = self._tallied.origin.export
+        return {
+            name: replace(
+                found, **{field: export(np.array(getattr(found, field))) for field in ("estimate", "low", "high")}
+            )
+            for name, found in self._extras.per_class_intervals.items()
+        }
+
+    @property
+    def error_bounds(self) -> Mapping[str, float]:
+        """For each binned metric, the most by which it can differ from the exact one."""
+        return MappingProxyType(self._extras.error_bounds)
 
     @lazy
     def _prior(self) -> Array:
@@ -106,23 +135,66 @@ class Report(Mapping[str, float]):
     def calibration(self) -> Calibration:
         return Calibration.of(self._require("calibration"))
 
+    def _curve(self, view: str) -> Any:
+        self._require(view)
+        return self._extras.curves[view]
+
+    @property
+    def roc_curve(self) -> RocCurve:
+        return self._curve("roc_curve")  # type: ignore[no-any-return]
+
+    @property
+    def pr_curve(self) -> PrCurve:
+        return self._curve("pr_curve")  # type: ignore[no-any-return]
+
+    @property
+    def cost_curve(self) -> CostCurve:
+        return self._curve("cost_curve")  # type: ignore[no-any-return]
+
+    def to_html(self, path: str | os.PathLike[str] | None = None, title: str = "Evaluation report") -> str:
+        """One page that needs no network, with a picture for each view in the report. Written to `path` if given."""
+        from .._drawing import html
+
+        pictures = {view: getattr(self, view).plot for view in self._views}
+        page = html.page(title, self._plain(), pictures)
+        if path is not None:
+            with replacing(path) as file:
+                file.write(page.encode("utf-8", "backslashreplace"))
+        return page
+
     def to_dict(self) -> dict[str, Any]:
         """The report as plain values for strict JSON: NaN becomes None, and infinity "inf"."""
-        whole = {
+        return strict(self._plain())  # type: ignore[no-any-return]
+
+    def _plain(self) -> dict[str, Any]:
+        extras = self._extras
+        return {
             "metrics": self._values,
+            "intervals": {name: vars(found) for name, found in extras.intervals.items()},
+            "error_bounds": extras.error_bounds,
             "rows": self.rows,
             "device": self.device,
             "classes": self.classes,
             "prior": self._prior[0] if self._tallied.problem.multilabel else self._prior[0, 0],
             "per_class": self._per_class,
+            "per_class_intervals": {name: vars(found) for name, found in extras.per_class_intervals.items()},
             "notes": self.notes,
-            "groups": {name: group.to_dict() for name, group in self._groups.items()},
+            "groups": {name: group._plain() for name, group in self._groups.items()},
         }
-        return strict(whole)  # type: ignore[no-any-return]
+
+    def _beside(self, name: str) -> str:
+        if found := self.intervals.get(name):
+            return f"[{text.number(found.low)}, {text.number(found.high)}]"
+        return f"+/- {self.error_bounds[name]:.1e}" if name in self.error_bounds else ""
 
     def __repr__(self) -> str:
-        noun = "labels" if self._tallied.problem.multilabel else "classes"
-        parts = [f"{self.rows:,} rows, {len(self.classes):,} {noun}, on {self.device}", text.table(self.items())]
+        problem = self._tallied.problem
+        title = f"{self.rows:,} rows, {len(self.classes):,} {'labels' if problem.multilabel else 'classes'}, on {self.device}"
+        if problem.prior is not None:
+            title += f"; prior {brief([round(p, 4) for p in problem.prior[:9].tolist()])}"
+        if self.intervals:
+            title += f"; {100 * next(iter(self.intervals.values())).confidence_level:g}% intervals"
+        parts = [title, text.table([name, value, self._beside(name)] for name, value in self.items())]
         if self._groups:
             rows = [[name, group.rows, *group.values()] for name, group in self._groups.items()]
             more = [f"... and {len(rows) - 20:,} more groups"] * (len(rows) > 20)

@@ -9,24 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array, Origin, lazy
+from .._backend import Array, Origin, lazy, to_numpy
 from .._drawing import text
 from .._inputs import Problem, one_of
-from .._metrics import Weighted, calibration, counts
+from .._metrics import Weighted, calibration, counts, over_labels, reweighted
 from .._primitives import Sums
-from .._primitives.totals import SparsePairs
 
 MOST_MATRIX_CELLS = 1 << 29
 MOST_PRINTED_CLASSES = 12
-
-
-def over_labels(values: Array) -> Array:
-    """Average the last axis, the multilabel labels, over those where the value is defined."""
-    if values.shape[-1] == 1:
-        return values[..., 0]
-    defined = ~np.isnan(values)
-    with np.errstate(all="ignore"):
-        return np.where(defined, values, 0).sum(axis=-1) / defined.sum(axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +30,20 @@ class Tallied:
     """Which of the groups in `sums`, if they are several."""
 
     @lazy
-    def weighted(self) -> Weighted:
-        sums = self.sums if self.group is None else self.sums.group(self.group)
+    def _own(self) -> Sums:
+        return self.sums.on_host if self.group is None else self.sums.on_host.group(self.group)
+
+    @lazy
+    def reweighted(self) -> Sums:
         with np.errstate(all="ignore"):
-            return Weighted(sums.on_host(), self.problem)
+            return reweighted(self._own, self.problem)
+
+    @lazy
+    def weighted(self) -> Weighted:
+        return Weighted.of(self.reweighted, self.problem)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"sums": self.weighted.sums, "problem": self.problem, "origin": self.origin, "group": None}
+        return {"sums": self._own, "problem": self.problem, "origin": self.origin, "group": None}
 
     def compute(self, formula: Callable[[Weighted], Any]) -> Any:
         with np.errstate(all="ignore"):  # 0/0 is NaN by design
@@ -65,14 +62,17 @@ class Tallied:
         return "rows" not in self.sums.columns and self.problem.prior is None
 
 
-def _matrix(w: Weighted) -> Array:
-    k, pairs = w.problem.n_classes, w.sums.pairs
-    if w.problem.n_labels * k * k > MOST_MATRIX_CELLS:
+def _matrix(sums: Sums, problem: Problem) -> Array:
+    k, right = problem.n_classes, sums.tables["classes"][0]
+    if problem.n_labels * k * k > MOST_MATRIX_CELLS:
         raise ValueError(f"a {k:,} x {k:,} matrix would take {k * k * 8 / 2**30:,.0f} GiB; the metrics do not need it")
-    if isinstance(pairs, SparsePairs):
-        pairs = np.bincount(pairs.keys, pairs.weights, w.right.size * k).reshape(*w.right.shape, k)
-    matrix = pairs * (1.0 if w.factor is None else w.factor[..., None])
-    matrix[..., np.arange(k), np.arange(k)] = w.right
+    pairs = (
+        sums.tables["pairs"]
+        if sums.sparse is None
+        else np.bincount(*sums.sparse, right.size * k).reshape(*right.shape, k)
+    )
+    matrix = pairs * (1.0 if sums.factor is None else sums.factor[..., None])
+    matrix[..., np.arange(k), np.arange(k)] = right
     return matrix
 
 
@@ -88,7 +88,7 @@ class Confusion:
 
     @lazy
     def _host_matrix(self) -> Array:
-        matrix = self._tallied.compute(_matrix)
+        matrix = _matrix(self._tallied.reweighted, self._tallied.problem)
         return matrix.astype(np.int64) if self._tallied.counts_rows else matrix
 
     @lazy
@@ -146,6 +146,16 @@ class Confusion:
             raise ValueError(f"beta must be a positive number, not {beta!r}")
         return self._rate(partial(counts.f_score, beta=float(beta)), average)
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw on `ax`, or on a new figure; return the axes. Colour is the share of each true class."""
+        from .._drawing import plots
+
+        if self._tallied.problem.multilabel:
+            return plots.confusion(
+                ax, self._host_matrix.reshape(-1, 4), self.classes, ["TN", "FP", "FN", "TP"], ("label", "")
+            )
+        return plots.confusion(ax, self._host_matrix[0, 0], self.classes, self.classes)
+
     def __repr__(self) -> str:
         problem, names = self._tallied.problem, self.classes
         title = (
@@ -172,6 +182,14 @@ class Calibration:
     """The share of each bin that is right; when binary, that is positive."""
     weight: Array = field(repr=False)
     """Each bin's share of the weight."""
+    _binary: bool = field(repr=False)
+
+    def plot(self, ax: Any = None, label: str | None = None) -> Any:
+        """Draw the reliability diagram on `ax`, or on a new figure; return the axes."""
+        from .._drawing import plots
+
+        arrays = (np.atleast_2d(to_numpy(a)) for a in (self.confidence, self.accuracy, self.weight))
+        return plots.calibration(ax, *arrays, self.ece, self._binary, label)
 
     @classmethod
     def of(cls, tallied: Tallied) -> "Calibration":
@@ -180,4 +198,4 @@ class Calibration:
             return w.bins[2] / weight, w.bins[1] / weight, weight / w.total[..., None]
 
         ece, mce = map(tallied.scalar, (calibration.ece, calibration.mce))
-        return cls(ece, mce, *map(tallied.export, tallied.compute(arrays)))
+        return cls(ece, mce, *map(tallied.export, tallied.compute(arrays)), tallied.problem.binary)  # type: ignore[call-arg]

@@ -1,116 +1,172 @@
 """The mergeable state behind every report: one-shot, streaming and distributed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._backend import Array, Backend, Origin
-from .._inputs import Batch, Problem, brief, positive_integer
-from .._metrics import Metric, Weighted, default_metrics, find_metric, job_for
-from .._metrics._catalog import NAMES, require_readable
-from .._primitives import Sums, Sweep
+from .._backend import Array, Origin, is_float
+from .._inputs import Batch, Form, brief
+from .._metrics import Weighted, over_labels, reweighted
+from .._primitives import Sums, Sweep, sweep_for, terms
+from .._primitives.grid import add_to_grid
+from .._primitives.kept import Kept
+from .._primitives.matrix import Matrix
 from .._primitives.totals import HEADER
+from . import intervals
+from .plan import Plan
+from .ranking import Extras, Rankings, fill_binned, no_rows
 from .report import Report
-from .results import Tallied, over_labels
+from .results import Tallied
 
-VIEWS = ("confusion", "calibration")
-
-
-class Plan:
-    """The metrics and views of a report, and the one pass that gives them."""
-
-    def __init__(self, problem: Problem, names: str | Iterable[str] | None, bins: int = 15) -> None:
-        self.notes: list[str] = []
-        if names is None:
-            names = default_metrics(problem)
-            if problem.kind is None:
-                self.notes.append('pass kind="logits" or kind="probabilities" to get log_loss, brier and ece')
-        names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
-        if not names:
-            raise ValueError("metrics is empty; name at least one, or leave it out for the default report")
-        self.views = tuple([name for name in names if name in VIEWS])
-        self.metrics = [find_metric(name, problem, NAMES + VIEWS) for name in names if name not in VIEWS]
-        needed = self.metrics
-        if "confusion" in self.views:
-            require_readable("confusion", "decisions", problem)
-        if "calibration" in self.views:
-            require_readable("calibration", "probabilities", problem)
-            needed = [*needed, find_metric("ece", problem)]
-        self.job = job_for(needed, problem, positive_integer("bins", bins), "confusion" in self.views)
+# Groups and priors take some twenty launches, which only large totals are worth.
+FINISH_ON_DEVICE_FROM = 1 << 16
 
 
-def _table(metrics: list[Metric], sums: Sums, problem: Problem) -> Array:
-    """(rows, total weight, then each metric; group; label)"""
-    xp = sums.backend.xp
-    w = Weighted(sums, problem)
-    return xp.stack([xp.sum(w.rows, axis=-1), w.total, *[metric.value(w) for metric in metrics]])
+def scan(sweep: Sweep, batch: Batch, names: list[str], borrow: bool) -> dict[str, Array]:
+    """Add a batch, and return these terms. With `borrow`, scores that need no change are not copied."""
+    scores, problem = batch.scores, sweep.problem
+    if (
+        borrow := borrow
+        and "score" in names
+        and problem.columns == 1
+        and (batch.resident or not batch.backend.has_kernels)
+    ):
+        borrow = (
+            is_float(scores.dtype)
+            and scores.dtype == terms.dtype("score", problem, batch)
+            and scores.flags.c_contiguous
+            and problem.shift is None
+        )
+    columns = sweep.add(batch, [name for name in names if not (borrow and name == "score")])
+    if borrow:
+        columns["score"] = scores.reshape(-1)
+    if batch.clusters is not None:
+        columns["cluster"] = batch.backend.native.asarray(batch.clusters.reshape(-1))
+    return columns
 
 
 class State:
-    """A plan's totals so far."""
+    """A plan's totals so far, and the rows that they cannot stand for."""
 
     def __init__(
         self,
         plan: Plan,
-        problem: Problem,
-        backend: Backend,
+        sweep: Sweep,
         origin: Origin,
-        group_names: Sequence[Any] | None,
-        weighted: bool,
-        streaming: bool = False,
+        group_names: list[Any] | None = None,
+        level_dtype: Any = None,
+        kept: Kept | None = None,
     ) -> None:
-        self.plan, self.problem, self.origin, self.group_names = plan, problem, origin, group_names
-        self.sweep = Sweep(plan.job, problem, backend, len(group_names or [None]), weighted, streaming)
+        self.plan, self.problem, self.sweep, self.backend = plan, plan.problem, sweep, sweep.backend
+        self.origin, self.group_names, self.level_dtype = origin, group_names, level_dtype
+        self.kept = kept
+        """A stream's rows. A one-shot call has `_columns` and its batch."""
+        self._columns: dict[str, Array] = {}
 
-    def add(self, batch: Batch) -> None:
-        self.sweep.add(batch)
+    @classmethod
+    def starting(cls, plan: Plan, batch: Batch, kept: Kept | None = None) -> "State":
+        """Empty, and suited to a first batch."""
+        streaming = kept is not None
+        levels = plan.counts_levels(batch, streaming)
+        sweep = sweep_for(plan.job._replace(levels=True) if levels else plan.job, plan.problem, batch, streaming)
+        return cls(plan, sweep, batch.origin, batch.group_names, batch.scores.dtype if levels else None, kept)
 
-    def _report(self, table: Array, tallied: Tallied, groups: dict[Any, Report]) -> Report:
+    def add(self, batch: Batch, more: Sequence[str] = ()) -> None:
+        """`more` names terms to write out beyond the plan's."""
+        plan, problem = self.plan, self.problem
+        sorts = bool(plan.ranked) and self.level_dtype is None
+        if batch.clusters is not None and not plan.resamples:
+            raise ValueError("clusters= only affects intervals; pass confidence_level= too, or leave it out")
+        names = [*plan.terms(batch, sorts or bool(plan.binned)), *more]
+        keeps, whole_rows = (
+            self.kept is not None and (sorts or plan.resamples),
+            sorts and problem.form == Form.MULTICLASS,
+        )
+        if self.kept is not None and keeps:
+            size = sum([terms.dtype(name, problem, batch).itemsize for name in names]) + 8 * (
+                batch.clusters is not None
+            )
+            self.kept.require_room(batch.labels.size, size + whole_rows * problem.columns * batch.scores.itemsize)
+        columns = scan(self.sweep, batch, names, borrow=True)
+        if plan.binned:
+            add_to_grid(self.sweep.totals, Matrix.of(problem, self.backend, columns, batch))
+        if self.kept is None:
+            self._columns = columns
+        elif keeps:
+            self.kept.append(columns | {"matrix": batch.scores.reshape(-1, problem.columns)} if whole_rows else columns)
+
+    def _table(self, sums: Sums, header: Array) -> tuple[Array, Array]:
+        """On the host: the header, and (rows, total weight, then each tallied metric; group; label)."""
+        sums, backend = reweighted(sums, self.problem), sums.backend
+        tables = sums.tables
+        if backend.has_kernels and "subsets" not in tables:
+            given = [tables[name] for name in ("classes", "bins") if name in tables]
+            fetched = backend.get(self.plan.program(sums.columns)(backend, given, prefix=header))  # one wait for both
+            return fetched[:HEADER], fetched[HEADER:].reshape(-1, *tables["classes"].shape[1:3])
+        return backend.get(header), np.array(
+            [backend.get(v) for v in self.plan.values(Weighted.of(sums, self.problem))]
+        )
+
+    def _report(self, table: Array, tallied: Tallied, extras: Extras, groups: dict[Any, Report]) -> Report:
         """From one group's slice of `_table`."""
-        metrics, values = self.plan.metrics, table[2:]
-        notes = list(self.plan.notes) if tallied.group is None else []
+        plan, values = self.plan, table[2:]
+        notes = list(plan.notes) if tallied.group is None else []
         if (undefined := np.isnan(values)).any():
-            for metric, missing in zip(metrics, undefined, strict=True):
+            for metric, missing in zip(plan.metrics, undefined, strict=True):
                 why = metric.undefined if table[1].any() else "no row has weight"
                 if missing.all():
                     notes.append(f"{metric.name} is undefined: {why}")
                 elif missing.any():
                     names = brief([self.problem.titles[i] for i in np.flatnonzero(missing)])
                     notes.append(f"{metric.name} leaves out the labels {names}, for which it is undefined")
-        named = dict(zip([metric.name for metric in metrics], over_labels(values).tolist(), strict=True))
-        return Report(
-            named, tallied, self.plan.views, int(table[0].max()), self.sweep.backend.name, tuple(notes), groups
-        )
+        named = dict(zip([metric.name for metric in plan.metrics], over_labels(values).tolist(), strict=True))
+        if extras.values:
+            named = {name: (named | extras.values)[name] for name in plan.names}
+        rows = int(max(table[0].tolist()))
+        return Report(named, tallied, plan.views, extras, rows, self.backend.name, (*notes, *extras.notes), groups)
 
-    def report(self, batch: Batch | None = None) -> Report:
+    def rankings(self, batch: Batch | None, levels: Array | None = None) -> Rankings:
+        columns = self._columns if self.kept is None else self.kept.columns
+        counted = None if levels is None else (levels, self.level_dtype)
+        return Rankings(self.problem, self.backend, self.origin, columns, batch, counted)
+
+    def report(self, batch: Batch | None = None, with_intervals: bool = True) -> Report:
         """Wait for the device, raise any flagged fault, and compute. `batch` is the only one, if at hand."""
-        problem, metrics = self.problem, self.plan.metrics
-        header, sums = self.sweep.totals.read(snapshot=batch is None)
-        xp, pooled = sums.backend.xp, sums if self.group_names is None else sums.pooled()
+        plan, problem, totals, grouped = self.plan, self.problem, self.sweep.totals, self.group_names is not None
+        small = self.backend.has_kernels and totals.layout.size < FINISH_ON_DEVICE_FROM
+        header, sums = totals.read(small and (grouped or problem.prior is not None), snapshot=self.kept is not None)
+        pooled = sums.pooled() if grouped else sums
         with np.errstate(all="ignore"):  # 0/0 is NaN by design
-            table = _table(metrics, pooled, problem)
-            if self.group_names is not None:
-                table = xp.concat([table, _table(metrics, sums, problem)], axis=1)
-        if xp is not np:  # one wait for both
-            fetched = sums.backend.get(xp.concat([header, xp.reshape(table, (-1,))]))
-            header, table = fetched[:HEADER], fetched[HEADER:].reshape(table.shape)
-        self.sweep.check(header, batch)
-        if not table[1, 0].any():
+            fetched, table = self._table(pooled, header)
+            self.sweep.check(fetched, batch)
+            by_group = self._table(sums, header)[1] if grouped else table[:, :0]
+        weights = table[1, 0].tolist()
+        if not any(weight > 0 for weight in weights):
             if table[0, 0].any():
                 raise ValueError("prior is zero for every class that occurs in y; give one of them a positive prior")
-            raise ValueError("there are no rows to evaluate: none was given, or every one is ignored or has weight 0")
-        if np.isinf(table[1]).any():
+            raise no_rows()
+        if np.inf in weights:
             raise ValueError("weights sum to more than float64 can hold; scale them down")
+
+        whole, parts = Extras(), [Extras() for _ in self.group_names or ()]
+        rankings = None
+        if plan.ranked or plan.resamples:
+            rankings = self.rankings(
+                batch, sums.backend.get(sums.tables["levels"]) if "levels" in sums.tables else None
+            )
+        for extras, own in (([whole], pooled), (parts, sums)):
+            if rankings and plan.ranked and extras:
+                rankings.fill(extras, plan.ranked, plan.column)
+            if plan.binned:
+                fill_binned(extras, plan.binned, own.backend.get(own.tables["grid"]), problem)
         groups = {
-            name: self._report(table[:, 1 + i], Tallied(sums, problem, self.origin, i), {})
-            for i, name in enumerate(self.group_names or ())
-            if table[0, 1 + i].any()
+            i: self._report(by_group[:, i], Tallied(sums, problem, self.origin, i), extras, {})
+            for i, extras in enumerate(parts)
+            if by_group[0, i].any()
         }
-        return self._report(table[:, 0], Tallied(pooled, problem, self.origin), groups)
-
-
-def report_of(plan: Plan, problem: Problem, batch: Batch) -> Report:
-    state = State(plan, problem, batch.backend, batch.origin, batch.group_names, batch.weights is not None)
-    state.add(batch)
-    return state.report(batch)
+        named = {self.group_names[i]: group for i, group in groups.items()} if self.group_names else {}
+        report = self._report(table[:, 0], Tallied(pooled, problem, self.origin), whole, named)
+        if rankings and plan.resamples and with_intervals:
+            return intervals.added(report, groups, plan, rankings)
+        return report

@@ -2,28 +2,43 @@
 
 from ._batch import Batch, Piece, pieces
 from ._faults import Fault, explain, explain_mixed_signs, explain_streamed
-from ._labels import brief, matches
-from ._options import Options, one_of, positive_integer, suggestion, takes
-from ._problem import Form, Problem
-from ._read import opened, reopened
+from ._labels import IGNORED_CODE, brief, check_names, distinct, encode, is_numeric, matches, plain
+from ._options import Options, fraction, one_of, positive_integer, suggestion, takes
+from ._problem import KINDS, Form, Problem
+from ._read import backend_for, further, glance, is_mapped, opened, problem_for
+from ._tables import check_cost, check_prior
 
 __all__ = [
+    "IGNORED_CODE",
+    "KINDS",
     "Batch",
     "Fault",
     "Form",
     "Options",
     "Piece",
     "Problem",
+    "backend_for",
     "brief",
+    "check_cost",
+    "check_names",
+    "check_prior",
+    "distinct",
+    "encode",
     "explain",
     "explain_mixed_signs",
     "explain_streamed",
+    "fraction",
+    "further",
+    "glance",
+    "is_mapped",
+    "is_numeric",
     "matches",
     "one_of",
     "opened",
     "pieces",
+    "plain",
     "positive_integer",
-    "reopened",
+    "problem_for",
     "suggestion",
     "takes",
 ]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array, Backend, Origin
+from .._backend import Array, Backend, Origin, to_numpy
 
 
 @dataclass(slots=True)
@@ -31,12 +31,15 @@ class Batch:
     weights: Array | None = None
     groups: Array | None = None
     group_names: list[Any] | None = None
+    clusters: Array | None = None
     label_axis: int = -1
     """Where multilabel input had its labels, which are last here."""
+    native: bool = False
+    """Whether these are the backend's own arrays, not a caller's."""
 
     @property
     def resident(self) -> bool:
-        return self.backend.holds(self.origin)
+        return (self.native and self.backend.has_kernels) or self.backend.holds(self.origin)
 
     @property
     def xp(self) -> Any:
@@ -45,7 +48,7 @@ class Batch:
 
     def export(self, values: Array) -> Array:
         """One value a row, in the shape, library and device of the caller's labels."""
-        values = (values if self.resident else self.backend.get(values)).reshape(self.labels.shape)
+        values = (values if self.resident else to_numpy(values)).reshape(self.labels.shape)
         if self.label_axis != -1:
             axes = list(range(values.ndim - 1))
             axes.insert(self.label_axis % values.ndim, values.ndim - 1)
@@ -74,6 +77,8 @@ class Piece(NamedTuple):
 
     def view(self, values: Array) -> Array:
         """These rows' entries in a flat NumPy array that has one for each row of the batch."""
+        if self.labels.shape[0] == 1 and self.steps[1] == 1:
+            return values[None, self.start : self.start + self.labels.size]
         strides = [step * values.itemsize for step in self.steps]
         return np.lib.stride_tricks.as_strided(values[self.start :], self.labels.shape, strides)
 

@@ -55,8 +55,8 @@ def _label_remedy(value: Any, given: Array, problem: Problem, ignorable: bool) -
     return f"{text}. Pass classes= with the label of each column, or {leave_out}"
 
 
-def explain(fault: Fault, position: int, problem: Problem, batch: Batch) -> ValueError:
-    """The error for the first bad row of a batch that is still at hand."""
+def explain(fault: Fault, position: int, problem: Problem, batch: Batch, number: int | None = None) -> ValueError:
+    """The error for the first bad row of a batch that is still at hand; `number` is its place in a stream."""
     argument, what, remedy = _TEXTS[fault]
     shape = batch.labels.shape
     index = tuple(map(int, np.unravel_index(position, shape)))
@@ -76,7 +76,8 @@ def explain(fault: Fault, position: int, problem: Problem, batch: Batch) -> Valu
         what = f"the value {scores[np.argmax((scores < 0) | (scores > 1))]:.9g}, which is no probability,"
     elif fault == Fault.SUM:
         what = f"probabilities that sum to {scores.astype(np.float64).sum():.9g}, not 1,"
-    return ValueError(f"{argument} has {what} at {index_text(position, shape)}. {remedy}.")
+    where = "at" if number is None else f"in batch {number},"
+    return ValueError(f"{argument} has {what} {where} {index_text(position, shape)}. {remedy}.")
 
 
 def explain_streamed(fault: Fault, batch_number: int, position: int, problem: Problem) -> ValueError:
@@ -85,9 +86,10 @@ def explain_streamed(fault: Fault, batch_number: int, position: int, problem: Pr
     return ValueError(f"{argument} has {what} in batch {batch_number}, row {position // problem.n_labels}. {remedy}.")
 
 
-def explain_mixed_signs(problem: Problem, batch: Batch) -> ValueError:
+def explain_mixed_signs(problem: Problem, batch: Batch | None) -> ValueError:
     """The error for two classes labelled with both -1 and 0."""
-    for name, values in (("y", batch.labels), ("scores", batch.scores[..., 0])):
+    where = "y has the label -1"
+    for name, values in (("y", batch.labels), ("scores", batch.scores[..., 0])) if batch else ():
         if (minus := to_numpy(values).astype(np.float64) == -1).any():
             where = f"{name} has the label -1 at {index_text(int(minus.argmax()), minus.shape)}"
             break

@@ -1,5 +1,6 @@
 """Turn labels and group keys of any type into numbers."""
 
+import hashlib
 import math
 import numbers
 from collections import Counter
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import BFLOAT16, Array, is_float, locate, to_numpy
+from .._backend import Array, is_float, locate, to_numpy
 
 IGNORED_CODE = -2
 UNKNOWN_CODE = -3
@@ -17,7 +18,7 @@ _BLOCK = 1 << 16
 
 
 def is_numeric(array: Array) -> bool:
-    return bool(array.dtype.kind in "biuf" or array.dtype == BFLOAT16)
+    return bool(array.dtype.kind in "biu" or is_float(array.dtype))
 
 
 def is_missing(value: object) -> bool:
@@ -150,3 +151,18 @@ def factorize(xp: Any, name: str, keys: Array) -> tuple[Array, list[Any]]:
         row = index_text(int(absent.argmax()), keys.shape)
         raise ValueError(f"{name} has a missing value at {row}; give those rows a value of their own")
     return xp.astype(codes, xp.int32, copy=False), values
+
+
+def identifiers(name: str, keys: Array) -> Array:
+    """An int64 for each key that is the same in every batch and process."""
+    keys = keys.reshape(keys.shape or 1)
+    if keys.dtype.kind in "iub":
+        return keys.astype(np.int64, copy=False)
+
+    def number(value: Any) -> int:
+        if isinstance(value, numbers.Real) and abs(float(value)) < 2**63 and value == math.floor(value):
+            return math.floor(value)
+        return int.from_bytes(hashlib.blake2b(repr(value).encode(), digest_size=8).digest(), signed=True)
+
+    codes, values = factorize(np, name, to_numpy(keys))
+    return np.array([number(value) for value in values], np.int64)[codes]

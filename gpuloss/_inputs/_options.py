@@ -1,6 +1,5 @@
 """The options that all calls share, declared once."""
 
-import difflib
 import functools
 import inspect
 import numbers
@@ -24,6 +23,7 @@ class Options(TypedDict, total=False):
     cost: Array | Mapping[str, float] | None
     threshold: float | Array | None
     ignore: Any
+    clusters: Array | None
     class_axis: int | None
     multilabel: bool
     device: Any
@@ -34,6 +34,8 @@ _DEFAULTS.update(prior="empirical", class_axis=-1, multilabel=False, device="aut
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str:
+    import difflib
+
     close = difflib.get_close_matches(str(word).lower(), list(choices), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 
@@ -51,8 +53,15 @@ def positive_integer(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
-def takes(*, without: Collection[str] = ()) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def fraction(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be a number between 0 and 1, not {value!r}")
+    return float(value)
+
+
+def takes(*, without: Collection[str] = (), clusters: bool = False) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Give a function's ``**options`` the shared options, in its signature too."""
+    without = (*without, *["clusters"] * (not clusters))
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         signature = inspect.signature(function)

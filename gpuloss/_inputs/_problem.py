@@ -47,6 +47,10 @@ class Problem:
         return self.n_classes == 2
 
     @property
+    def largest_cost(self) -> float:
+        return 1.0 if self.cost is None else float(self.cost.max())
+
+    @property
     def probabilistic(self) -> bool:
         return self.kind in ("logits", "probabilities")
 

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -127,7 +127,14 @@ def _aligned_frame(y: Any, scores: Any) -> Any:
 
 
 def _batch(
-    y: Any, given: Any, scores: Array, backend: Backend, origin: Origin, options: Options, by: Any
+    y: Any,
+    given: Any,
+    scores: Array,
+    backend: Backend,
+    origin: Origin,
+    options: Options,
+    by: Any,
+    declared: Sequence[Any] | None = None,
 ) -> tuple[Batch, Sequence[Any] | None]:
     multilabel, hard = options.get("multilabel", False), options.get("kind") == "labels"
     labels = None if y is None else _view("y", _aligned_frame(y, given), backend, origin, names=True)
@@ -151,11 +158,28 @@ def _batch(
     if (weights := options.get("weights")) is not None:
         batch.weights = spread(xp, "weights", _view("weights", weights, backend, origin), shape, axis, multilabel)
     if by is not None and math.prod(shape):
-        keys = _view("by", by, backend, origin, names=True)
-        keys = keys.reshape(keys.shape or 1)
-        codes, batch.group_names = _labels.factorize(xp if _labels.is_numeric(keys) else np, "by", keys)
-        batch.groups = spread(xp, "by", backend.adopt(codes, origin), shape, axis, multilabel)
+        codes, batch.group_names = _groups(by, batch, declared)
+        batch.groups = spread(xp, "by", codes, shape, axis, multilabel)
+    if (clusters := options.get("clusters")) is not None:
+        keys = _labels.identifiers("clusters", _view("clusters", clusters, backend, origin, names=True))
+        batch.clusters = spread(xp, "clusters", backend.adopt(keys, origin), shape, axis, multilabel)
     return batch, names
+
+
+def _groups(by: Any, batch: Batch, declared: Sequence[Any] | None) -> tuple[Array, list[Any]]:
+    """Integer codes beside the scores, and their names. Keys on the host are numbered there, without a wait."""
+    backend, origin = batch.backend, batch.origin
+    on_device = batch.resident and locate(by).cuda is not None
+    keys = _view("by", by, backend if on_device or declared else None, origin, names=True)
+    keys = keys.reshape(keys.shape or 1)
+    if declared is None:
+        codes, names = _labels.factorize(batch.xp if on_device else np, "by", keys)
+        return backend.adopt(codes, origin), names
+    if keys.dtype.kind in "iub":
+        return keys, list(declared)
+    if _labels.is_numeric(keys):
+        raise ValueError(f"with groups= declared, by holds integer codes or the names, not {keys.dtype}")
+    return backend.adopt(_labels.encode(np, keys, declared, ()), origin), list(declared)
 
 
 def _empirical_prior(batch: Batch, problem: Problem) -> Array:
@@ -171,24 +195,33 @@ def _empirical_prior(batch: Batch, problem: Problem) -> Array:
 
 def _problem(batch: Batch, names: Sequence[Any] | None, options: Options, whole: bool) -> Problem:
     """`whole` says that the batch holds all the rows there will be, with their labels."""
+    n_labels = batch.labels.shape[-1] if options.get("multilabel") else 1
+    return problem_for(options, batch.scores.shape[-1], n_labels, names, batch if whole else None)
+
+
+def problem_for(
+    options: Options, columns: int, n_labels: int, names: Sequence[Any] | None, batch: Batch | None = None
+) -> Problem:
+    """Check the options against the shape of the scores. `batch` is all the rows, if they are at hand."""
     kind, multilabel = options.get("kind"), bool(options.get("multilabel", False))
-    columns = batch.scores.shape[-1]
     form = Form.HARD if kind == "labels" else Form.BINARY if columns <= 2 else Form.MULTICLASS
     if multilabel or form != Form.HARD:
         n_classes = max(columns, 2)
     elif names is not None:
         n_classes = len(names)
-    elif whole:
+    elif batch:
         n_classes = _count_classes(batch, options)
     else:
         raise ValueError('kind="labels" needs classes= here, such as classes=range(10): a batch may not show them all')
-    problem = Problem(form, kind, columns, n_classes, batch.labels.shape[-1] if multilabel else 1, multilabel, names)
+    problem = Problem(form, kind, columns, n_classes, n_labels, multilabel, names)
     if names is not None and len(names) != (expected := problem.n_labels if multilabel else n_classes):
         raise ValueError(
             f"classes has {len(names)} names, but the scores have {expected} {'labels' if multilabel else 'classes'}"
         )
     problem.ignore = _labels.check_ignore(options.get("ignore"))
-    problem.signed = whole and n_classes == 2 and names is None and not multilabel and -1 not in batch.ignore
+    problem.signed = (
+        batch is not None and n_classes == 2 and names is None and not multilabel and -1 not in batch.ignore
+    )
     problem.prior = check_prior("prior", options.get("prior"), problem)
     problem.cost = check_cost(options.get("cost"), problem)
     problem.threshold = check_threshold(options.get("threshold"), problem)
@@ -198,10 +231,17 @@ def _problem(batch: Batch, names: Sequence[Any] | None, options: Options, whole:
             raise ValueError(
                 f"score_prior is 0 for {problem.titles[int(trained.argmin())]!r}; every value must be positive"
             )
-        if problem.prior is None and (multilabel or not whole):
+        if problem.prior is not None:
+            problem.shift = problem.prior / trained
+        elif batch and not multilabel:
+            problem.shift = _empirical_prior(batch, problem) / trained
+        else:
             raise ValueError('score_prior needs the prior to shift to: pass prior="uniform", a vector or a mapping')
-        problem.shift = (_empirical_prior(batch, problem) if problem.prior is None else problem.prior) / trained
     return problem
+
+
+def is_mapped(scores: Any) -> bool:
+    return isinstance(scores, np.memmap) and scores.filename is not None
 
 
 @contextmanager
@@ -214,10 +254,11 @@ def opened(
     whole: bool = True,
     labelled: bool = True,
     effort: float = 1,
+    groups: Sequence[Any] | None = None,
 ) -> Iterator[tuple[Problem, Batch]]:
     """Check a call's arguments, and make its device current for the block.
 
-    `effort` is the work for each score, as a multiple of scanning it.
+    `effort` is the work for each score, as a multiple of scanning it. `groups` names the codes in `by`.
     """
     one_of("kind", options.get("kind"), (*KINDS, None))
     if labelled and y is None:
@@ -228,17 +269,43 @@ def opened(
     with backend.scope(origin):
         if array is None or backend.holds(origin):
             array = _view("scores", scores, backend, origin, hard)
-        if whole and not array.size:
+        if not array.size:
             raise ValueError(f"scores has the shape {array.shape}: there are no rows to evaluate")
-        batch, names = _batch(y, scores, array, backend, origin, options, by)
+        batch, names = _batch(y, scores, array, backend, origin, options, by, groups)
         yield _problem(batch, names, options, whole and labelled), batch
 
 
-@contextmanager
-def reopened(y: Any, scores: Any, options: Options, by: Any, problem: Problem, backend: Backend) -> Iterator[Batch]:
-    """Check a further batch of a problem."""
+def further(
+    y: Any, scores: Any, options: Options, by: Any, groups: Sequence[Any] | None, problem: Problem, backend: Backend
+) -> Batch:
+    """Check a further batch of a problem, inside the backend's scope."""
+    if y is None:
+        raise ValueError("y is None; pass the true labels first, then the scores")
     origin = locate(scores)
-    with backend.scope(origin):
-        array = _view("scores", scores, backend, origin, problem.form == Form.HARD)
-        batch, names = _batch(y, scores, array, backend, origin, options, by)
-        yield batch
+    array = _view("scores", scores, backend, origin, problem.form == Form.HARD)
+    batch, names = _batch(y, scores, array, backend, origin, options, by, groups)
+    found = batch.labels.shape[-1] if problem.multilabel else batch.scores.shape[-1]
+    if found != (expected := problem.n_labels if problem.multilabel else problem.columns):
+        raise ValueError(f"scores has {found} columns, but earlier batches had {expected}")
+    if names != problem.names:
+        raise ValueError(
+            f"the columns of scores are {_labels.brief(names or [])}, but in earlier batches they were "
+            f"{_labels.brief(problem.names or [])}; give every batch the same columns in the same order"
+        )
+    return batch
+
+
+def backend_for(device: Any, origin: Origin, work: float) -> Backend:
+    return select(device, origin, work)
+
+
+def glance(backend: Backend, arrays: Sequence[Any]) -> tuple[tuple[Hashable, ...], list[int]] | None:
+    """The signatures and addresses of some arrays, or Nones, if the device can read them all as they are."""
+    signatures, addresses, library = [], [], type(arrays[0])
+    for array in arrays:
+        found = (None, 0) if array is None else backend.glance(array) if type(array) is library else None
+        if found is None:
+            return None
+        signatures.append(found[0])
+        addresses.append(found[1])
+    return tuple(signatures), addresses

@@ -32,8 +32,8 @@ def _by_name(name: str, mapping: Any, titles: Sequence[Any]) -> list[Any]:
 
 
 def _require_non_negative(name: str, array: Array) -> None:
-    if not (good := (array >= 0) & (array < np.inf)).all():
-        at = np.unravel_index(np.argmin(good), array.shape)
+    if not (array.min() >= 0 and array.max() < np.inf):
+        at = np.unravel_index(np.argmin((array >= 0) & (array < np.inf)), array.shape)
         raise ValueError(f"{name}[{', '.join(map(str, at))}] is {array[at]}; it must be finite and not negative")
 
 
@@ -62,9 +62,11 @@ def check_cost(value: Any, problem: Problem) -> Array | None:
     k = problem.n_classes
     if value is None:
         return None
-    if hasattr(value, "loc") and problem.names and not problem.multilabel and value.ndim == 2:
-        value = [_by_name("cost", row, problem.names) for row in _by_name("cost", value.T, problem.names)]
-    elif isinstance(value, dict) or (hasattr(value, "items") and getattr(value, "ndim", 1) == 1):
+    if hasattr(value, "loc") and value.ndim == 2:  # a data frame goes by name where the classes have names
+        value = value.T.to_dict() if problem.names and not problem.multilabel else value.to_numpy()
+    if isinstance(value, dict) and any(isinstance(row, dict) for row in value.values()):
+        value = [_by_name("cost", row, problem.titles) for row in _by_name("cost", value, problem.titles)]
+    elif hasattr(value, "items"):
         if k != 2:
             raise ValueError(f'cost={{"fn": ..., "fp": ...}} is for two classes; pass a {k}x{k} cost[true, predicted]')
         fn, fp = _by_name("cost", value, ("fn", "fp"))

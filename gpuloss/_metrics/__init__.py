@@ -1,6 +1,29 @@
 """Each formula once, in array-API code on the primitives' totals."""
 
-from ._catalog import LOSSES, Metric, default_metrics, find_metric, job_for
-from ._weighted import Weighted
+from ._catalog import (
+    LOSSES,
+    NAMES,
+    Metric,
+    default_metrics,
+    find_metric,
+    higher_is_better,
+    job_for,
+    require_readable,
+    unknown_name,
+)
+from ._weighted import Weighted, over_labels, reweighted
 
-__all__ = ["LOSSES", "Metric", "Weighted", "default_metrics", "find_metric", "job_for"]
+__all__ = [
+    "LOSSES",
+    "NAMES",
+    "Metric",
+    "Weighted",
+    "default_metrics",
+    "find_metric",
+    "higher_is_better",
+    "job_for",
+    "over_labels",
+    "require_readable",
+    "reweighted",
+    "unknown_name",
+]

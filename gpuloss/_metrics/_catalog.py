@@ -36,13 +36,15 @@ class Metric(NamedTuple):
     undefined: str = "no row has weight"
 
     def by_class(self, w: Weighted) -> Array | None:
-        """Its value within each true class, where that has a meaning."""
+        """Its value for each class or multilabel label, with a leading group axis, where that has a meaning."""
         if self.rate:
             part, whole = self.rate(w)
-            return part / whole
+            return (part / whole)[(slice(None), slice(None), 1) if w.problem.multilabel else (slice(None), 0, ...)]
+        if w.problem.multilabel:
+            return None if self.name == "subset_accuracy" else self.value(w)
         if self.term is None:
             return None
-        mean = w.summed(self.term) / w.support
+        mean = (w.columns[self.term] / w.support)[:, 0, :]
         return self.of_mean(w, mean) if self.of_mean else mean
 
 
@@ -111,6 +113,8 @@ def require_readable(name: str, reads: str, problem: Problem) -> None:
         problem.require_kind(name, scores[:2], "needs probabilities")
     elif reads == "scores" and (problem.form == Form.HARD or problem.columns == 1):
         problem.require_kind(name, scores, "depends on the score of each class")
+    elif reads == "ranks" and (problem.form != Form.BINARY or problem.columns == 2):
+        problem.require_kind(name, scores, "ranks the rows by a score for each class")
     elif reads == "decisions" and problem.form == Form.BINARY:
         if problem.columns == 2:
             problem.require_kind(
@@ -132,19 +136,23 @@ def _is_flat(cost: Array) -> bool:
     )
 
 
+def unknown_name(name: object, known: Iterable[str], argument: str) -> ValueError:
+    if name == "cross_entropy":
+        return ValueError(
+            "'cross_entropy' could mean two things: 'log_loss' is -log(p) of the true class, as in PyTorch "
+            "and scikit-learn; 'crossentropy' is MATLAB's, which also divides by the number of classes"
+        )
+    known = sorted(known)
+    return ValueError(
+        f"{argument} has the unknown name {name!r}.{suggestion(name, known)} The choices: {', '.join(known)}"
+    )
+
+
 def find_metric(name: str, problem: Problem, known: Iterable[str] = NAMES, argument: str = "metrics") -> Metric:
     """A metric by name, checked against what the scores are. `known` is for the error message."""
     metric = _named(name) if isinstance(name, str) else None
     if metric is None:
-        if name == "cross_entropy":
-            raise ValueError(
-                "'cross_entropy' could mean two things: 'log_loss' is -log(p) of the true class, as in PyTorch "
-                "and scikit-learn; 'crossentropy' is MATLAB's, which also divides by the number of classes"
-            )
-        known = sorted(known)
-        raise ValueError(
-            f"{argument} has the unknown name {name!r}.{suggestion(name, known)} The choices: {', '.join(known)}"
-        )
+        raise unknown_name(name, known, argument)
     require_readable(name, metric.reads, problem)
     if metric.term and metric.term.startswith(OUTSIDE_TOP):
         k = int(metric.term.removeprefix(OUTSIDE_TOP))
@@ -161,6 +169,10 @@ def find_metric(name: str, problem: Problem, known: Iterable[str] = NAMES, argum
     if name == "classifcost" and cost is None:
         return _mean(name, metric.reads, "classiferror")
     return metric
+
+
+def higher_is_better(name: str) -> bool:
+    return name not in (*LOSSES, "perplexity", "ece", "expected_cost")
 
 
 def default_metrics(problem: Problem) -> list[str]:

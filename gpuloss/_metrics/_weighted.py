@@ -1,57 +1,90 @@
 """Totals with the prior applied. It comes last, so batches merge exactly."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
 from .._backend import Array, lazy
 from .._inputs import Problem
 from .._primitives import Sums
-from .._primitives.totals import SparsePairs
+
+
+def class_factors(xp: Any, support: Array, prior: Array) -> Array:
+    """What brings each class's weight to its prior. Empty classes drop out, and the total stays."""
+    share = xp.where(support > 0, prior, 0.0)
+    share = share * (xp.sum(support, axis=-1, keepdims=True) / xp.sum(share, axis=-1, keepdims=True))
+    return xp.where(share > 0, share / support, 0.0)
+
+
+def over_labels(values: Array) -> Array:
+    """Average the last axis, the multilabel labels, over those where the value is defined."""
+    if values.shape[-1] == 1:
+        return values[..., 0]
+    defined = ~np.isnan(values)
+    with np.errstate(all="ignore"):
+        return np.where(defined, values, 0).sum(axis=-1) / defined.sum(axis=-1)
+
+
+def reweighted(sums: Sums, problem: Problem) -> Sums:
+    """The same totals with each true class rescaled to its prior."""
+    if problem.prior is None:
+        return sums
+    backend, k, table = sums.backend, problem.n_classes, sums.tables["classes"]
+    xp, tables = backend.xp, dict(sums.tables)
+    support = table[0, ...] + table[1, ...] if "wrong" in sums.columns else table[0, ...]
+    factor = class_factors(xp, support, backend.put(problem.prior))
+    scaled = xp.where(factor > 0, table * factor, 0.0)  # not 0 * inf
+    columns = {name: scaled[i, ...] for i, name in enumerate(sums.columns)}
+    columns["rows"] = table[sums.columns.index("rows"), ...] if "rows" in columns else support
+    if "pairs" in tables:
+        columns["false"] = (factor[..., None, :] @ tables["pairs"])[..., 0, :]
+    elif (pairs := sums.sparse) is not None:
+        cells, true = xp.reshape(factor, (-1,)), pairs.keys // k
+        false = backend.segment_sum(
+            true // k * k + (pairs.keys - true * k), pairs.weights * xp.take(cells, true), cells.shape[0]
+        )
+        columns["false"] = xp.reshape(false, factor.shape)
+    if "bins" in tables:
+        tables["bins"] = factor[..., None, :] @ tables["bins"]
+    tables["classes"] = xp.stack(list(columns.values()))
+    return replace(sums, columns=tuple(columns), tables=tables, factor=factor)
 
 
 class Weighted:
-    """Per-class weights, with the axes (group, label, class).
+    """Per-class weights, with the axes (group, label, class), as arrays or as symbols."""
 
-    The prior rescales each true class; the total weight stays what it was.
-    """
-
-    def __init__(self, sums: Sums, problem: Problem) -> None:
-        self.sums = sums
-        self.problem = problem
-        self.xp = xp = sums.backend.xp
-        self.right: Array = sums.columns["right"]
-        self.support: Array = self.right + sums.columns["wrong"] if "wrong" in sums.columns else self.right
-        self.factor: Array | None = None
-        if problem.prior is not None:
-            present = self.support > 0
-            share = xp.where(present, sums.backend.put(problem.prior), 0.0)
-            share = share * (xp.sum(self.support, axis=-1, keepdims=True) / xp.sum(share, axis=-1, keepdims=True))
-            self.factor = xp.where(present & (share > 0), share / self.support, 0.0)
-            self.right, self.support = self.right * self.factor, self.support * self.factor
+    def __init__(
+        self, xp: Any, problem: Problem, columns: dict[str, Array], bins: Sequence[Array] = (), subsets: Array = None
+    ) -> None:
+        self.xp, self.problem, self.columns, self.subsets = xp, problem, columns, subsets
+        self.bins = bins
+        """Misses, hits and summed confidence, each (group, label, bin)."""
+        self.right: Array = columns["right"]
+        self.support: Array = self.right + columns["wrong"] if "wrong" in columns else self.right
         self.total: Array = xp.sum(self.support, axis=-1)
 
-    def summed(self, term: str) -> Array:
-        """A term's weighted sum in each true class."""
-        sums = self.sums.columns[term]
-        return sums if self.factor is None else self.xp.where(self.factor > 0, sums * self.factor, 0.0)  # not 0 * inf
+    @classmethod
+    def of(cls, sums: Sums, problem: Problem) -> "Weighted":
+        """From totals that are `reweighted` already."""
+        tables = sums.tables
+        columns = {name: tables["classes"][i, ...] for i, name in enumerate(sums.columns)}
+        bins = [tables["bins"][i, :, :, 0, :] for i in range(3)] if "bins" in tables else []
+        return cls(sums.backend.xp, problem, columns, bins, tables.get("subsets"))
 
     def mean(self, term: str) -> Array:
-        return self.xp.sum(self.summed(term), axis=-1) / self.total
+        return self.xp.sum(self.columns[term], axis=-1) / self.total
 
-    def _over_true_classes(self, table: Array) -> Array:
-        """Sum a (..., true class, M) table under the prior."""
-        assert self.factor is not None
-        return (self.factor[..., None, :] @ table)[..., 0, :]
-
-    @lazy
+    @property
     def false(self) -> Array:
         """The weight wrongly predicted as each class."""
-        xp, pairs = self.xp, self.sums.pairs
-        if self.factor is None:
-            return self.sums.columns["false"]
-        if not isinstance(pairs, SparsePairs):
-            return self._over_true_classes(pairs)
-        k, cells = self.problem.n_classes, xp.reshape(self.factor, (-1,))
-        keys = pairs.keys // k**2 * k + pairs.keys % k
-        false = self.sums.backend.segment_sum(keys, pairs.weights * xp.take(cells, pairs.keys // k), cells.shape[0])
-        return xp.reshape(false, self.factor.shape)
+        return self.columns["false"]
+
+    @property
+    def rows(self) -> Array:
+        """How many rows count, in each class."""
+        return self.columns.get("rows", self.support)
 
     @lazy
     def predicted(self) -> Array:
@@ -71,15 +104,3 @@ class Weighted:
 
     def count(self, mask: Array) -> Array:
         return self.xp.sum(self.xp.astype(mask, self.xp.float64), axis=-1)
-
-    @lazy
-    def bins(self) -> Array:
-        """(misses, hits or summed confidence; group; label; bin)"""
-        assert self.sums.bins is not None
-        return self.sums.bins[..., 0, :] if self.factor is None else self._over_true_classes(self.sums.bins)
-
-    @lazy
-    def rows(self) -> Array:
-        """How many rows count, in each class."""
-        columns = self.sums.columns
-        return columns["rows"] if "rows" in columns else columns["right"] + columns.get("wrong", 0.0)

@@ -5,11 +5,11 @@ from ._weighted import Weighted
 
 
 def bin_weight(w: Weighted) -> Array:
-    return w.bins[0, ...] + w.bins[1, ...]
+    return w.bins[0] + w.bins[1]
 
 
 def _gap(w: Weighted) -> Array:
-    return w.xp.abs(w.bins[1, ...] - w.bins[2, ...])
+    return w.xp.abs(w.bins[1] - w.bins[2])
 
 
 def ece(w: Weighted) -> Array:

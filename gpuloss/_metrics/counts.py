@@ -87,7 +87,7 @@ def balanced_accuracy(w: Weighted) -> Array:
 def _shares(w: Weighted) -> tuple[Array, Array, Array]:
     """Agreement beyond chance, and the classes' shares of the labels and of the predictions."""
     total = w.total[..., None]
-    right, false, wrong = w.right / total, w.false / total, w.summed("wrong") / total
+    right, false, wrong = w.right / total, w.false / total, w.columns["wrong"] / total
     true, predicted = w.support / total, w.predicted / w.xp.sum(w.predicted, axis=-1, keepdims=True)
     return w.xp.sum(right * (_rest(w, true) - false) - false * wrong, axis=-1), true, predicted
 
@@ -111,5 +111,4 @@ def kappa(w: Weighted) -> Array:
 
 
 def subset_accuracy(w: Weighted) -> Array:
-    assert w.sums.subsets is not None
-    return w.xp.broadcast_to((w.sums.subsets[0, :] / w.sums.subsets[1, :])[:, None], w.total.shape)
+    return w.xp.broadcast_to((w.subsets[0, :] / w.subsets[1, :])[:, None], w.total.shape)

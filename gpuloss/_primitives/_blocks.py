@@ -1,16 +1,17 @@
 """Run a job on the CPU: the definitions, block by block, on all threads."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array, is_float, threads
+from .._backend import HOST, Array, is_float, lazy, progress, threads
 from .._inputs import Batch, Fault, Form, Piece, pieces
 from . import terms
 from ._job import FUSED_COST_COLUMNS, Job, Rules, real_dtype, sum_tolerance
 from .scan import Rows, Summary, shifted, summarize, widen
 from .tally import Entries, entries
-from .totals import FIRST_FAULT, NO_FAULT, SAW_MINUS_ONE, Totals
+from .totals import SAW_MINUS_ONE, Totals
 
 # A block's per-row arrays should stay in cache, yet outweigh the interpreter's share.
 BLOCK_ROWS = 1 << 16
@@ -21,18 +22,22 @@ PRODUCT_SCORES = 1 << 21
 
 
 class _Outcome(NamedTuple):
-    piece: Piece
-    rows: Rows
+    size: int
+    first: tuple[int, Fault] | None
+    """The position and fault of the first bad row."""
+    signs: list[bool]
     sums: list[tuple[int, Array]]
     scattered: list[Entries]
-    emitted: list[Array]
 
 
 class Blocks:
     """One batch's pass."""
 
-    def __init__(self, job: Job, rules: Rules, totals: Totals, batch: Batch, streaming: bool) -> None:
+    def __init__(
+        self, job: Job, emitted: dict[str, Array], rules: Rules, totals: Totals, batch: Batch, streaming: bool
+    ) -> None:
         self.job, self.rules, self.totals, self.batch = job, rules, totals, batch
+        self.emitted, self.streaming = emitted, streaming
         self.problem = problem = rules.problem
         self.backend = backend = totals.backend
         self.needs = terms.needs(job, problem.kind)
@@ -66,78 +71,95 @@ class Blocks:
             array = array.astype(np.float32)
         return self.backend.put(array)
 
+    @lazy
+    def _cycle(self) -> Array:
+        labels = self.problem.n_labels
+        return np.resize(np.arange(labels, dtype=np.int32), min(BINARY_BLOCK_ROWS, self.batch.labels.size) + labels)
+
+    def _lanes(self, piece: Piece) -> Array:
+        """The label of each multilabel cell."""
+        if piece.labels.shape[0] == 1 and piece.steps[1] == 1:
+            return self._cycle[piece.start % self.problem.n_labels :][: piece.labels.size]
+        return (piece.positions() % self.problem.n_labels).astype(np.int32)
+
     def _summary(self, scores: Array, labels: Array) -> Summary:
         logits, backend = self.problem.kind == "logits", self.backend
         if not self.needs:
             own = backend.get(labels).reshape(*scores.shape[:2], 1)
-            return Summary(backend.put(widen(np, np.take_along_axis(scores, own, 2).reshape(-1), self.real)))
+            return Summary(backend.put(widen(HOST, np.take_along_axis(scores, own, 2).reshape(-1), self.real)))
         if self.loops:
-            stored = scores if is_float(scores.dtype) else widen(np, scores, self.real)
+            stored = scores if is_float(scores.dtype) else widen(HOST, scores, self.real)
             return self.loops.summarize(stored, labels, self.needs, self.problem.kind, self.regret)  # type: ignore[no-any-return]
-        block = backend.put(widen(np, scores, self.real).reshape(-1, scores.shape[2]))
+        block = backend.put(widen(HOST, scores, self.real).reshape(-1, scores.shape[2]))
         return summarize(backend.xp, block, labels, self.needs, logits, self.regret)
 
     def _scan(self, piece: Piece) -> Rows:
         problem, backend, scores = self.problem, self.backend, piece.scores
-        rows = Rows(backend.xp, self.rules, self._flat(piece.labels), self.batch.ignore)
+        rows = Rows(backend.xp, self.rules, self._flat(piece.labels), self.batch.ignore, self.loops)
         if piece.weights is not None:
             rows.weigh(self._flat(piece.weights))
         if piece.groups is not None or problem.n_labels > 1:
             groups = None if piece.groups is None else self._flat(piece.groups)
-            lanes = (
-                self._flat((piece.positions() % problem.n_labels).astype(np.int32)) if problem.n_labels > 1 else None
-            )
+            lanes = self._flat(self._lanes(piece)) if problem.n_labels > 1 else None
             rows.place(groups, self.totals.layout.n_groups, lanes)
         if problem.shift is not None:
-            scores = shifted(np, widen(np, scores, self.real), problem, problem.shift, self.tolerance)
+            scores = shifted(np, widen(HOST, scores, self.real), problem, problem.shift, self.tolerance)
         if problem.form == Form.HARD:
             rows.predicted = rows.decode(self._flat(scores), Fault.PREDICTION)
         elif problem.form == Form.BINARY:
-            block = backend.put(widen(np, scores, self.real).reshape(-1, problem.columns))
+            block = backend.put(widen(HOST, scores, self.real).reshape(-1, problem.columns))
             rows.read_binary(block, self.needs, self.tolerance)
+            if self.job.levels:
+                rows.bits = backend.put(scores.view(np.uint16).astype(np.int32).reshape(-1))
         else:
             rows.read_summary(self._summary(scores, rows.label), self.tolerance)
         return rows
 
     def _block(self, piece: Piece) -> _Outcome:
-        xp = self.backend.xp
-        segment_sum = (self.loops or self.backend).segment_sum
+        backend, size = self.backend, piece.labels.size
+        xp, segment_sum = backend.xp, (self.loops or backend).segment_sum
         with np.errstate(all="ignore"):  # inf is a right answer, and bad rows are reported
             rows = self._scan(piece)
-            outcome = _Outcome(piece, rows, [], [], [])
-            for part in entries(xp, self.totals.layout, rows) if self.job.tallied else ():
-                if part.size <= 2 * piece.labels.size + 256:
+            faults = [(int(piece.positions()[backend.get(bad)].min()), fault) for fault, bad in rows.faults]
+            outcome = _Outcome(size, min(faults, default=None), rows.signs, [], [])
+            for part in entries(xp, self.totals.layout, rows):
+                if part.size <= 2 * size + 256:
                     outcome.sums.append((part.offset, segment_sum(part.keys, part.values, part.size)))
                 else:
                     outcome.scattered.append(part)
-            for name in self.job.emits:
-                values = xp.astype(terms.term(xp, name, rows), xp.float64, copy=False)
-                outcome.emitted.append(values if rows.kept is None else xp.where(rows.kept, values, 0.0))
+            for name, target in self.emitted.items():
+                values = terms.term(xp, name, rows)
+                values = values if rows.kept is None else xp.where(rows.kept, values, 0)
+                piece.view(target)[...] = backend.get(values).reshape(piece.labels.shape)
         return outcome
 
-    def _flag(self, outcome: _Outcome, number: int, start: int) -> None:
-        data, rows = self.totals.data, outcome.rows
-        for fault, bad in rows.faults:
-            position = int(outcome.piece.positions()[self.backend.get(bad)].min())
-            for at, value in enumerate(((start + position) * 8 + fault, number, start), FIRST_FAULT):
-                data[at] = max(float(data[at]), float(NO_FAULT - value))
-        for at, seen in enumerate(rows.signs, SAW_MINUS_ONE):
-            if seen:
-                data[at] = 1.0
+    def run(self) -> tuple[int, Fault] | None:
+        """Add the batch to the totals, in an order that does not depend on the threads.
 
-    def run(self, number: int, start: int) -> Array | None:
-        """Add the batch to the totals, in an order that does not depend on the threads."""
+        If a row is bad, return the first; a stream's totals then stay as they were.
+        """
         backend, data = self.backend, self.totals.data
-        emitted = np.empty((len(self.job.emits), self.batch.labels.size))
+        parts = list(pieces(self.batch, self._rows_in_block()))
+        target = backend.zeros(data.shape) if self.streaming and len(parts) > 1 else data
         # A large matrix product has threads of its own.
         parallel = not (self.product and self.problem.columns > FUSED_COST_COLUMNS)
+        outcomes: Iterable[_Outcome] = map(self._block, parts)
+        if len(parts) > 1:
+            outcomes = threads.imap(self._block, parts, parallel)
+            outcomes = progress.shown(outcomes, self.batch.labels.size, "rows", lambda outcome: outcome.size)
+        faults = []
         with np.errstate(all="ignore"):
-            for outcome in threads.imap(self._block, pieces(self.batch, self._rows_in_block()), parallel):
-                self._flag(outcome, number, start)
+            for outcome in outcomes:
+                if outcome.first:
+                    faults.append(outcome.first)
+                    continue
+                for at, seen in enumerate(outcome.signs, SAW_MINUS_ONE):
+                    if seen:
+                        target[at] = 1.0
                 for offset, sums in outcome.sums:
-                    data[offset : offset + sums.shape[0]] += sums
+                    target[offset : offset + sums.shape[0]] += sums
                 for part in outcome.scattered:
-                    backend.add_at(data, part.offset, part.keys, part.values)
-                for target, values in zip(emitted, outcome.emitted, strict=True):
-                    outcome.piece.view(target)[...] = backend.get(values).reshape(outcome.piece.labels.shape)
-        return backend.put(emitted) if self.job.emits else None
+                    backend.add_at(target, part.offset, part.keys, part.values)
+            if target is not data and not faults:
+                data += target
+        return min(faults, default=None)

@@ -8,27 +8,32 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic, overload
 
-from .._backend import BFLOAT16
+from .._backend import is_bfloat16
 
 # Blanket fastmath would let the compiler drop the NaN checks.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 _IN_ORDER = {"fastmath": {"contract"}, "forceinline": True}
 
-# Numba has no 16-bit floats, so their bits travel as integers.
-CARRIERS = {
-    BFLOAT16: np.uint16(0),
-    np.dtype(np.float16): np.int16(0),
-    np.dtype(np.float32): np.float32(0),
-    np.dtype(np.float64): np.float64(0),
-}
+
+def carrier(dtype: Any) -> Any:
+    """A value of the type that a loop reads. Numba has no 16-bit floats, so their bits travel as integers."""
+    return np.uint16(0) if is_bfloat16(dtype) else np.int16(0) if dtype.itemsize == 2 else dtype.type(0)
 
 
-def loop(function: Any) -> Any:
+at = np.uint64  # an unsigned index needs no test for wrapping around
+
+
+def loop(function: Any, **options: Any) -> Any:
     """Compile on first use, and cache on disk where a folder is writable."""
     try:
-        return njit(cache=True, **_OPTIONS)(function)
+        return njit(cache=True, **_OPTIONS | options)(function)
     except RuntimeError:  # Numba found nowhere to write
-        return njit(**_OPTIONS)(function)
+        return njit(**_OPTIONS | options)(function)
+
+
+def exact_loop(function: Any) -> Any:
+    """A loop whose arithmetic must round exactly as NumPy's does."""
+    return loop(function, fastmath=False)
 
 
 @intrinsic

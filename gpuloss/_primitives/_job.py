@@ -4,10 +4,9 @@ import math
 from functools import cache
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
-from .._backend import Array, Backend, is_float, lazy
+from .._backend import Array, Backend, is_bfloat16, is_float, lazy
 from .._inputs import Form, Problem
 
 FUSED_COST_COLUMNS = 32
@@ -28,6 +27,10 @@ class Job(NamedTuple):
     bins_by_class: bool = False
     subsets: bool = False
     """Count the multilabel rows that are right as a whole."""
+    levels: bool = False
+    """Count each of the 65,536 values of a 16-bit binary score."""
+    grid: tuple[int, int] = (0, 0)
+    """The columns and cells of the binned ranking metrics' histograms."""
 
 
 @cache
@@ -40,8 +43,7 @@ def real_dtype(stored: Any) -> Any:
 def sum_tolerance(stored: Any, columns: int) -> float:
     """How far from 1 a row of probabilities may sum."""
     if is_float(stored) and stored.itemsize == 2:
-        info = ml_dtypes.finfo(stored)
-        return 2 * float(info.eps) + columns * float(info.smallest_subnormal) / 2
+        return 2 * 2.0**-7 if is_bfloat16(stored) else 2 * 2.0**-10 + columns * 2.0**-25  # two ulps, and underflow
     return 2e-4 + columns * 1e-8  # float64 too: it is so often a widened float32
 
 
@@ -89,9 +91,9 @@ class Rules:
     def regret(self, dtype: Any) -> Array:
         """A matrix R[predicted, true] with the cost's argmin, scaled for `dtype`."""
         if dtype not in self._regrets:
-            cost = self.problem.cost
-            assert cost is not None
-            regret = cost - cost.min(axis=1, keepdims=True)
-            regret *= 2.0 ** -max(math.frexp(regret.max())[1], -1000)  # a power of two keeps ties
-            self._regrets[dtype] = self.backend.put(np.ascontiguousarray(regret.T, dtype=dtype))
+            xp, k = self.backend.xp, self.problem.n_classes
+            cost = xp.reshape(self.cost, (k, k))
+            regret = cost - xp.min(cost, axis=1, keepdims=True)
+            regret *= 2.0 ** -max(math.frexp(self.problem.largest_cost)[1], -1000)  # a power of two keeps ties
+            self._regrets[dtype] = xp.reshape(xp.astype(xp.reshape(regret.T, (-1,)), getattr(xp, dtype.name)), (k, k))
         return self._regrets[dtype]

@@ -1,13 +1,17 @@
 """One job's passes over batches, on whichever device."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from .._backend import Array, Backend
 from .._inputs import Batch, Problem, explain, explain_mixed_signs, explain_streamed
+from . import terms
 from ._blocks import Blocks
 from ._job import Job, Rules
-from ._launch import launch
-from .totals import HEADER, SAW_MINUS_ONE, SAW_ZERO, Totals, first_fault, lay_out
+from ._launch import Launch, Replay, launch
+from .totals import HEADER, SAW_MINUS_ONE, SAW_ZERO, Layout, Totals, first_fault, lay_out
 
 SUBSET_CELLS = 1 << 21
 
@@ -15,73 +19,102 @@ SUBSET_CELLS = 1 << 21
 class Sweep:
     """Adds batches to a job's totals."""
 
-    def __init__(
-        self, job: Job, problem: Problem, backend: Backend, n_groups: int, weighted: bool, streaming: bool = False
-    ) -> None:
-        self.problem = problem
-        self.backend = backend
-        self.rules = Rules(problem, backend)
-        self.totals = Totals(lay_out(job, n_groups, problem.n_labels, problem.n_classes, weighted), backend)
+    def __init__(self, layout: Layout, rules: Rules, streaming: bool = False) -> None:
+        self.problem: Problem = rules.problem
+        self.backend: Backend = rules.backend
+        self.rules = rules
+        self.totals = Totals(layout, rules.backend)
         self.streaming = streaming
         self.batches = 0
         self.cells = 0
+        self._launches: list[Launch] | None = None
 
-    def _run(self, job: Job, totals: Totals, batch: Batch) -> Array | None:
+    def _run(self, job: Job, totals: Totals, batch: Batch) -> dict[str, Array]:
+        emits = tuple([(name, terms.dtype(name, self.problem, batch)) for name in job.emits])
         if self.backend.has_kernels:
-            return launch(job, self.rules, totals, batch, self.batches, self.cells)
-        return Blocks(job, self.rules, totals, batch, self.streaming).run(self.batches, self.cells)
+            emitted, self._launches = launch(job, emits, self.rules, totals, batch, self.batches, self.cells)
+            return emitted
+        emitted = {name: np.empty(batch.labels.size, dtype) for name, dtype in emits}
+        if first := Blocks(job, emitted, self.rules, totals, batch, self.streaming).run():
+            raise explain(first[1], first[0], self.problem, batch, self.batches if self.streaming else None)
+        return emitted
 
-    def add(self, batch: Batch) -> Array | None:
-        """Scan a batch. Returns the job's emitted terms, a row of values for each."""
+    def add(self, batch: Batch, emits: Sequence[str] = ()) -> dict[str, Array]:
+        """Scan a batch. Returns these terms of every row, flat and native; 0 where ignored."""
         layout = self.totals.layout
-        job, own = layout.job, len(layout.job.emits)
-        if layout.sparse_pairs:
-            job = job._replace(emits=(*job.emits, "pair", *["weight"] * layout.weighted))
+        extra = ("pair", *["weight"] * layout.weighted) if layout.sparse_pairs else ()
+        job = layout.job._replace(emits=tuple(dict.fromkeys((*emits, *extra)))) if emits or extra else layout.job
         emitted = self._run(job, self.totals, batch)
-        if layout.sparse_pairs and emitted is not None:
-            self.totals.add_pairs(emitted[own, :], emitted[own + 1, :] if layout.weighted else None)
+        if extra:
+            self.totals.add_pairs(emitted["pair"], emitted.get("weight"))
         if job.subsets:
             self._add_subsets(batch)
         self.batches += 1
         self.cells += batch.labels.size
-        return emitted
+        return {name: emitted[name] for name in emits}
+
+    def _bases(self, addresses: Sequence[int]) -> tuple[int, ...]:
+        return *addresses, self.backend.address(self.totals.data), self.batches, self.cells
+
+    def recording(self, batch: Batch, addresses: Sequence[int]) -> Replay | None:
+        """The launches of the batch just added, if they read the caller's arrays and nothing else."""
+        if self._launches is None or batch.labels is not batch.given_labels or batch.scores is not batch.given_scores:
+            return None
+        *bases, batches, cells = self._bases(addresses)
+        size = batch.labels.size
+        return Replay(self._launches, (*bases, batches - 1, cells - size), size, self.rules)
+
+    def repeat(self, replay: Replay, addresses: Sequence[int]) -> None:
+        """Add a batch like a recorded one, given the addresses of its labels, scores, weights and groups."""
+        replay(self._bases(addresses))
+        self.batches += 1
+        self.cells += replay.cells
 
     def _add_subsets(self, batch: Batch) -> None:
         """Count whole multilabel rows, from the per-cell errors of a few at a time."""
         backend, layout = self.backend, self.totals.layout
-        xp, labels = backend.xp, self.problem.n_labels
-        job = Job(emits=("classiferror", "weight"), tallied=False)
-        scratch = Totals(lay_out(job, 1, labels, 2, False), backend)  # the main pass reports bad rows
+        xp, labels = backend.native, self.problem.n_labels
+        job = Job(emits=("classiferror", "weight", *["group"] * (batch.groups is not None)), tallied=False)
+        scratch = Totals(lay_out(job, layout.n_groups, labels, 2, False), backend)  # the main pass reports bad rows
         length = batch.labels.shape[0]
         step = max(1, SUBSET_CELLS * length // max(batch.labels.size, 1))
         for start in range(0, length, step):
-            rows = slice(start, start + step)
-            weights = None if batch.weights is None else batch.weights[rows]
-            part = replace(batch, scores=batch.scores[rows], labels=batch.labels[rows], weights=weights, groups=None)
-            found = xp.max(xp.reshape(self._run(job, scratch, part), (2, -1, labels)), axis=2)
-            wrong, weight = found[0, :], found[1, :]
-            if batch.groups is None:
-                keys = backend.zeros(weight.shape[0], "int32")
-            else:
-                keys = xp.clip(backend.put(batch.groups[rows][..., 0].reshape(-1)), 0, layout.n_groups - 1)
-            backend.add_at(self.totals.data, layout.subsets_at, keys, weight * (1 - wrong))
-            backend.add_at(self.totals.data, layout.subsets_at + layout.n_groups, keys, weight)
+            names = [name for name in ("scores", "labels", "weights", "groups") if getattr(batch, name) is not None]
+            part = replace(batch, **{name: getattr(batch, name)[start : start + step] for name in names})
+            found = {name: xp.max(a.reshape(-1, labels), axis=1) for name, a in self._run(job, scratch, part).items()}
+            weight = found["weight"]
+            keys = backend.put(found["group"] if "group" in found else xp.zeros(weight.size, dtype=xp.int32))
+            for column, values in enumerate((weight * (1 - found["classiferror"]), weight)):
+                backend.add_at(
+                    self.totals.data, layout.at("subsets") + column * layout.n_groups, keys, backend.put(values)
+                )
 
-    def check(self, header: Array, batch: Batch | None) -> None:
-        """Raise the first fault that a header on the host records."""
+    def check(self, header: Array = None, batch: Batch | None = None) -> None:
+        """Raise the first fault that the header records. `batch` is the only one, if at hand."""
+        if header is None:
+            header = self.backend.get(self.totals.data[:HEADER])
         if flagged := first_fault(header):
             if batch is None:
                 raise explain_streamed(flagged.fault, flagged.batch, flagged.position, self.problem)
             raise explain(flagged.fault, flagged.position, self.problem, batch)
-        if header[SAW_MINUS_ONE] and header[SAW_ZERO] and batch is not None:
+        if header[SAW_MINUS_ONE] and header[SAW_ZERO]:
             raise explain_mixed_signs(self.problem, batch)
 
 
+def sweep_for(job: Job, problem: Problem, batch: Batch, streaming: bool = False) -> Sweep:
+    """Empty totals that suit a first batch."""
+    n_groups, k = max(1, len(batch.group_names or ())), problem.n_classes
+    # On the CPU, a few rows are quicker to list than a large table is to clear.
+    sparse = (
+        job.pairs and not (streaming or batch.backend.has_kernels) and n_groups * k * k > 4 * batch.labels.size + 4096
+    )
+    layout = lay_out(job, n_groups, problem.n_labels, k, batch.weights is not None, sparse)
+    return Sweep(layout, Rules(problem, batch.backend), streaming)
+
+
 def emit(problem: Problem, batch: Batch, *names: str) -> list[Array]:
-    """Some terms of every row of a checked batch, flat and in float64; 0 where ignored."""
-    n_groups = len(batch.group_names or [None])
-    sweep = Sweep(Job(emits=names, tallied=False), problem, batch.backend, n_groups, batch.weights is not None)
-    emitted = sweep.add(batch)
-    assert emitted is not None
-    sweep.check(batch.backend.get(sweep.totals.data[:HEADER]), batch)
-    return [emitted[i, :] for i in range(len(names))]
+    """Some terms of every row of a checked batch, flat and native; 0 where ignored."""
+    sweep = sweep_for(Job(tallied=False), problem, batch)
+    emitted = sweep.add(batch, names)
+    sweep.check(batch=batch)
+    return list(emitted.values())

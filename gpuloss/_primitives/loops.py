@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array
-from ._intrinsics import CARRIERS, cast, decay, from_key, loop, pointer, prefetch, to_key, widen
+from ._intrinsics import at, carrier, cast, decay, from_key, loop, pointer, prefetch, to_key, widen
 from ._job import FUSED_COST_COLUMNS, real_dtype
 from .scan import Summary
 
@@ -24,7 +24,6 @@ _DEPTH = 8  # ...and after this many across rows
 TRUTH, TOP, OTHER, TOTAL, SQUARES, LOWEST = range(6)
 BEST, RANK, CHEAPEST = range(3)
 WANT_ORDER, WANT_OTHER, WANT_TOTAL, LOGITS = 1, 2, 4, 8
-at = np.uint64  # an unsigned index needs no test for wrapping around
 
 
 @loop
@@ -190,8 +189,7 @@ def summarize(scores: Array, labels: Array, needs: frozenset[str], kind: str | N
     reals, whole = np.empty((6, labels.size), real), np.empty((3, labels.size), np.int32)
     fused = regret is not None and columns <= FUSED_COST_COLUMNS
     wants = WANT_OTHER * ("other" in needs) + WANT_TOTAL * ("total" in needs or fused) + LOGITS * (kind == "logits")
-    labels = np.require(labels, requirements="CW")
-    view = scores.ctypes.data, CARRIERS[scores.dtype], scores.shape, scores.strides, labels
+    view = scores.ctypes.data, carrier(scores.dtype), scores.shape, scores.strides, plain(labels)
     if columns >= ALONG_FROM and scores.strides[2] == scores.itemsize:
         _along(*view, wants + WANT_ORDER * bool(needs & {"best", "rank"}), reals, whole)
     else:
@@ -228,6 +226,50 @@ def _sum_many(keys: Array, values: Array | None, sums: Array) -> None:
 
 def segment_sum(keys: Array, values: Array | None, size: int) -> Array:
     sums = np.zeros((8 if 2 < size <= keys.size // 64 else 1, size))
-    keys, values = (None if a is None else np.require(a, requirements="CW") for a in (keys, values))
-    (_sum_two if size == 2 else _sum_many)(keys, values, sums)
+    (_sum_two if size == 2 else _sum_many)(plain(keys), None if values is None else plain(values), sums)
     return sums[0] if len(sums) == 1 else sums.sum(axis=0)
+
+
+@loop
+def _decode(values: Array, classes: int, codes: Array) -> tuple[int, int, int]:
+    """Returns the least and the greatest label, and whether any is 0. A bad one makes the least -2."""
+    low, high, nonzero = np.int32(classes), np.int32(0), np.int32(1)
+    least, limit = cast(-1, values[0]), cast(classes, values[0])
+    for i in range(values.size):
+        code = np.int32(min(values[i], limit) if values[i] >= least else least)
+        code = code if cast(code, least) == values[i] else np.int32(-2)
+        low, high, nonzero = min(low, code), max(high, code), min(nonzero, np.int32(code != 0))
+        codes[i] = max(code, np.int32(0))
+    return low, high, 1 - nonzero
+
+
+def decode(values: Array, classes: int, signed: bool, signs: list[bool]) -> Array | None:
+    """What `Rows.decode` gives in one pass, or None if a label is bad."""
+    if values.dtype.kind == "u" or values.itemsize < 4 or classes > 1 << 24:
+        values = values.astype(np.int32 if values.itemsize < 4 else np.float64)
+    codes = np.empty(values.size, np.int32)
+    low, high, zero = _decode(plain(values), classes, codes)
+    if low < -signed or high >= classes:
+        return None
+    signs[0] |= low < 0
+    signs[1] |= signed and bool(zero)
+    return codes
+
+
+@loop
+def _signed(score: Array, label: Array, out: Array) -> None:
+    for i in range(out.size):
+        out[i] = score[i] if label[i] else -score[i]
+
+
+def signed(score: Array, label: Array) -> Array:
+    out = np.empty(score.size, score.dtype)
+    _signed(plain(score), plain(label), out)
+    return out
+
+
+def plain(array: Array) -> Array:
+    """A contiguous read-only view, so that Numba compiles one form for each dtype."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

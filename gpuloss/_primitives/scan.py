@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array, lazy
+from .._backend import Array, Backend, lazy
 from .._inputs import Fault, Form, Problem, matches
 from ._job import Rules
 
@@ -65,9 +65,12 @@ class Rows:
     squares: Array
     score: Array
     """The one score of a binary row."""
+    bits: Array
+    """Its bits, if it has 16."""
 
-    def __init__(self, xp: Any, rules: Rules, labels: Array, ignore: tuple[float, ...]) -> None:
+    def __init__(self, xp: Any, rules: Rules, labels: Array, ignore: tuple[float, ...], loops: Any = None) -> None:
         self.xp = xp
+        self.loops = loops
         self.rules = rules
         self.problem: Problem = rules.problem
         self.kept: Array | None = None
@@ -94,9 +97,11 @@ class Rows:
         xp, k, signed = self.xp, self.problem.n_classes, self.problem.signed
         if self.kept is not None:
             values = xp.where(self.kept, values, xp.ones_like(values[:1]))
+        if self.loops and (codes := self.loops.decode(values, k, signed, self.signs)) is not None:
+            return codes
         low, high = float(xp.min(values)), float(xp.max(values))
         codes = xp.astype(values, xp.int32, copy=False)
-        fractional = xp.isdtype(values.dtype, "real floating")
+        fractional = values.dtype in (xp.float32, xp.float64)
         if not (low >= -signed and high < k) or (fractional and not xp.all(xp.floor(values) == values)):
             values = xp.astype(values, xp.float64)
             good = (values >= -signed) & (values < k) & (xp.floor(values) == values)
@@ -120,9 +125,12 @@ class Rows:
         xp = self.xp
         self.slot = self.lane = lanes
         if groups is not None:
-            good = (groups >= 0) & (groups < n_groups)
-            self.refuse(Fault.GROUP, ~good)
-            groups = xp.where(good, groups, 0)
+            groups = xp.astype(groups, xp.int64, copy=False)
+            if not (xp.min(groups) >= 0 and xp.max(groups) < n_groups):
+                good = (groups >= 0) & (groups < n_groups)
+                self.refuse(Fault.GROUP, ~good)
+                groups = xp.where(good, groups, 0)
+            groups = xp.astype(groups, xp.int32)
             self.slot = groups if lanes is None else groups * self.problem.n_labels + lanes
 
     @lazy
@@ -175,6 +183,8 @@ class Rows:
 
     @lazy
     def signed_score(self) -> Array:
+        if self.loops:
+            return self.loops.signed(self.score, self.label)
         return self.score * (2 * self.xp.astype(self.label, self.score.dtype) - 1)
 
     def _column(self, positive: Array) -> Array:
@@ -197,12 +207,12 @@ class Rows:
         return self.problem.columns == 1 and self.problem.kind != "probabilities"
 
 
-def widen(xp: Any, scores: Array, dtype: Any) -> Array:
-    """NumPy or CuPy scores as floats. Integers that float64 would round become NaN, and are reported."""
-    wide = scores.astype(dtype, copy=False)
+def widen(backend: Backend, scores: Array, dtype: Any = np.float64) -> Array:
+    """Native scores as floats. Integers that float64 would round become NaN, and are reported."""
+    wide = backend.float64(scores) if dtype == np.float64 else scores.astype(dtype, copy=False)
     if scores.dtype.kind in "iu" and scores.dtype.itemsize == 8:
         beyond = (scores > 2**53) | (scores < -(2**53)) if scores.dtype.kind == "i" else scores > 2**53
-        return xp.where(beyond, np.nan, wide)
+        return backend.native.where(beyond, np.nan, wide)
     return wide
 
 

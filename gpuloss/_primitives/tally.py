@@ -1,12 +1,12 @@
 """The tally's definition: what a block of rows adds to each table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from .._backend import Array
 from .._inputs import Form
+from . import terms
 from .scan import Rows
-from .terms import term
 from .totals import HEADER, Layout
 
 
@@ -19,8 +19,8 @@ class Entries(NamedTuple):
     values: Array | None
 
 
-def entries(xp: Any, layout: Layout, r: Rows) -> Iterator[Entries]:
-    job, column, weight = layout.job, layout.class_column, r.weight
+def entries(xp: Any, layout: Layout, r: Rows, term: Callable[[Any, str, Any], Array] = terms.term) -> Iterator[Entries]:
+    job, column, weight = layout.job, layout.n_groups * layout.n_labels * layout.n_classes, r.weight
     counted = r.kept
     if weight is not None and not xp.min(weight) > 0:
         counted = weight > 0 if counted is None else counted & (weight > 0)
@@ -38,13 +38,22 @@ def entries(xp: Any, layout: Layout, r: Rows) -> Iterator[Entries]:
     def at(name: str) -> int:
         return HEADER + layout.columns.index(name) * column
 
+    if job.levels:
+        keys = (r.bits & 0x7FFF) << 2 | r.bits >> 15 << 1 | r.label
+        yield Entries(
+            layout.at("levels"), layout.cells("levels"), keys if r.slot is None else r.slot << 17 | keys, weighed(None)
+        )
+    if not job.tallied:
+        return
     if job.decides:
         wrong = xp.astype(r.predicted != r.label, xp.int32)
         misses = weighed(xp.astype(wrong, xp.float32))
         yield Entries(at("right"), 2 * column, wrong * column + r.cell, weighed(None))
         yield Entries(at("false"), column, r.predicted if r.slot is None else r.cell - r.label + r.predicted, misses)
         if job.pairs and not layout.sparse_pairs:
-            yield Entries(layout.pairs_at, column * layout.n_classes, r.cell * layout.n_classes + r.predicted, misses)
+            yield Entries(
+                layout.at("pairs"), column * layout.n_classes, r.cell * layout.n_classes + r.predicted, misses
+            )
     else:
         yield Entries(at("right"), column, r.cell, weighed(None))
     if layout.weighted:
@@ -60,5 +69,6 @@ def entries(xp: Any, layout: Layout, r: Rows) -> Iterator[Entries]:
         if (owner := r.cell if job.bins_by_class else r.slot) is not None:
             keys = owner * job.bins + keys
         hit = r.label if r.problem.form == Form.BINARY else 1 - wrong
-        yield Entries(layout.bins_at, 2 * layout.bin_column, hit * layout.bin_column + keys, weighed(None))
-        yield Entries(layout.bins_at + 2 * layout.bin_column, layout.bin_column, keys, weighed(confidence))
+        start, length = layout.at("bins"), layout.cells("bins") // 3
+        yield Entries(start, 2 * length, hit * length + keys, weighed(None))
+        yield Entries(start + 2 * length, length, keys, weighed(confidence))

@@ -7,9 +7,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from .._backend import Array
-from .._inputs import Form
-from ._job import Job
+from .._inputs import Batch, Form, Problem
+from ._job import Job, real_dtype
 from .scan import Rows
 
 Term = Callable[[Any, Rows], Array]
@@ -56,6 +58,11 @@ def _confidence(xp: Any, r: Rows) -> Array:
     return _sigmoid(xp, r.score) if logits else r.score
 
 
+def _mark(xp: Any, r: Rows) -> Array:
+    """The class plus one, so that 0 is left for the rows that do not count."""
+    return r.label + 1 if r.weight is None else xp.where(r.weight > 0, r.label + 1, 0)
+
+
 def _pair(xp: Any, r: Rows) -> Array:
     """A wrong row's flat index into the (slot, true, predicted) table; 0 for a right one."""
     key = xp.astype(r.cell, xp.int64) * r.problem.n_classes + r.predicted
@@ -80,6 +87,11 @@ _TERMS: dict[str, tuple[Term, str]] = {
     "kept": (lambda xp, r: xp.ones_like(r.label), ""),
     "label": (lambda xp, r: r.label, ""),
     "weight": (lambda xp, r: xp.ones_like(r.label) if r.weight is None else r.weight, ""),
+    "mark": (_mark, ""),
+    "mass": (lambda xp, r: r.weight, ""),
+    "group": (lambda xp, r: r.slot // r.problem.n_labels, ""),
+    "score": (lambda xp, r: r.score, ""),
+    "truth": (lambda xp, r: r.truth, "best"),  # for ranking, which needs the whole row checked
     "predicted": (lambda xp, r: r.predicted, "best"),
     "cheapest": (lambda xp, r: r.cheapest, "cheapest"),
     "pair": (_pair, "best"),
@@ -97,6 +109,17 @@ def _entry(name: str) -> tuple[Term, str]:
 
 def term(xp: Any, name: str, rows: Rows) -> Array:
     return _entry(name)[0](xp, rows)
+
+
+def dtype(name: str, problem: Problem, batch: Batch) -> Any:
+    """The narrowest type in which a term can be written out exactly."""
+    if name == "mark":
+        return np.dtype(np.int8 if problem.n_classes < 127 else np.int32)
+    if name == "mass" and batch.weights is not None:
+        return real_dtype(batch.weights.dtype)
+    if name == "score" and problem.shift is None and (problem.columns == 1 or problem.kind == "probabilities"):
+        return real_dtype(batch.scores.dtype)
+    return np.dtype(np.int32 if name in ("kept", "label", "group", "predicted", "cheapest") else np.float64)
 
 
 def cuda_name(name: str) -> str:

@@ -1,22 +1,26 @@
 """Mergeable totals: what remains of the rows after a pass.
 
-One float64 array holds a header and the tables, so that a kernel's results are
-cleared, fetched, merged and saved in one piece. Counts in it are exact up to 2**53.
-A slot is one (group, multilabel label). With K classes and B bins:
+One float64 array holds a header and the tables, so that a kernel's results are cleared
+and fetched in one piece. Counts in it are exact up to 2**53. With G groups, L multilabel
+labels (else 1), K classes and B bins:
 
-    classes  [column][slot][K]    right, wrong, wrongly predicted; rows; each term's sum
-    pairs    [slot][K][K]         wrong rows by (true, predicted); sparse if too large
-    bins     [3][slot][K or 1][B] misses, hits, and the sum of confidences
-    subsets  [2][group]           wholly right multilabel rows, and all rows
+    classes  [column][G][L][K]     right, wrong, wrongly predicted; rows; each term's sum
+    pairs    [G][L][K][K]          wrong rows by (true, predicted); sparse if too large
+    bins     [3][G][L][K or 1][B]  misses, hits, and the sum of confidences
+    subsets  [2][G]                wholly right multilabel rows, and all rows
+    levels   [G][L][2**15][2][2]   16-bit scores by magnitude, sign and label
+    grid     [G][columns][cells][2]  scores on a fixed grid, by label
 """
 
-from dataclasses import dataclass
-from functools import cache
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from .._backend import HOST, Array, Backend
+from .._backend import HOST, Array, Backend, lazy
 from .._inputs import Fault
 from ._job import Job
 
@@ -25,90 +29,92 @@ HEADER = 8
 NO_FAULT = 1 << 53
 """The header holds this minus a number, so that 0 means none and the largest is the first."""
 
-MOST_DENSE_PAIRS = 1 << 20
+MOST_DENSE_PAIRS = 1 << 24
 MOST_CELLS = 1 << 29
 MOST_PENDING_PAIRS = 1 << 22
+GROUP_AXIS = {"classes": 1, "pairs": 0, "bins": 1, "subsets": 1, "levels": 0, "grid": 0}
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Layout:
     job: Job
     n_groups: int
     n_labels: int
     n_classes: int
     weighted: bool
     columns: tuple[str, ...]
-    pairs_at: int
-    bins_at: int
-    subsets_at: int
+    tables: Mapping[str, tuple[int, tuple[int, ...]]]
+    """The offset and shape of each table that exists."""
     size: int
 
-    @property
-    def class_column(self) -> int:
-        return self.n_groups * self.n_labels * self.n_classes
+    def at(self, name: str) -> int:
+        return self.tables[name][0] if name in self.tables else 0
 
-    @property
-    def bin_column(self) -> int:
-        return (self.subsets_at - self.bins_at) // 3
+    def cells(self, name: str) -> int:
+        return math.prod(self.tables[name][1]) if name in self.tables else 0
 
     @property
     def sparse_pairs(self) -> bool:
-        return self.job.pairs and self.bins_at == self.pairs_at
+        return self.job.pairs and "pairs" not in self.tables
 
 
-@cache
-def lay_out(job: Job, n_groups: int, n_labels: int, n_classes: int, weighted: bool) -> Layout:
+@lru_cache(1024)
+def lay_out(job: Job, n_groups: int, n_labels: int, n_classes: int, weighted: bool, sparse: bool = False) -> Layout:
     counts = ("right", "wrong", "false") if job.decides else ("right",)
     columns = (*counts, *["rows"] * weighted, *job.sums) if job.tallied else ()
-    slots = n_groups * n_labels
-    pairs_at = HEADER + len(columns) * slots * n_classes
-    pairs = slots * n_classes**2
-    bins_at = pairs_at + (pairs if job.pairs and pairs <= MOST_DENSE_PAIRS else 0)
-    subsets_at = bins_at + 3 * slots * (n_classes if job.bins_by_class else 1) * job.bins
-    size = subsets_at + 2 * n_groups * job.subsets
+    slots, pairs = (n_groups, n_labels), n_groups * n_labels * n_classes**2
+    shapes = {
+        "classes": job.tallied and (len(columns), *slots, n_classes),
+        "pairs": job.pairs and not sparse and pairs <= MOST_DENSE_PAIRS and (*slots, n_classes, n_classes),
+        "bins": job.bins > 0 and (3, *slots, n_classes if job.bins_by_class else 1, job.bins),
+        "subsets": job.subsets and (2, n_groups),
+        "levels": job.levels and (*slots, 1 << 15, 2, 2),
+        "grid": job.grid[0] > 0 and (n_groups, *job.grid, 2),
+    }
+    tables, size = {}, HEADER
+    for name, shape in shapes.items():
+        if isinstance(shape, tuple):
+            tables[name] = size, shape
+            size += math.prod(shape)
     if size > MOST_CELLS or (job.pairs and pairs > 2**53):
         raise ValueError(
             f"{n_groups:,} groups of {n_labels * n_classes:,} classes need {size * 8 / 2**30:.1f} GiB of totals, "
             f"and the limit is {MOST_CELLS * 8 // 2**30}; use fewer groups in by=, or fewer bins or metrics"
         )
-    return Layout(job, n_groups, n_labels, n_classes, weighted, columns, pairs_at, bins_at, subsets_at, size)
+    return Layout(job, n_groups, n_labels, n_classes, weighted, columns, tables, size)
 
 
 class SparsePairs(NamedTuple):
-    """The non-zero cells of a pairs table, by flat index."""
+    """Cells of a pairs table, by flat index; an index may repeat."""
 
     keys: Array
     weights: Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sums:
-    """The tables, each with leading axes (group or replicate, label)."""
+    """The tables as arrays. The group axis may stand for bootstrap replicates."""
 
     backend: Backend
-    columns: dict[str, Array]
-    pairs: Array | SparsePairs | None = None
-    bins: Array | None = None
-    """(3, group, label, K or 1, B)"""
-    subsets: Array | None = None
+    columns: tuple[str, ...]
+    tables: dict[str, Array]
+    sparse: SparsePairs | None = None
+    factor: Array | None = None
+    """What a prior has multiplied each true class by; the pairs are left as they were."""
 
-    def _map(self, backend: Backend, table: Any, sparse: Any) -> "Sums":
-        pairs = self.pairs
-        if pairs is not None:
-            pairs = sparse(pairs) if isinstance(pairs, SparsePairs) else table(pairs, 0)
-        bins, subsets = (None if a is None else table(a, 1) for a in (self.bins, self.subsets))
-        return Sums(backend, {name: table(a, 0) for name, a in self.columns.items()}, pairs, bins, subsets)
+    def _map(self, table: Callable[[Array, int], Array], sparse: Callable[[SparsePairs], SparsePairs]) -> "Sums":
+        tables = {name: table(array, GROUP_AXIS[name]) for name, array in self.tables.items()}
+        return replace(self, tables=tables, sparse=self.sparse and sparse(self.sparse))
 
     @property
     def _group_cells(self) -> int:
-        _, labels, classes = self.columns["right"].shape
+        *_, labels, classes = self.tables["classes"].shape
         return int(labels * classes * classes)
 
     def pooled(self) -> "Sums":
         """All groups as one."""
-        xp = self.backend.xp
         return self._map(
-            self.backend,
-            lambda a, axis: xp.sum(a, axis=axis, keepdims=True),
+            lambda a, axis: self.backend.xp.sum(a, axis=axis, keepdims=True),
             lambda p: p._replace(keys=p.keys % self._group_cells),
         )
 
@@ -117,13 +123,12 @@ class Sums:
             own = p.keys // self._group_cells == index
             return SparsePairs(p.keys[own] % self._group_cells, p.weights[own])
 
-        return self._map(self.backend, lambda a, axis: a[(*[slice(None)] * axis, slice(index, index + 1), ...)], sparse)
+        return self._map(lambda a, axis: a[(*[slice(None)] * axis, slice(index, index + 1), ...)], sparse)
 
+    @lazy
     def on_host(self) -> "Sums":
         get = self.backend.get
-        return (
-            self if self.backend is HOST else self._map(HOST, lambda a, _: get(a), lambda p: SparsePairs(*map(get, p)))
-        )
+        return replace(self._map(lambda a, _: get(a), lambda p: SparsePairs(*map(get, p))), backend=HOST)
 
 
 class Flagged(NamedTuple):
@@ -148,7 +153,7 @@ class Totals:
         self.layout = layout
         self.backend = backend
         self.data = backend.zeros(layout.size)
-        self._pairs = SparsePairs(np.zeros(0, np.int64), np.zeros(0)) if layout.sparse_pairs else None
+        self._pairs: list[SparsePairs] = []  # on the host
         self._pending: list[tuple[Array, Array | None]] = []
         self._pending_rows = 0
 
@@ -157,41 +162,74 @@ class Totals:
         self._pending.append((keys, weights))
         self._pending_rows += keys.shape[0]
         if self._pending_rows > MOST_PENDING_PAIRS:
-            self.sparse_pairs()
+            self._coalesce()
 
-    def sparse_pairs(self) -> SparsePairs | None:
-        if self._pairs is not None and self._pending:
-            parts = [self._pairs]
-            for keys, weights in self._pending:
-                keys = self.backend.get(keys)
-                wrong = np.flatnonzero(keys)
-                weights = np.ones(wrong.size) if weights is None else self.backend.get(weights)[wrong]
-                parts.append(SparsePairs(keys[wrong].astype(np.int64), weights))
-            keys, at = np.unique(np.concatenate([part.keys for part in parts]), return_inverse=True)
-            weights = HOST.segment_sum(at, np.concatenate([part.weights for part in parts]), keys.size)
-            self._pairs, self._pending, self._pending_rows = SparsePairs(keys, weights), [], 0
-        return self._pairs
+    def _sparse_pairs(self) -> SparsePairs:
+        for keys, weights in self._pending:
+            wrong = np.flatnonzero(keys := HOST.get(keys))
+            weights = np.ones(wrong.size) if weights is None else HOST.get(weights)[wrong]
+            self._pairs.append(SparsePairs(keys[wrong].astype(np.int64), weights))
+        self._pending = []
+        return SparsePairs(*map(np.concatenate, zip((np.zeros(0, np.int64), np.zeros(0)), *self._pairs, strict=True)))
 
-    def read(self, snapshot: bool = False) -> tuple[Array, Sums]:
-        """The header and tables, on the device that is quicker to finish them."""
+    def _coalesce(self) -> SparsePairs:
+        found = self._sparse_pairs()
+        keys, at = np.unique(found.keys, return_inverse=True)
+        self._pairs, self._pending_rows = [SparsePairs(keys, HOST.bincount(at, found.weights, keys.size))], 0
+        return self._pairs[0]
+
+    def read(self, on_host: bool, snapshot: bool = False) -> tuple[Array, Sums]:
+        """The header and the tables."""
         layout, backend, data = self.layout, self.backend, self.data
-        pairs = self.sparse_pairs()
-        if not backend.finishes(layout.size):
-            backend, data = HOST, backend.get(data)
         if snapshot:
             data = backend.xp.asarray(data, copy=True)
-        reshape, k = backend.xp.reshape, layout.n_classes
-        slots = layout.n_groups, layout.n_labels
-        table = reshape(data[HEADER : layout.pairs_at], (len(layout.columns), *slots, k))
-        if pairs is not None:
-            pairs = SparsePairs(*map(backend.put, pairs))
-        elif layout.job.pairs:
-            pairs = reshape(data[layout.pairs_at : layout.bins_at], (*slots, k, k))
-        job = layout.job
-        return data[:HEADER], Sums(
-            backend,
-            {name: table[i, ...] for i, name in enumerate(layout.columns)},
-            pairs,
-            reshape(data[layout.bins_at : layout.subsets_at], (3, *slots, -1, job.bins)) if job.bins else None,
-            reshape(data[layout.subsets_at :], (2, -1)) if job.subsets else None,
-        )
+        if on_host:
+            backend, data = HOST, backend.get(data)
+        reshape = backend.xp.reshape
+        tables = {name: reshape(data[at : at + math.prod(shape)], shape) for name, (at, shape) in layout.tables.items()}
+        sparse = SparsePairs(*map(backend.put, self._sparse_pairs())) if layout.sparse_pairs else None
+        return data[:HEADER], Sums(backend, layout.columns, tables, sparse)
+
+    def add_row_counts(self) -> None:
+        """Prepare for weighted rows, after unweighted ones."""
+        old, xp = self.layout, self.backend.xp
+        self.layout = lay_out(old.job, old.n_groups, old.n_labels, old.n_classes, True, old.sparse_pairs)
+        length = old.n_groups * old.n_labels * old.n_classes
+        rows, split = self.data[HEADER : HEADER + length], HEADER + self.layout.columns.index("rows") * length
+        if old.job.decides:
+            rows = rows + self.data[HEADER + length : HEADER + 2 * length]
+        self.data = xp.concat([self.data[:split], rows, self.data[split:]])
+
+    def export(self) -> dict[str, Array]:
+        """Host arrays by name, with the group axis first. Saved files hold these, whatever the layout."""
+        tables = self.read(on_host=True, snapshot=True)[1].tables
+        arrays = {name: np.moveaxis(array, GROUP_AXIS[name], 0) for name, array in tables.items()}
+        classes = arrays.pop("classes")
+        arrays |= {f"class_{name}": classes[:, i] for i, name in enumerate(self.layout.columns)}
+        if self.layout.sparse_pairs:
+            arrays["pair_keys"], arrays["pair_weights"] = self._coalesce()
+        elif "pairs" in arrays:
+            pairs = arrays.pop("pairs").reshape(-1)
+            arrays["pair_keys"], arrays["pair_weights"] = np.flatnonzero(pairs), pairs[pairs != 0]
+        return arrays
+
+    def absorb(self, arrays: Mapping[str, Array], groups: Array) -> None:
+        """Add what `export` gave, with its group i as our ``groups[i]``."""
+        layout, addend = self.layout, Totals(self.layout, HOST)
+        tables, n = addend.read(on_host=True)[1].tables, len(groups)
+        rows = arrays["class_right"] + arrays.get("class_wrong", 0.0)
+        for i, name in enumerate(layout.columns):
+            tables["classes"][i, groups] = (
+                arrays.get("class_rows", rows)[:n] if name == "rows" else arrays[f"class_{name}"][:n]
+            )
+        for name in tables.keys() - {"classes", "pairs"}:
+            np.moveaxis(tables[name], GROUP_AXIS[name], 0)[groups] = arrays[name][:n]
+        if layout.job.pairs:
+            group, cell = np.divmod(arrays["pair_keys"], stride := layout.n_labels * layout.n_classes**2)
+            pairs = SparsePairs(groups[group] * stride + cell, arrays["pair_weights"])
+            if layout.sparse_pairs:
+                self._pairs.append(pairs)
+                self._coalesce()
+            else:
+                tables["pairs"].reshape(-1)[pairs.keys] = pairs.weights
+        self.data += self.backend.put(addend.data)

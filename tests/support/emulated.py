@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from gpuloss._backend import Host, sources
+from gpuloss._backend import Host, Kernel, sources
 
 HEADER = Path(__file__).with_name("emulator.h")
 CACHE = Path(__file__).parents[2] / ".kernel_cache"
@@ -58,7 +58,7 @@ def assert_compiles_without_spills(source):
     assert set(spills) == {"0"}, source[: source.index("//")] + log
 
 
-class EmulatedKernel:
+class EmulatedKernel(Kernel):
     resident = 2
 
     def __init__(self, backend, source, file, entry):
@@ -67,9 +67,9 @@ class EmulatedKernel:
         self.function.restype = ctypes.c_char_p
         self.arguments = sources.Arguments(file, backend.address)
 
-    def __call__(self, blocks, fields):
+    def launch(self, blocks, values):
         assert blocks > 0
-        packed = self.arguments.pack(fields)
+        packed = self.arguments.struct.pack(*values)
         ranges = np.array([byte_bounds(a) for a in reversed(self.backend.arrays.values())], np.uint64)
         with ONE_AT_A_TIME:
             failure = self.function(blocks, packed, ctypes.c_size_t(len(packed)), ranges.ctypes, len(ranges))
@@ -82,6 +82,7 @@ class Emulated(Host):
     name = "emulated"
     has_kernels = True
     processors = 1
+    has_bfloat16_products = True
     compiles_for_gpu = False
 
     def __init__(self, staged=False):
@@ -94,17 +95,23 @@ class Emulated(Host):
     def uses_loops(self, elements, streaming=False):
         return False
 
+    def matmul(self, a, b, out):
+        out[...] = a.astype(out.dtype) @ b.astype(out.dtype).T
+
     def put(self, array):
-        return np.array(array, order="K")
+        return np.array(array, order="K") if self.staged else array
 
     def address(self, array):
         self.arrays.pop(byte_bounds(array), None)
         self.arrays[byte_bounds(array)] = array
+        if len(self.arrays) > 64:
+            del self.arrays[next(iter(self.arrays))]
         return super().address(array)
 
-    def scope(self, origin):
-        self.arrays.clear()
-        return super().scope(origin)
+    def glance(self, x):
+        if self.staged or type(x) is not np.ndarray or not (x.dtype.isnative and x.flags.aligned and x.size):
+            return None
+        return (x.dtype, x.shape, x.strides, x.ctypes.data % 16), self.address(x)
 
     def kernel(self, file, entry, macros):
         source = sources.assemble(file, macros)

@@ -53,7 +53,7 @@ def decisions(s, kind):
 
 def terms(y, scores, kind, cost=None):
     s, logp = columns(scores, kind)
-    n, k = s.shape
+    k = s.shape[1]
     own = np.arange(k) == y[:, None]
     m, p, predicted = s[own], np.exp(logp), decisions(s, kind)
     with np.errstate(all="ignore"):
@@ -108,3 +108,20 @@ def metrics(y, scores, kind, weights=None, prior=None, cost=None):
         bins = np.minimum((confidence * 15).astype(int), 14)
         found["ece"] = np.abs(np.bincount(bins, w * (hit - confidence))).sum()
     return found
+
+
+def areas(positive, score, w):
+    """AUC and average precision by a count over all pairs."""
+    positive, score, w = positive[w > 0], np.asarray(score)[w > 0], w[w > 0]
+    if positive.all() or not positive.any():
+        return np.nan, np.nan
+    above, tied = score[positive, None] > score, score[positive, None] == score
+    wins = w[positive] @ (above + tied / 2) @ (w * ~positive)
+    precision = (~above @ (w * positive)) / (~above @ w)
+    return wins / w[positive].sum() / w[~positive].sum(), w[positive] @ precision / w[positive].sum()
+
+
+def one_vs_rest(y, scores, kind, w):
+    """(AUC or AP, class)"""
+    s, logp = columns(scores, kind)
+    return np.array([areas(y == c, (logp if kind == "logits" else s)[:, c], w) for c in range(s.shape[1])]).T

@@ -1,0 +1,168 @@
+"""AUC, average precision and the curves."""
+
+import importlib
+from functools import partial
+
+import numpy as np
+import torch
+from torchmetrics.functional import classification as tm
+
+import gpuloss as gl
+
+from .harness import at_least, at_most, check, shape_text
+from .peers import sklearn, torcheval
+
+F32, BF16, F16 = torch.float32, torch.bfloat16, torch.float16
+NAMES = {  # in torcheval, torchmetrics and scikit-learn
+    "roc_auc": ("auroc", "auroc", "roc_auc_score"),
+    "average_precision": ("auprc", "average_precision", "average_precision_score"),
+    "roc_curve": (None, "roc", "roc_curve"),
+    "pr_curve": ("precision_recall_curve", "precision_recall_curve", "precision_recall_curve"),
+}
+
+
+def _scors(name, y, scores, weights=None):
+    return getattr(importlib.import_module("scors"), name)(y, scores, weights=weights)
+
+
+def _rapidstats(name, y, scores, weights=None):
+    return getattr(importlib.import_module("rapidstats").metrics, name)(y, scores, sample_weight=weights)
+
+
+def binary_peers(b, name, y, scores, weights=None):
+    """The host libraries get their arrays ready made, in float32."""
+    short, long, plain = NAMES[name]
+    peers = {}
+    if short and (weights is None or name == "roc_auc"):
+        options = {} if weights is None else {"weight": weights}
+        peers["torcheval"] = lambda: torcheval(f"binary_{short}")(scores, y, **options)
+    if weights is None:
+        peers["torchmetrics"] = partial(getattr(tm, f"binary_{long}"), scores, y, validate_args=False)
+    if not b.gpu:
+        arrays = y.bool().numpy(), scores.float().numpy(), None if weights is None else weights.numpy()
+        peers["scikit-learn"] = lambda: sklearn(plain)(*arrays[:2], sample_weight=arrays[2])
+        if not name.endswith("curve"):
+            peers |= {"scors": partial(_scors, name, *arrays), "rapidstats": partial(_rapidstats, name, *arrays)}
+    return peers
+
+
+def by_sorting(y, scores, weights=None):
+    """The AUC and the average precision in float64."""
+    scores, order = scores.double().sort(descending=True)
+    y, weights = y[order], 1 if weights is None else weights[order].double()
+    last = torch.cat([scores[1:] != scores[:-1], torch.ones(1, dtype=bool, device=y.device)])
+    tp, fp = (torch.nn.functional.pad((side.double() * weights).cumsum(0)[last], (1, 0)) for side in (y, 1 - y))
+    precision = (tp.diff() * (tp / (tp + fp))[1:]).sum() / tp[-1]
+    return {"roc_auc": torch.trapezoid(tp, fp) / tp[-1] / fp[-1], "average_precision": precision}
+
+
+def _versus(b, job, ours, peers, goal, *targets, memory=None):
+    seconds, others = b.time(ours), b.time_peers(peers)
+    ratio = others and at_least("x the fastest peer", min(others.values()) / seconds, goal)
+    b.record(job, seconds, ratio, *targets, peers=others, memory=memory or b.memory(ours))
+
+
+def _curve(name, y, scores):
+    curve = getattr(gl, name)(y, scores)
+    return [
+        getattr(curve, field) for field in (("fpr", "tpr") if name == "roc_curve" else ("precision", "recall"))
+    ], curve.thresholds
+
+
+def binary(b):
+    y, scores = b.classes(b.size(10**7, 10**8), 1, lift=1)
+    cases = [("", scores, None, (6, 3)), (", weights", scores, torch.rand_like(scores), (3, 2))]
+    for title, given, weights, goals in [*cases, *[("", scores.to(dtype), None, (20, 10)) for dtype in (BF16, F16)]]:
+        for name, expected in by_sorting(y, given, weights).items():
+            ours = partial(getattr(gl, name), y, given, weights=weights)
+            check(ours(), expected, 1e-9)
+            memory = b.memory(ours)
+            bound = at_most("bytes a row", memory / len(y), 24 if weights is None else 48)
+            peers = binary_peers(b, name, y, given, weights)
+            _versus(b, f"{name} {shape_text(given)}{title}", ours, peers, goals[b.gpu], bound, memory=memory)
+    for name in ("roc_curve", "pr_curve"):
+        _versus(
+            b,
+            f"{name} {shape_text(scores)}",
+            partial(_curve, name, y, scores),
+            binary_peers(b, name, y, scores),
+            2 if b.gpu else 3,
+        )
+
+
+def awkward(b):
+    y, scores = b.classes(b.size(10**7, 10**8), 1, lift=1)
+    usual, rare = b.time(partial(gl.roc_auc, y, scores)), torch.zeros_like(y)
+    rare[:: 10**6] = 1
+    cases = {
+        "sorted": (y, scores.sort().values),
+        "constant": (y, scores * 0),
+        "tied": (y, scores.round()),
+        "1 in a million": (rare, scores),
+    }
+    for name, given in cases.items():
+        check(gl.roc_auc(*given), by_sorting(*given)["roc_auc"], 1e-9)
+        seconds = b.time(partial(gl.roc_auc, *given))
+        b.record(f"roc_auc, {name}", seconds, at_most("x the usual time", seconds / usual, 2))
+
+
+def _by_column(function, name, hot, scores):
+    """A binary-only library on each column, with the transposition that it needs."""
+    return np.mean([function(name, *column) for column in zip(hot(), scores().T.contiguous().numpy(), strict=True)])
+
+
+def _one_vs_rest(b, n, k, goal, lift=2.0):
+    y, scores = b.classes(n, k, lift=lift)
+    y[:k] = torch.arange(k)[: len(y)]
+    ours = partial(gl.roc_auc, y, scores, kind="logits")
+    last = scores[:, -1].double() - torch.cat([part.double().logsumexp(1) for part in scores.split(1 << 16)])
+    if len(y) >= k:
+        check(float(ours(average=None)[-1]), by_sorting((y == k - 1).long(), last)["roc_auc"], 1e-9)
+    peers = {"torchmetrics": partial(tm.multiclass_auroc, scores, y, k, validate_args=False)}
+    if scores.numel() < 1 << 29:  # beyond that it takes more memory than a GPU has
+        peers["torcheval"] = lambda: torcheval("multiclass_auroc")(scores.softmax(1), y, num_classes=k)
+    if not b.gpu and len(y) >= k:
+        given = (lambda: (y.numpy() == c for c in range(k))), partial(scores.softmax, 1)
+        peers |= {
+            "scors": partial(_by_column, _scors, "roc_auc", *given),
+            "rapidstats": partial(_by_column, _rapidstats, "roc_auc", *given),
+        }
+    _versus(b, f"one-vs-rest AUC {shape_text(scores)}{', at chance' * (lift == 0)}", ours, peers, goal)
+
+
+def one_vs_rest(b):
+    rows = b.size(50_000, 1_280_000)
+    _one_vs_rest(b, rows, 1000, 30 if b.gpu else 10)
+    _one_vs_rest(b, rows, 1000, 30 if b.gpu else 5, lift=0)
+    _one_vs_rest(b, b.size(10**6, 10**6), 10, 3 if b.gpu else 4)
+
+
+def multilabel(b):
+    for share in (0.02, 0.3):
+        y = (torch.rand(b.size(10**5, 10**5), 500, device=b.device) < share).long()
+        y[0], y[1] = 0, 1
+        scores = torch.randn(y.shape, device=b.device) + y
+        ours = partial(gl.average_precision, y, scores, multilabel=True)
+        check(float(ours(average=None)[7]), by_sorting(y[:, 7], scores[:, 7])["average_precision"], 1e-9)
+        peers = {
+            "torcheval": lambda y=y, s=scores: torcheval("multilabel_auprc")(s, y),
+            "torchmetrics": partial(tm.multilabel_average_precision, scores, y, 500, validate_args=False),
+        }
+        if not b.gpu:
+            peers["scors"] = partial(
+                _by_column, _scors, "average_precision", lambda y=y: y.bool().T.contiguous().numpy(), lambda s=scores: s
+            )
+        _versus(b, f"multilabel AP {shape_text(scores)}, {share:.0%} positive", ours, peers, 3 if b.gpu else 4)
+
+
+def few_rows(b):
+    y, scores = b.classes(1000, 1)
+    peer = "torchmetrics" if b.gpu else "torcheval"
+    for name, expected in by_sorting(y, scores).items():
+        check(getattr(gl, name)(y, scores), expected, 1e-12)
+        _versus(
+            b, f"{name} 1,000", partial(getattr(gl, name), y, scores), {peer: binary_peers(b, name, y, scores)[peer]}, 1
+        )
+
+
+JOBS = [binary, awkward, one_vs_rest, multilabel, few_rows]

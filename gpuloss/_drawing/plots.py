@@ -1,0 +1,215 @@
+"""Pictures from plain arrays. Importing this module imports matplotlib."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .text import number, printable
+
+try:
+    from matplotlib.collections import LineCollection
+    from matplotlib.colors import LogNorm, Normalize
+except ImportError as error:
+    raise ImportError("plots need matplotlib: install gpuloss with the extra [plot]") from error
+
+PIXELS = 2000
+MOST_NAMED_CLASSES = 30
+MOST_NUMBERED_CLASSES = 15
+MOST_DRAWN_CELLS = 200
+GUIDE = {"color": "0.7", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
+
+
+def literal(value: object, most: int = 30) -> str:
+    """A user's text as matplotlib must be given it, so that dollars start no formula."""
+    text = printable(value)
+    return (text if len(text) <= most else text[: most - 3] + "...").replace("$", r"\$")
+
+
+def axes(ax: Any, size: tuple[float, float] = (5, 4.6)) -> Any:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def thin(x: Any, y: Any) -> tuple[Any, Any]:
+    """For a rising x in [0, 1]: the first, lowest, highest and last point of each of many narrow columns."""
+    if len(x) <= 4 * PIXELS or np.isnan(x[-1]):
+        return x[: 4 * PIXELS], y[: 4 * PIXELS]
+    starts = np.unique(np.searchsorted(x, np.arange(PIXELS) / PIXELS))
+    ends = np.append(starts[1:], len(x)) - 1
+    low, high = np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts)
+    return np.stack([x[starts], x[starts], x[ends], x[ends]], 1).ravel(), np.stack(
+        [y[starts], low, high, y[ends]], 1
+    ).ravel()
+
+
+def _finish(ax: Any, x: str, y: str, corner: str, top: float = 1) -> Any:
+    ax.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02 * top, 1.02 * top))
+    ax.legend(loc=corner, frameon=False)
+    return ax
+
+
+def _named(label: str | None, figure: str) -> str:
+    return figure if label is None else f" {literal(label)}: {figure}"  # a leading "_" would hide it
+
+
+def roc(ax: Any, fpr: Any, tpr: Any, auc: float, label: str | None) -> Any:
+    ax = axes(ax)
+    ax.plot([0, 1], [0, 1], **GUIDE)
+    ax.plot(fpr, tpr, label=_named(label, f"AUC {auc:.4f}"))
+    return _finish(ax, "False positive rate", "True positive rate", "lower right")
+
+
+def precision_recall(ax: Any, recall: Any, precision: Any, average: float, break_even: float, label: str | None) -> Any:
+    ax = axes(ax)
+    steps = np.append(0, recall), np.append(precision[:1], precision)
+    (line,) = ax.plot(
+        *steps, drawstyle="steps-pre", label=_named(label, f"AP {average:.4f}, break-even {break_even:.4f}")
+    )
+    ax.plot(break_even, break_even, "o", color=line.get_color())
+    return _finish(ax, "Recall", "Precision", "lower left")
+
+
+def cost(ax: Any, x: Any, y: Any, area: float, label: str | None, roc_points: tuple[Any, Any] | None) -> Any:
+    ax = axes(ax)
+    if roc_points is not None:
+        fpr, tpr = (values[:: -(-len(values) // 200)] for values in roc_points)
+        lines = [[(0, left), (1, 1 - right)] for left, right in zip(fpr, tpr, strict=True)]
+        ax.add_collection(LineCollection(lines, color="0.6", linewidth=0.5, alpha=0.6, zorder=0))
+    ax.plot([0, 0.5, 1], [0, 0.5, 0], **GUIDE)
+    (line,) = ax.plot(x, y, label=_named(label, f"expected cost {area:.4f}"))
+    ax.fill_between(x, y, color=line.get_color(), alpha=0.15)
+    return _finish(
+        ax,
+        "Probability cost of the positive class",
+        "Normalised cost",
+        "upper center",
+        0.6 if roc_points is None else 1,
+    )
+
+
+def calibration(
+    ax: Any, confidence: Any, accuracy: Any, weight: Any, ece: float, binary: bool, label: str | None
+) -> Any:
+    """Each array is (label, bin); several labels are pooled."""
+    ax, share = axes(ax), np.nansum(weight, axis=0)
+    used, bins = share > 0, len(share)
+    x, y = (np.nansum(values * weight, axis=0)[used] / share[used] for values in (confidence, accuracy))
+    ax.plot([0, 1], [0, 1], **GUIDE)
+    (line,) = ax.plot(x, y, "o-", label=_named(label, f"ECE {ece:.4f}"))
+    bars = "share of rows" if label is None else None
+    ax.bar(
+        (np.arange(bins) + 0.5) / bins, share / share.sum(), 0.9 / bins, color=line.get_color(), alpha=0.2, label=bars
+    )
+    names = ("Predicted probability", "Share of positives") if binary else ("Confidence", "Accuracy")
+    return _finish(ax, *names, "upper left")
+
+
+def _pooled(shares: Any) -> Any:
+    """The largest share in each block of cells, so that a lone confusion survives at any size."""
+    for axis, length in enumerate(shares.shape):
+        shares = np.maximum.reduceat(shares, np.arange(0, length, math.ceil(length / MOST_DRAWN_CELLS)), axis)
+    return shares
+
+
+def _list_confusions(ax: Any, matrix: Any, shares: Any, names: Sequence[Any]) -> None:
+    errors = np.where(np.eye(len(names), dtype=bool), 0, matrix).ravel()
+    worst = np.argpartition(-errors, 8)[:8]
+    lines = []
+    for rank, cell in enumerate([c for c in worst[np.argsort(-errors[worst], kind="stable")] if errors[c] > 0], 1):
+        true, predicted = divmod(int(cell), len(names))
+        ax.annotate(
+            rank,
+            (predicted, true),
+            ha="center",
+            va="center",
+            size=7,
+            bbox={"boxstyle": "circle,pad=0.15", "fc": "white", "ec": "crimson"},
+        )
+        lines.append(
+            f"{rank}. {literal(names[true], 18)} as {literal(names[predicted], 18)}: {shares[true, predicted]:.1%}"
+        )
+    if lines:
+        columns = ["\n".join(lines[:4]), "\n".join(lines[4:])]
+        for x, text in zip((0, 0.55), columns, strict=True):
+            ax.annotate(text, (x, 0), (0, -38), xycoords="axes fraction", textcoords="offset points", va="top", size=8)
+
+
+def confusion(
+    ax: Any, matrix: Any, rows: Sequence[Any], columns: Sequence[Any], titles: tuple[str, str] = ("True", "Predicted")
+) -> Any:
+    large = len(rows) > MOST_NAMED_CLASSES
+    ax = axes(ax, (6.4, 6.2) if large else (6, 5))
+    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300)
+    extent = (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5)
+    norm = LogNorm(1e-2, 1, clip=True) if large else Normalize(0, 1)
+    image = ax.imshow(
+        np.maximum(_pooled(shares), 1e-9),
+        cmap="Blues",
+        norm=norm,
+        extent=extent,
+        aspect="auto",
+        interpolation="nearest",
+    )
+    ax.figure.colorbar(
+        image, ax=ax, label="Share of the row" + (", largest in each block" if len(rows) > MOST_DRAWN_CELLS else "")
+    )
+    ax.set(ylabel=titles[0], xlabel=titles[1])
+    for axis, names in ((ax.yaxis, rows), (ax.xaxis, columns)):
+        if len(names) <= MOST_NAMED_CLASSES:
+            labels = [literal(name, 20) for name in names]
+            slanted = axis is ax.xaxis and sum(map(len, labels)) > 40
+            axis.set_ticks(range(len(names)), labels, **{"rotation": 45, "ha": "right"} if slanted else {})
+    if len(rows) <= MOST_NUMBERED_CLASSES:
+        for i, j in np.argwhere(matrix):
+            text = number(matrix[i, j]) if matrix.dtype.kind == "i" else f"{matrix[i, j]:.3g}"
+            ax.text(j, i, text, ha="center", va="center", size=8, color="white" if shares[i, j] > 0.5 else "black")
+    if large and rows is columns:
+        _list_confusions(ax, matrix, shares, rows)
+    return ax
+
+
+def friedman(ax: Any, names: Sequence[Any], ranks: Any, difference: float) -> Any:
+    """Each method's mean rank, with half the critical difference on either side: bars that overlap do not differ."""
+    ax, order = axes(ax, (5.5, 1.2 + 0.4 * len(names))), np.argsort(ranks, kind="stable")
+    ax.errorbar(ranks[order], range(len(names)), xerr=difference / 2, fmt="o", capsize=4)
+    ax.axvline(ranks.min() + difference / 2, **GUIDE)
+    ax.set_yticks(range(len(names)), [literal(names[i]) for i in order])
+    ax.set(xlabel="Mean rank (1 is best)", ylim=(len(names) - 0.5, -0.5))
+    return ax
+
+
+def critical_difference(
+    ax: Any, names: Sequence[Any], ranks: Any, difference: float, groups: Sequence[Sequence[int]]
+) -> Any:
+    """The methods on an axis of ranks. A bar joins each group that does not differ, each on its own level."""
+    k, bars = len(names), [group for group in groups if len(group) > 1]
+    half, first = -(-k // 2), 0.9 + 0.45 * len(bars)
+    ax, order = axes(ax, (7, 1.2 + 0.27 * (first + half))), np.argsort(ranks, kind="stable")
+    for level, group in enumerate(bars):
+        ends = ranks[list(group)].min() - 0.02, ranks[list(group)].max() + 0.02
+        ax.plot(ends, [0.55 + 0.45 * level] * 2, color="black", linewidth=3.5, solid_capstyle="round", gid="group")
+    for place, i in enumerate(order):
+        left = place < half
+        depth, edge = first + (place if left else k - 1 - place), 1 - 0.03 * k if left else 1.03 * k
+        ax.plot([ranks[i], ranks[i], edge], [0, depth, depth], color="0.3", linewidth=0.9, clip_on=False)
+        ax.text(edge, depth, f" {literal(names[i])} ({ranks[i]:.2f}) ", ha="right" if left else "left", va="center")
+    ax.annotate(
+        "",
+        (1, -1.4),
+        (1 + difference, -1.4),
+        arrowprops={"arrowstyle": "|-|,widthA=0.3,widthB=0.3", "shrinkA": 0, "shrinkB": 0},
+        annotation_clip=False,
+    )
+    ax.text(1 + difference / 2, -1.6, f"CD {difference:.2f}", ha="center", va="bottom")
+    ax.set(
+        xlim=(1, max(k, 1 + difference)), ylim=(first + half - 0.5, 0), xticks=range(1, k + 1, -(-k // 15)), yticks=[]
+    )
+    ax.xaxis.tick_top()
+    ax.spines[["left", "right", "bottom"]].set_visible(False)
+    ax.spines["top"].set_bounds(1, k)
+    return ax

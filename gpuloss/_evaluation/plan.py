@@ -1,0 +1,170 @@
+"""Which primitives a set of metrics needs."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import Array, is_float
+from .._backend.fusion import Program
+from .._inputs import Batch, Form, Problem, fraction, positive_integer
+from .._metrics import NAMES, Weighted, default_metrics, find_metric, job_for, require_readable
+from .._primitives.grid import grid_shape
+from .curves import CURVES
+from .ranking import AREAS, OF_CURVES, column_of
+
+VIEWS = ("confusion", "calibration", *CURVES)
+RANKED = (*AREAS, *OF_CURVES, *CURVES)
+BINNED = tuple(f"binned_{name}" for name in AREAS)
+LEVELS_FROM = 1 << 15
+"""From this many 16-bit scores, counting each value is quicker than sorting."""
+
+
+class Request(NamedTuple):
+    """What a report is to hold."""
+
+    metrics: tuple[str, ...] | None = None
+    bins: int = 15
+    positive: Any = None
+    confidence_level: float | None = None
+    n_resamples: int = 1000
+    seed: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        metrics: str | Iterable[str] | None,
+        bins: int = 15,
+        positive: Any = None,
+        confidence_level: float | None = None,
+        n_resamples: int = 1000,
+        rng: Any = None,
+    ) -> "Request":
+        """From a caller's arguments."""
+        if metrics is not None:
+            metrics = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(map(str, metrics)))
+            if not metrics:
+                raise ValueError("metrics is empty; name at least one, or leave it out for the default report")
+        request = cls(metrics, bins if type(bins) is int and bins > 0 else positive_integer("bins", bins), positive)
+        if confidence_level is None:
+            return request
+        level, count = fraction("confidence_level", confidence_level), positive_integer("n_resamples", n_resamples, 2)
+        return request._replace(confidence_level=level, n_resamples=count, seed=seed_of(rng))
+
+
+def seed_of(rng: Any) -> int:
+    return int(np.random.default_rng(rng).integers(1 << 63))
+
+
+class Plan:
+    """The metrics and views of a report, and the one pass that gives them."""
+
+    def __init__(self, problem: Problem, request: Request, in_memory: bool) -> None:
+        self.problem, self.request = problem, request
+        self.notes: list[str] = []
+        names = request.metrics
+        if names is None:
+            names = (*default_metrics(problem), *(AREAS if problem.form == Form.BINARY and in_memory else ()))
+            if problem.kind is None:
+                self.notes.append('pass kind="logits" or kind="probabilities" to get log_loss, brier and ece')
+        self.views = tuple([name for name in names if name in VIEWS])
+        self.names = [name for name in names if name not in VIEWS]
+        self.ranked = [name for name in names if name in RANKED]
+        self.binned = [name for name in names if name in BINNED]
+        others = VIEWS + RANKED + BINNED
+        self.metrics = [find_metric(name, problem, {*NAMES, *others}) for name in names if name not in others]
+        self.column = column_of(problem, request.positive)
+        self._check_ranking()
+        needed = self.metrics
+        if "confusion" in self.views:
+            require_readable("confusion", "decisions", problem)
+        if "calibration" in self.views:
+            require_readable("calibration", "probabilities", problem)
+            needed = [*needed, find_metric("ece", problem)]
+        self.job = job_for(needed, problem, request.bins, "confusion" in self.views)
+        if self.binned:
+            self.job = self.job._replace(grid=grid_shape(problem))
+        self._programs: dict[tuple[str, ...], Program] = {}
+
+    def _check_ranking(self) -> None:
+        problem = self.problem
+        for name in self.ranked + self.binned:
+            require_readable(name, "ranks", problem)
+            if name in CURVES and self.column is None and (problem.multilabel or not problem.binary):
+                raise ValueError(f"{name} is for one class against the rest; name it with positive=")
+            if name in BINNED and problem.prior is not None and not problem.binary:
+                raise ValueError(f"{name} takes no prior over more than two classes; pass weights= for each row")
+        if self.column is not None and not set(self.ranked) - set(AREAS):
+            raise ValueError(
+                "positive= chooses the class of the curves, break_even and expected_cost, and none is in metrics="
+            )
+
+    @property
+    def resamples(self) -> bool:
+        return self.request.confidence_level is not None
+
+    def counts_levels(self, batch: Batch, streaming: bool) -> bool:
+        """Whether a histogram of 16-bit scores can stand for the rows."""
+        problem, dtype = self.problem, batch.scores.dtype
+        single = problem.columns == 1 and not problem.multilabel and problem.shift is None and batch.groups is None
+        worthwhile = streaming or batch.labels.size >= LEVELS_FROM
+        return (
+            bool(self.ranked)
+            and single
+            and dtype.itemsize == 2
+            and is_float(dtype)
+            and worthwhile
+            and not self.resamples
+        )
+
+    def terms(self, batch: Batch, ranks: bool) -> list[str]:
+        """What the scan must write out for each row; with `ranks`, enough to rank them."""
+        if not (ranks or self.resamples):
+            return []
+        names = ["mark", *["mass"] * (batch.weights is not None), *["group"] * (batch.groups is not None)]
+        if ranks:
+            names.append("score" if self.problem.form == Form.BINARY else "truth")
+        if self.resamples:
+            names += [*self.job.sums, *["predicted"] * self.job.decides]
+        return names
+
+    def values(self, w: Weighted) -> list[Array]:
+        """The rows, the total weight, and then each tallied metric."""
+        return [w.xp.sum(w.rows, axis=-1), w.total, *[metric.value(w) for metric in self.metrics]]
+
+    def program(self, columns: tuple[str, ...]) -> Program:
+        """`values` as a kernel."""
+        if columns not in self._programs:
+
+            def formula(xp: Any, _: Any, classes: list[Any], bins: list[Any]) -> list[Any]:
+                return self.values(Weighted(xp, self.problem, dict(zip(columns, classes, strict=True)), bins))
+
+            self._programs[columns] = Program(formula, [len(columns), 3])
+        return self._programs[columns]
+
+
+_PLANS: dict[Any, Plan] = {}
+
+
+def plan_for(problem: Problem, request: Request, in_memory: bool) -> Plan:
+    """A plan, reused where the problem has no tables."""
+    tables = problem.names, problem.prior, problem.cost, problem.threshold, request.positive, request.confidence_level
+    if any([table is not None for table in tables]) or problem.shift is not None:
+        return Plan(problem, request, in_memory)
+    key = (
+        request,
+        in_memory,
+        problem.form,
+        problem.kind,
+        problem.columns,
+        problem.n_classes,
+        problem.n_labels,
+        problem.multilabel,
+        problem.signed,
+        problem.ignore,
+    )
+    if (plan := _PLANS.get(key)) is None:
+        if len(_PLANS) > 256:
+            _PLANS.clear()
+        plan = _PLANS[key] = Plan(problem, request, in_memory)
+    return plan

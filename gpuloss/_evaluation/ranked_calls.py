@@ -1,0 +1,124 @@
+"""The one-shot calls that rank the rows."""
+
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from .._backend import Array
+from .._inputs import Batch, Form, Options, one_of, opened, problem_for, takes
+from .._primitives import Job, sweep_for
+from .curves import CostCurve, PrCurve, RocCurve
+from .plan import Plan, Request, plan_for
+from .ranking import AREAS, Rankings, mean_defined, no_rows
+from .results import Confusion
+from .running import report_for
+from .state import State, scan
+
+Average = Literal["macro", "weighted", "micro"] | None
+SORTING_EFFORT = 32
+_ranking = takes(without=("cost", "threshold"))
+
+
+def rankings_for(plan: Plan, batch: Batch, more: tuple[str, ...] = (), levels: bool = False) -> Rankings:
+    """Check the rows, and write out what ranking them takes, and `more`; nothing is tallied."""
+    backend = batch.backend
+    sweep = sweep_for(Job(tallied=False, levels=levels), plan.problem, batch)
+    names = [] if levels else [*plan.terms(batch, bool(plan.ranked)), *more]
+    columns = scan(sweep, batch, names, borrow=True)
+    header, sums = sweep.totals.read(on_host=True)
+    sweep.check(header, batch)
+    counted = (sums.tables["levels"], batch.scores.dtype) if levels else None
+    return Rankings(plan.problem, backend, batch.origin, columns, batch, counted)
+
+
+def _area(name: str, y: Array, scores: Array, average: Average, options: Options) -> Any:
+    one_of("average", average, ("macro", "weighted", "micro", None))
+    with opened(y, scores, options, effort=SORTING_EFFORT) as (problem, batch):
+        plan = plan_for(problem, Request((name,)), True)
+        rankings = rankings_for(plan, batch, levels=plan.counts_levels(batch, False))
+        if rankings.single:
+            if average is not None:
+                return rankings.binary_areas()[AREAS.index(name)]
+            return batch.origin.export(np.array([rankings.binary_areas(c)[AREAS.index(name)] for c in (0, 1)]))
+        areas = rankings.areas(micro=average == "micro", precision=name == "average_precision")
+        if not areas.positives.any() and not rankings.columns["mark"].any():
+            raise no_rows()
+        values = getattr(areas, name)[0]
+        if average is None:
+            return batch.origin.export(values)
+        return mean_defined(values, areas.positives[0] if average == "weighted" else None)
+
+
+@_ranking
+def roc_auc(y: Array, scores: Array, average: Average = "macro", **options: Unpack[Options]) -> Any:
+    """The chance that a positive outranks a negative, with ties counting half. NaN with one class only.
+
+    Several classes are each ranked against the rest. `average` is then "macro", "weighted" by the
+    classes' weight, "micro" over all scores as one problem, or None for one value a class.
+
+    >>> roc_auc([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.9])
+    0.75
+    """
+    return _area("roc_auc", y, scores, average, options)
+
+
+@_ranking
+def average_precision(y: Array, scores: Array, average: Average = "macro", **options: Unpack[Options]) -> Any:
+    """The mean, over the positives, of the precision at each one's score. `average` is as in `roc_auc`.
+
+    >>> round(average_precision([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.9]), 4)
+    0.8333
+    """
+    return _area("average_precision", y, scores, average, options)
+
+
+def _curve(name: str, y: Array, scores: Array, positive: Any, options: Options) -> Any:
+    return getattr(report_for(y, scores, options, Request((name,), positive=positive), effort=SORTING_EFFORT), name)
+
+
+@_ranking
+def roc_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[Options]) -> RocCurve:
+    """The true against the false positive rate at every threshold. `positive` names a class to set against the rest.
+
+    >>> roc_curve([0, 1, 0, 1], [1, 3, 5, 9]).operating_point(max_fpr=0.25).threshold
+    9.0
+    """
+    return _curve("roc_curve", y, scores, positive, options)  # type: ignore[no-any-return]
+
+
+@_ranking
+def pr_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[Options]) -> PrCurve:
+    """Precision against recall at every threshold.
+
+    >>> pr_curve([0, 1, 0, 1], [1, 3, 5, 9]).break_even
+    0.5
+    """
+    return _curve("pr_curve", y, scores, positive, options)  # type: ignore[no-any-return]
+
+
+@_ranking
+def cost_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[Options]) -> CostCurve:
+    """The lower envelope of the lines that the ROC points become in cost space.
+
+    >>> cost_curve([0, 1, 0, 1], [1, 3, 5, 9]).expected_cost
+    0.125
+    """
+    return _curve("cost_curve", y, scores, positive, options)  # type: ignore[no-any-return]
+
+
+def confusion_of_one(y: Array, scores: Array, positive: Any, options: Options) -> Confusion:
+    threshold = options.get("threshold")
+    with opened(y, scores, options | {"threshold": None}) as (problem, batch):
+        plan = Plan(problem, Request(("roc_curve",), positive=positive), True)
+        rankings = rankings_for(plan, batch)
+        score, mark, mass = rankings.scored(plan.column)
+        if threshold is None and problem.form == Form.MULTICLASS:
+            raise ValueError("one class against the rest needs threshold=, such as that of an operating point")
+        own = problem_for(
+            {"kind": options.get("kind"), "threshold": threshold, "prior": rankings.prior_of(plan.column)}, 1, 1, None
+        )
+        labels = mark - 1
+        pair = Batch(batch.backend, batch.origin, score[:, None], labels, (-1.0,), labels, score, mass, native=True)
+        state = State.starting(Plan(own, Request(("confusion",)), True), pair)
+        state.add(pair)
+        return state.report(pair).confusion

@@ -1,0 +1,191 @@
+"""From the rows that a scan wrote out to ranking metrics and curves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._backend import HOST, Array, Backend, Origin, lazy, to_numpy
+from .._inputs import Batch, Form, Problem, brief
+from .._metrics import ranking
+from .._metrics.ranking import Areas
+from .._primitives.matrix import Matrix
+from .._primitives.ranked import Ranked, Scored, from_levels, ranked_counts
+from .curves import CURVES, ONE_CLASS
+
+AREAS = ("roc_auc", "average_precision")
+OF_CURVES = {"break_even": "pr_curve", "expected_cost": "cost_curve"}
+
+
+@dataclass
+class Extras:
+    """What a report holds beyond its tally."""
+
+    values: dict[str, float] = field(default_factory=dict)
+    per_class: dict[str, Array] = field(default_factory=dict)
+    curves: dict[str, Any] = field(default_factory=dict)
+    error_bounds: dict[str, float] = field(default_factory=dict)
+    intervals: dict[str, Any] = field(default_factory=dict)
+    per_class_intervals: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, name: str, values: Array, titles: Sequence[Any] | None) -> None:
+        """Take one binary value, or one for each of `titles`, whose mean is over those that are defined."""
+        undefined = np.isnan(values)
+        self.values[name] = mean_defined(values)
+        if titles is not None:
+            self.per_class[name] = values
+        if undefined.all():
+            self.notes.append(f"{name} is undefined: {ONE_CLASS}")
+        elif titles is not None and undefined.any():
+            left = brief([titles[i] for i in np.flatnonzero(undefined)[:9]])
+            self.notes.append(f"{name} leaves out {left}, for lack of positives or of negatives")
+
+
+def mean_defined(values: Array, weights: Array = None) -> float:
+    defined = ~np.isnan(values)
+    if not defined.any():
+        return float("nan")
+    return float(np.average(values[defined], weights=None if weights is None else weights[defined]))
+
+
+def column_of(problem: Problem, positive: Any) -> int | None:
+    """The index of the class, or multilabel label, that `positive` names."""
+    titles = (-1, 1) if problem.signed and positive == -1 else problem.titles
+    if positive is not None and positive not in titles:
+        raise ValueError(f"positive is {positive!r}, which is not one of {brief(titles)}")
+    return None if positive is None else titles.index(positive)
+
+
+def group_rows(xp: Any, group: Array, n_groups: int) -> Iterator[Array]:
+    """The indices of each group's rows, in order."""
+    order = xp.argsort(group, stable=True)
+    bounds = to_numpy(xp.searchsorted(group[order], xp.arange(n_groups + 1, dtype=group.dtype))).tolist()
+    return (order[bounds[i] : bounds[i + 1]] for i in range(n_groups))
+
+
+class Rankings:
+    """The binary problems in some rows. `levels`, a table and its dtype, stands for 16-bit scores."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        backend: Backend,
+        origin: Origin,
+        columns: dict[str, Array],
+        batch: Batch | None,
+        levels: tuple[Array, Any] | None = None,
+    ) -> None:
+        self.problem, self.backend, self.origin = problem, backend, origin
+        self.columns, self.batch, self.levels = columns, batch, levels
+        self._weighed: dict[int, Matrix] = {}
+        self.single = problem.form == Form.BINARY and not problem.multilabel
+        self.titles = None if self.single else problem.titles
+        self.prior = problem.prior if problem.form == Form.BINARY else None
+        """The two-class prior of each problem; a prior over more classes goes into the weights."""
+
+    @lazy
+    def matrix(self) -> Matrix:
+        return Matrix.of(self.problem, self.backend, self.columns, self.batch)
+
+    def _flipped(self, score: Array) -> Array:
+        """The first class's float64 score, from the second's."""
+        return 1 - score if self.problem.kind == "probabilities" else -score
+
+    def scored(self, column: int | None, n_groups: int = 1) -> Scored:
+        """One class against the rest, in the caller's units; for logits of many classes, its log odds."""
+        xp = self.backend.native
+        if self.single:
+            score, mark, mass = self.columns["score"], self.columns["mark"], self.columns.get("mass")
+            if column == 0:
+                score, mark = self._flipped(self.backend.float64(score)), (3 - mark) % 3
+            return Scored(score, mark, mass)
+        assert column is not None
+        if self.matrix.cells:
+            return self.matrix.column(column)
+        if n_groups not in self._weighed:
+            self._weighed[n_groups] = ranking.under_prior(self.matrix, n_groups)
+        score, mark, mass = self._weighed[n_groups].column(column)
+        if self.matrix.norms is not None:
+            with np.errstate(all="ignore"):
+                score = xp.where(score > 0, score, score - xp.log1p(-xp.exp(score)))
+        return Scored(score, mark if self.problem.prior is None else mark * (mass > 0), mass)  # type: ignore[operator]
+
+    def _ranked(self, column: int | None, whole: bool) -> Ranked:
+        if self.levels is not None:
+            score, mark, mass = from_levels(*self.levels)
+            return ranked_counts(
+                HOST,
+                Scored(self._flipped(score), 3 - mark, mass) if column == 0 else Scored(score, mark, mass),
+                whole,
+                0,
+            )
+        return ranked_counts(self.backend, self.scored(column), whole)
+
+    def prior_of(self, column: int | None) -> Array | None:
+        return self.prior[::-1] if self.single and column == 0 and self.prior is not None else self.prior
+
+    def binary_areas(self, column: int | None = None) -> tuple[float, float]:
+        ranked = self._ranked(column, False)
+        if not (ranked.positives or ranked.negatives):
+            raise no_rows()
+        return ranking.binary_areas(ranked, self.prior_of(column))
+
+    def areas(self, n_groups: int = 1, micro: bool = False, precision: bool = True) -> Areas:
+        if self.single and n_groups == 1:
+            return Areas(*np.reshape([*self.binary_areas(), 1.0], (3, 1, 1)))
+        return ranking.matrix_areas(self.matrix, n_groups, micro, precision)
+
+    def curves(self, column: int | None, n_groups: int = 1) -> Iterator[dict[str, Any]]:
+        """The three curves of one problem, for each group."""
+        if n_groups == 1:
+            each: Iterator[Ranked] = iter([self._ranked(column, True)])
+        else:
+            scored, group = self.scored(column, n_groups), self.columns["group"].reshape(-1, self.problem.n_labels)
+            rows = group_rows(self.backend.native, group[:, column if self.problem.multilabel else 0], n_groups)
+            each = (ranked_counts(self.backend, scored.take(own), True) for own in rows)
+        names = self.problem.names if self.single and column != 0 else None
+        for ranked in each:
+            (points,) = ranked.chunks
+            yield {
+                name: kind.of(ranked, points, self.origin, self.prior_of(column), names)
+                for name, kind in CURVES.items()
+            }
+
+    def fill(self, extras: list[Extras], names: Sequence[str], column: int | None) -> None:
+        """Add the named metrics and curves for all rows, given one `Extras`, or for each group."""
+        n_groups, areas = len(extras), [name for name in AREAS if name in names]
+        if areas:
+            found = self.areas(n_groups, precision="average_precision" in areas)
+            for name in areas:
+                for extra, values in zip(extras, getattr(found, name), strict=True):
+                    extra.add(name, values, self.titles)
+        derived, views = [name for name in OF_CURVES if name in names], [name for name in CURVES if name in names]
+        chosen = self.single or column is not None
+        if derived or views:
+            columns = [column] if chosen else range(self.matrix.n_columns)
+            table = np.empty((len(derived), n_groups, len(columns)))
+            for j, own in enumerate(columns):
+                for i, curves in enumerate(self.curves(own, n_groups)):
+                    extras[i].curves = {name: curves[name] for name in views}
+                    table[:, i, j] = [getattr(curves[OF_CURVES[name]], name) for name in derived]
+            for name, by_group in zip(derived, table, strict=True):
+                for extra, values in zip(extras, by_group, strict=True):
+                    extra.add(name, values, None if chosen else self.titles)
+
+
+def fill_binned(extras: list[Extras], names: Sequence[str], grid: Array, problem: Problem) -> None:
+    """Add the binned metrics from host histograms, one for each `Extras`."""
+    with np.errstate(all="ignore"):
+        estimates, bounds = ranking.grid_areas(grid, problem.prior)
+    titles = problem.titles if problem.multilabel or not problem.binary else None
+    for name in AREAS:
+        if (binned := f"binned_{name}") in names:
+            for extra, values, bound in zip(extras, getattr(estimates, name), getattr(bounds, name), strict=False):
+                extra.add(binned, values, titles)
+                extra.error_bounds[binned] = mean_defined(bound)
+
+
+def no_rows() -> ValueError:
+    return ValueError("there are no rows to evaluate: none was given, or every one is ignored or has weight 0")

@@ -1,0 +1,94 @@
+"""A stream's state as plain values and host arrays, and the file that holds them.
+
+The file is an uncompressed ``.npz``. Its member ``meta`` is UTF-8 JSON; docs/loop.md has the rest.
+"""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import Array, bfloat16, is_bfloat16, locate, to_numpy
+from .._backend.atomic import replacing
+
+FORMAT = "gpuloss-evaluator"
+VERSION = 1
+
+
+class Snapshot(NamedTuple):
+    settings: dict[str, Any]
+    """The evaluator's arguments."""
+    shape: dict[str, Any] | None
+    """What its first batch fixed; None before that."""
+    totals: dict[str, Array]
+    rows: dict[str, Array]
+
+
+def frozen(value: Any) -> Any:
+    """A copy of an option that holds only dicts, lists, ranges, NumPy arrays and scalars."""
+    if hasattr(value, "loc") and value.ndim == 2:
+        positional = list(value.index) == list(value.columns) == list(range(len(value)))
+        value = value.to_numpy() if positional else value.T.to_dict()
+    if hasattr(value, "items"):
+        return {frozen(key): frozen(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic) or locate(value).library != "numpy":
+        array = to_numpy(value)
+        return array.copy() if array.ndim and array.dtype.kind in "biuf" else array.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | range | tuple | set | frozenset):
+        return [frozen(item) for item in value]
+    return tuple(map(frozen, value)) if isinstance(value, tuple) else value
+
+
+def _encode(value: Any, arrays: dict[str, Array]) -> Any:
+    if isinstance(value, np.ndarray):
+        name = f"array_{len(arrays)}"
+        arrays[name] = value.view(np.uint16) if is_bfloat16(value.dtype) else value
+        return {"bfloat16" if is_bfloat16(value.dtype) else "array": name}
+    if isinstance(value, Mapping):
+        return {"items": [[_encode(key, arrays), _encode(item, arrays)] for key, item in value.items()]}
+    if isinstance(value, range):
+        return {"range": [value.start, value.stop, value.step]}
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [_encode(item, arrays) for item in value]
+        return items if isinstance(value, list) else {"tuple": items}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise ValueError(f"{value!r:.60} cannot be saved; class and group names must be text or numbers")
+
+
+def _decode(value: Any, arrays: Mapping[str, Array]) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((form, content),) = value.items()
+    if form in ("array", "bfloat16"):
+        return arrays[content] if form == "array" else arrays[content].view(bfloat16())
+    return range(*content) if form == "range" else {"items": dict, "tuple": tuple}[form](_decode(content, arrays))
+
+
+def write(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
+    arrays: dict[str, Any] = {}
+    meta = {"format": FORMAT, "version": VERSION, "state": _encode(snapshot._asdict(), arrays)}
+    with replacing(path) as file:
+        np.savez(file, meta=np.frombuffer(json.dumps(meta).encode(), np.uint8), **arrays)
+
+
+def read(path: str | os.PathLike[str]) -> Snapshot:
+    with open(path, "rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+                meta = json.loads(arrays["meta"].tobytes())
+                if (version := meta["version"]) <= VERSION and meta["format"] == FORMAT:
+                    return Snapshot(**_decode(meta["state"], arrays))
+                newer = meta["format"] == FORMAT
+        except (zipfile.BadZipFile, EOFError, KeyError, OSError, TypeError, ValueError):
+            newer = False
+    if newer:
+        raise ValueError(
+            f"{path} has format version {version}, and this gpuloss reads up to {VERSION}; upgrade gpuloss"
+        )
+    raise ValueError(f"{path} is not a whole file from Evaluator.save: it is truncated, damaged, or something else")

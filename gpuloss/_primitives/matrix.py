@@ -1,0 +1,176 @@
+"""Several binary problems over the same rows: one class against the rest, or multilabel labels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._backend import HOST, Array, Backend, is_float, lazy, threads
+from .._inputs import Batch, Form, Piece, Problem, pieces
+from ._blocks import LOOP_SCORES, TEMPORARY_SCORES
+from ._device import describe, device_pieces
+from ._job import sum_tolerance
+from .ranked import Scored
+from .scan import shifted, widen
+
+
+def _rests(xp: Any, scores: Array) -> Array:
+    """The definition of what kernels/softmax.cu finds, as (top, second, sum relative to the second)."""
+    ordered = xp.sort(scores, axis=1)
+    terms = xp.exp(ordered[:, :-1] - xp.where(ordered[:, -2:-1] > -np.inf, ordered[:, -2:-1], 0.0))
+    return xp.stack([ordered[:, -1], ordered[:, -2], xp.sum(terms, axis=1)])  # sorted, so the order of columns is lost
+
+
+def softmax_keys(xp: Any, scores: Array, norms: Array) -> Array:
+    """Numbers that order as the softmax does but never saturate: log p, or the log odds where p > 1/2."""
+    return xp.where(scores == norms[0], norms[1], (scores - norms[0]) - norms[2])
+
+
+@dataclass(eq=False)
+class Matrix:
+    """`mark`, `mass` and `group` are flat native arrays, by row for classes and by cell for labels."""
+
+    problem: Problem
+    batch: Batch
+    mark: Array
+    mass: Array | None
+    group: Array | None
+    truth: Array | None
+    """Each row's true-class score."""
+
+    @classmethod
+    def of(cls, problem: Problem, backend: Backend, columns: dict[str, Array], batch: Batch | None) -> "Matrix":
+        """From the terms of a scan. The scores are among them, unless `batch` has them."""
+        own = columns.get("matrix")
+        if problem.form == Form.BINARY:
+            own, problem = columns["score"].reshape(-1, problem.n_labels), replace(problem, shift=None)
+        if own is not None:
+            labels = backend.native.broadcast_to(backend.native.zeros((), dtype=np.int8), own.shape[:1])
+            batch = Batch(backend, backend.origin, own, labels, (), labels, own, native=True)
+        assert batch is not None
+        batch = replace(batch, weights=None, groups=None)
+        return cls(problem, batch, columns["mark"], columns.get("mass"), columns.get("group"), columns.get("truth"))
+
+    @property
+    def backend(self) -> Backend:
+        return self.batch.backend
+
+    @property
+    def cells(self) -> bool:
+        return self.problem.form == Form.BINARY
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.batch.scores.shape[-1])
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.batch.labels.size)
+
+    @property
+    def uses_loops(self) -> bool:
+        return self.backend.uses_loops(8 * self.batch.scores.size)
+
+    def weighing(self, mass: Array | None) -> "Matrix":
+        """The same scores under other weights."""
+        other = replace(self, mass=mass)
+        other.__dict__["norms"] = self.norms
+        return other
+
+    def pieces(self, most_scores: int | None = None) -> Iterator[Piece]:
+        """Native pieces with any prior shift applied; on the host they hold floats."""
+        problem, dtype = self.problem, self.batch.scores.dtype
+        if self.backend.has_kernels:
+            yield from device_pieces(problem, self.batch, most_scores and max(1, most_scores // self.n_columns))
+            return
+        in_place = problem.shift is None and is_float(dtype)
+        most_scores = most_scores or (LOOP_SCORES if in_place and self.uses_loops else TEMPORARY_SCORES)
+        for piece in pieces(self.batch, max(1, min(most_scores // self.n_columns, 1 << 16))):
+            scores = piece.scores if in_place else widen(HOST, piece.scores)
+            if problem.shift is not None:
+                with np.errstate(all="ignore"):
+                    scores = shifted(np, scores, problem, problem.shift, sum_tolerance(dtype, problem.columns))
+            yield piece._replace(scores=scores)
+
+    def positions(self, piece: Piece) -> Array:
+        """An index for a piece's rows in the flat arrays."""
+        if piece.labels.shape[0] == 1 and piece.steps[1] == 1:
+            return slice(piece.start, piece.start + piece.labels.size)
+        return self.backend.native.asarray(piece.positions())
+
+    def _host_rests(self, piece: Piece, unit: float) -> Array:
+        backend, scores = self.backend, piece.scores
+        with np.errstate(all="ignore"):
+            if self.uses_loops:
+                from . import _intrinsics, rank_loops
+
+                found = np.empty((3, piece.labels.size))
+                rank_loops.rests(
+                    scores.ctypes.data, _intrinsics.carrier(scores.dtype), scores.shape, scores.strides, unit, found
+                )
+            else:
+                found = backend.get(_rests(backend.xp, backend.put(widen(HOST, scores).reshape(-1, self.n_columns))))
+            return self._finish_norms(found[0], found[1] - found[0] + np.log(np.maximum(found[2], 1)))
+
+    def _finish_norms(self, top: Array, rest: Array) -> Array:
+        xp = self.backend.native
+        log_total = xp.log1p(xp.exp(rest))
+        return xp.stack([top, -xp.where(rest < 0, rest, log_total), log_total])
+
+    @lazy
+    def norms(self) -> Array | None:
+        """For logits, each row's top score, its key, and the log of the sum of exp(score - top)."""
+        if self.cells or self.problem.kind != "logits":
+            return None
+        backend, unit = self.backend, 2.0 ** (62 - self.n_columns.bit_length())
+        if not backend.has_kernels:
+            norms = np.empty((3, self.n_rows))
+
+            def fill(piece: Piece) -> None:
+                norms[:, self.positions(piece)] = self._host_rests(piece, unit)
+
+            list(threads.imap(fill, self.pieces()))
+            return norms
+        tops, rests = backend.native.empty((2, self.n_rows))
+        for piece in self.pieces():
+            stored, fields = describe(backend, piece)
+            team = 32 if stored.adjacent and stored.columns > 32 else 1
+            kernel = backend.kernel("softmax.cu", "rest", (*stored.macros("logits"), ("TEAM", team)))
+            kernel.over(team * fields["rows"], fields | {"tops": tops, "rests": rests, "unit": unit})
+        with np.errstate(all="ignore"):
+            return self._finish_norms(tops, rests)
+
+    def keys(self, scores: Array, rows: Any) -> Array:
+        """What float64 scores of these rows are ranked by."""
+        with np.errstate(all="ignore"):
+            return scores if self.norms is None else softmax_keys(self.backend.native, scores, self.norms[:, rows])
+
+    def column(self, index: int) -> Scored:
+        """One of the binary problems."""
+        backend, xp = self.backend, self.backend.native
+        if self.cells:
+            arrays = self.batch.scores, self.mark, self.mass
+            return Scored(
+                *[a if a is None else xp.ascontiguousarray(a.reshape(self.n_rows, -1)[:, index]) for a in arrays]
+            )
+        if self.problem.shift is None:
+            scores = widen(backend, xp.asarray(self.batch.scores[..., index]).reshape(-1))
+        else:
+            scores = xp.empty(self.n_rows)
+            for piece in self.pieces():
+                scores[self.positions(piece)] = piece.scores[..., index].reshape(-1)
+        mark = (self.mark != 0).astype(np.int8) + (self.mark == index + 1)
+        return Scored(xp.ascontiguousarray(self.keys(scores, slice(None))), mark, self.mass)
+
+    def positives(self, columns: range) -> tuple[Array, Array, Array]:
+        """In these columns: each positive's place in the flat arrays, its column among them, and its key."""
+        xp = self.backend.native
+        if not self.cells:
+            assert self.truth is not None
+            (rows,) = xp.nonzero((self.mark > columns.start) & (self.mark <= columns.stop))
+            return rows, self.mark[rows].astype(np.int32) - (columns.start + 1), self.keys(self.truth[rows], rows)
+        (found,) = xp.nonzero((self.mark.reshape(self.n_rows, -1)[:, columns.start : columns.stop] == 2).reshape(-1))
+        own = found % len(columns)
+        cells = found // len(columns) * self.n_columns + own + columns.start
+        return cells, own, self.backend.float64(self.batch.scores.reshape(-1)[cells])

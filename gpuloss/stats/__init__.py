@@ -1,0 +1,22 @@
+"""Intervals and significance tests. docs/statistics.md says which to use when."""
+
+from ._classical import binomial_test, corrected_t_test, five_by_two, paired_t_test, t_test
+from ._friedman import Friedman, friedman
+from ._results import Bootstrap, McNemar, TestResult
+from ._rows import bootstrap, delong, mcnemar
+
+__all__ = [
+    "Bootstrap",
+    "Friedman",
+    "McNemar",
+    "TestResult",
+    "binomial_test",
+    "bootstrap",
+    "corrected_t_test",
+    "delong",
+    "five_by_two",
+    "friedman",
+    "mcnemar",
+    "paired_t_test",
+    "t_test",
+]

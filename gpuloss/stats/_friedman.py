@@ -1,0 +1,223 @@
+"""Several methods on several data sets: Friedman's test and its follow-ups."""
+
+import itertools
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array
+from .._drawing import text
+from .._inputs import brief, fraction, one_of, plain, positive_integer
+from ._classical import finite_table
+from ._results import Question, TestResult, holm
+
+MOST_PERMUTED_CELLS = 300
+"""On tables up to this size the F test rejects too often, so permutations decide."""
+MOST_EXACT_STATES = 1 << 18
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Friedman:
+    """Friedman's test, with Nemenyi's follow-up. Rank 1 is best."""
+
+    names: list[Any]
+    n_data_sets: int
+    confidence_level: float
+    chi2: float
+    chi2_pvalue: float
+    statistic: float
+    """Iman and Davenport's F; infinite when all data sets agree."""
+    f_pvalue: float
+    f_critical: float
+    method: str
+    """Where `pvalue` and `critical` come from: permutations on small tables, else the F distribution."""
+    pvalue: float
+    critical: float
+    critical_difference: float
+    _ranks: Array = field(repr=False)
+    _pandas: bool = field(repr=False)
+
+    @property
+    def significant(self) -> bool:
+        return self.pvalue < 1 - self.confidence_level
+
+    @property
+    def _error(self) -> float:
+        return math.sqrt(len(self.names) * (len(self.names) + 1) / (6 * self.n_data_sets))
+
+    @property
+    def mean_ranks(self) -> Array:
+        return sys.modules["pandas"].Series(self._ranks, self.names) if self._pandas else self._ranks.copy()
+
+    @property
+    def pairwise(self) -> Array:
+        """Nemenyi's p-value for each pair of methods."""
+        from scipy import stats
+
+        gaps, places = np.unique(np.abs(self._ranks[:, None] - self._ranks), return_inverse=True)
+        pvalues = stats.studentized_range.sf(gaps / self._error * math.sqrt(2), len(self.names), np.inf)[places]
+        return sys.modules["pandas"].DataFrame(pvalues, self.names, self.names) if self._pandas else pvalues
+
+    def _groups(self) -> list[list[int]]:
+        order = np.argsort(self._ranks, kind="stable")
+        ends = np.searchsorted(self._ranks[order], self._ranks[order] + self.critical_difference, "right")
+        return [order[i:end].tolist() for i, end in enumerate(ends) if i == 0 or end > ends[i - 1]]
+
+    @property
+    def groups(self) -> list[list[Any]]:
+        """The largest sets of methods within the critical difference of each other, best first."""
+        return [[self.names[i] for i in group] for group in self._groups()]
+
+    @property
+    def verdict(self) -> str:
+        evidence = f"p = {self.pvalue:.3g}, at the {100 * (1 - self.confidence_level):g}% level"
+        if not self.significant:
+            return f"There is not enough evidence that the methods differ ({evidence}), which does not show that they are equal."
+        best = self.groups[0][0]
+        beaten = [text.printable(name) for name in self.names if name not in self.groups[0]]
+        if not beaten:
+            return f"The methods differ ({evidence}), but Nemenyi's test separates no pair."
+        return f"The methods differ ({evidence}): {text.printable(best)} ranks best, and is better than {', '.join(beaten)}."
+
+    def holm(self, control: Any) -> dict[Any, TestResult]:
+        """Each other method against `control`, with p-values adjusted by Holm's procedure."""
+        if control not in self.names:
+            raise ValueError(f"control is {control!r}, which is not one of {brief(self.names)}")
+        own, level = self._ranks[self.names.index(control)], self.confidence_level
+        gaps = {name: float(rank - own) for name, rank in zip(self.names, self._ranks, strict=True) if name != control}
+        results, order = {}, sorted(gaps, key=lambda name: -abs(gaps[name]))
+        questions = {
+            name: Question.of((name, control), "mean rank", level, higher_is_better=False).between() for name in gaps
+        }
+        for step, name in enumerate(order):  # the critical value is that of its step
+            stepped = questions[name]._replace(level=1 - (1 - level) / (len(order) - step))
+            results[name] = stepped.studentized("Holm's procedure", gaps[name], self._error, math.inf)
+        return {
+            name: replace(
+                results[name],
+                pvalue=p,
+                confidence_level=level,
+                low=math.nan,
+                high=math.nan,
+                verdict=questions[name].verdict(gaps[name], p),
+            )
+            for name, p in zip(gaps, holm([results[name].pvalue for name in gaps]), strict=True)
+        }
+
+    def plot(self, ax: Any = None, style: str = "friedman") -> Any:
+        """The "friedman" plot of bars around the mean ranks, or the "critical_difference" diagram."""
+        from .._drawing import plots
+
+        one_of("style", style, ("friedman", "critical_difference"))
+        if style == "friedman":
+            return plots.friedman(ax, self.names, self._ranks, self.critical_difference)
+        return plots.critical_difference(ax, self.names, self._ranks, self.critical_difference, self._groups())
+
+    def __repr__(self) -> str:
+        rows = sorted(zip(self.names, self._ranks.tolist(), strict=True), key=lambda row: row[1])
+        title = f"Friedman test ({self.method}): F {self.statistic:.4g}, critical {self.critical:.4g}; critical difference {self.critical_difference:.4g}"
+        return "\n".join([title, text.table(rows, ["method", "mean rank"]), self.verdict])
+
+
+def _exact_sums(ranks: Array) -> tuple[Array, Array] | None:
+    """Every sorted vector of rank sums under the null hypothesis, with its probability; None if they are too many."""
+    k = ranks.shape[1]
+    sums, chances = np.zeros((1, k)), np.ones(1)
+    for row in ranks:
+        if len(sums) * math.factorial(k) > MOST_EXACT_STATES:
+            return None
+        orders = np.array(list(itertools.permutations(row)))
+        reached = np.sort((sums[:, None] + orders).reshape(-1, k), axis=1)
+        _, first, places = np.unique((2 * reached).astype(np.int64) @ (2 * ranks.size + 1) ** np.arange(k), True, True)
+        sums, chances = reached[first], np.bincount(places, np.repeat(chances, len(orders))) / len(orders)
+    return sums, chances
+
+
+def _permuted(ranks: Array, n_resamples: int, rng: Any) -> tuple[str, Array, Array]:
+    """The method's name, and the null distribution of the summed squares of the rank sums."""
+    if exact := _exact_sums(ranks):
+        return "exact permutation", (exact[0] ** 2).sum(axis=1), exact[1]
+    generator = np.random.default_rng(rng)
+    sums = sum(generator.permuted(np.tile(row, (n_resamples, 1)), axis=1) for row in ranks)
+    squares = (np.vstack([sums, ranks.sum(axis=0)]) ** 2).sum(axis=1)  # the table itself counts as one
+    return "random permutation", squares, np.full(len(squares), 1 / len(squares))
+
+
+def _named_table(table: Any, names: Sequence[Any] | None) -> tuple[Array, list[Any]]:
+    if isinstance(table, Mapping):
+        header, values = list(table), finite_table("table", list(table.values())).T
+    else:
+        header = plain(table.columns) if hasattr(table, "columns") else None
+        if hasattr(table, "isna") and table.isna().any(axis=None):
+            row, column = np.argwhere(table.isna().to_numpy())[0]
+            raise ValueError(
+                f"table has no value for {table.columns[column]!r} on {table.index[row]!r}; drop that row or column"
+            )
+        values = finite_table("table", table)
+    if values.ndim != 2 or min(values.shape) < 2:
+        raise ValueError(
+            f"table needs at least two data sets in rows and two methods in columns, but has the shape {values.shape}"
+        )
+    names = list(names if names is not None else header or range(values.shape[1]))
+    if len(set(names)) != values.shape[1]:
+        raise ValueError(f"the {values.shape[1]} methods need as many distinct names, not {brief(names)}")
+    return values, names
+
+
+def friedman(
+    table: Any,
+    higher_is_better: bool,
+    *,
+    names: Sequence[Any] | None = None,
+    confidence_level: float = 0.95,
+    tie_correction: bool = False,
+    n_resamples: int = 19_999,
+    rng: Any = 0,
+) -> Friedman:
+    """Do some methods (columns) rank differently over several data sets (rows)?
+
+    >>> result = friedman([[1, 2, 3], [1, 2.5, 2.5], [1, 2, 3], [1, 2, 3]], higher_is_better=False, names="ABC")
+    >>> result.chi2, result.groups
+    (7.125, [['A', 'B'], ['B', 'C']])
+    """
+    from scipy import stats
+
+    if not isinstance(higher_is_better, bool | np.bool_):
+        raise ValueError(f"higher_is_better must be True or False, not {higher_is_better!r}")
+    level, (values, names) = fraction("confidence_level", confidence_level), _named_table(table, names)
+    ranks, (n, k) = stats.rankdata(-values if higher_is_better else values, axis=1), values.shape
+    spread = float(((ranks - (k + 1) / 2) ** 2).sum()) if tie_correction else n * k * (k * k - 1) / 12
+
+    def statistics(squares: float) -> tuple[float, float]:
+        chi2 = (k - 1) * (squares - k * (n * (k + 1) / 2) ** 2) / spread if spread else 0.0
+        return chi2, (n - 1) * chi2 / (n * (k - 1) - chi2) if chi2 < n * (k - 1) else math.inf
+
+    observed = float((ranks.sum(axis=0) ** 2).sum())
+    (chi2, statistic), law = statistics(observed), stats.f(k - 1, (k - 1) * (n - 1))
+    f_test = float(law.sf(statistic)), float(law.ppf(level))
+    method, (pvalue, critical) = "F distribution", f_test
+    if values.size <= MOST_PERMUTED_CELLS:
+        method, squares, chances = _permuted(ranks, positive_integer("n_resamples", n_resamples), rng)
+        order = np.argsort(-squares)
+        pvalue = min(1.0, float(chances[squares >= observed].sum()))
+        critical = statistics(float(squares[order][np.searchsorted(np.cumsum(chances[order]), 1 - level)]))[1]
+    difference = float(stats.studentized_range.ppf(level, k, np.inf)) * math.sqrt(k * (k + 1) / (12 * n))
+    return Friedman(
+        names,
+        n,
+        level,
+        chi2,
+        float(stats.chi2.sf(chi2, k - 1)),
+        statistic,
+        *f_test,
+        method,
+        pvalue,
+        critical,
+        difference,
+        ranks.mean(axis=0),
+        hasattr(table, "iloc"),
+    )

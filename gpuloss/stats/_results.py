@@ -1,0 +1,145 @@
+"""What the tests return, and the sentence that each gives."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .._backend import Array
+from .._drawing.text import printable
+from .._inputs import fraction, one_of
+from .._statistics import Interval
+
+Alternative = Literal["two-sided", "greater", "less"]
+
+
+@dataclass(frozen=True, repr=False)
+class TestResult:
+    """`estimate` is the first value minus the second; `low` and `high` bound it, where the test allows."""
+
+    __test__ = False
+
+    method: str
+    statistic: float
+    pvalue: float
+    critical: float
+    """The statistic beyond which the null hypothesis is rejected."""
+    confidence_level: float
+    estimate: float
+    low: float
+    high: float
+    verdict: str
+    df: Any = None
+
+    @property
+    def significant(self) -> bool:
+        return self.pvalue < 1 - self.confidence_level
+
+    def __repr__(self) -> str:
+        return f"{self.method}: statistic {self.statistic:.4g}, critical {self.critical:.4g}\n{self.verdict}"
+
+
+@dataclass(frozen=True, repr=False)
+class McNemar(TestResult):
+    table: Array = None
+    """[[both right, only a right], [only b right, both wrong]]"""
+
+
+@dataclass(frozen=True)
+class Bootstrap(Interval):
+    standard_error: float
+    n_resamples: int
+    degenerate: int
+    """Replicates in which the metric was undefined, such as an AUC without positives. They are left out."""
+    replicates: Array = field(repr=False)
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *[f"note: {note}" for note in self.notes]])
+
+
+class Question(NamedTuple):
+    """What a test asks, for its verdict."""
+
+    names: Sequence[Any]
+    quantity: str
+    level: float
+    alternative: str = "two-sided"
+    higher_is_better: bool | None = None
+
+    @classmethod
+    def of(
+        cls,
+        names: Sequence[Any],
+        quantity: str,
+        level: float,
+        alternative: str = "two-sided",
+        higher_is_better: bool | None = None,
+    ) -> "Question":
+        one_of("alternative", alternative, ("two-sided", "greater", "less"))
+        return cls(
+            [printable(name) for name in names],
+            quantity,
+            fraction("confidence_level", level),
+            alternative,
+            higher_is_better,
+        )
+
+    def verdict(self, estimate: float, pvalue: float) -> str:
+        (a, b), what = self.names, self.quantity
+        evidence = f"p = {pvalue:.3g}, at the {100 * (1 - self.level):g}% level"
+        if not pvalue < 1 - self.level:
+            claim = {"two-sided": "differs from", "greater": "is higher than", "less": "is lower than"}[
+                self.alternative
+            ]
+            return f"There is not enough evidence that the {what} of {a} {claim} {b} ({evidence}), which does not show that they are equal."
+        better = ""
+        if self.higher_is_better is not None:
+            better = f", so {a if (estimate > 0) == self.higher_is_better else b.removeprefix('that of ')} is better"
+        return f"The {what} of {a} is {'higher' if estimate > 0 else 'lower'} than {b} by {abs(estimate):.4g}{better} ({evidence})."
+
+    def between(self) -> "Question":
+        """The same for two models, not a model and a number."""
+        return self._replace(names=(self.names[0], f"that of {self.names[1]}"))
+
+    def studentized(
+        self, method: str, estimate: float, error: float, df: float, numerator: float | None = None
+    ) -> TestResult:
+        """A t test, or with infinite `df` a z test. With no variance, the statistic is 0 or infinite."""
+        from scipy.special import stdtr, stdtrit
+
+        tested = estimate if numerator is None else numerator
+        statistic = tested / error if error else math.copysign(math.inf, tested) if tested else 0.0
+        sign = {"two-sided": math.copysign(1, statistic), "greater": 1, "less": -1}[self.alternative]
+        tails = 2 if self.alternative == "two-sided" else 1
+        pvalue = min(1.0, tails * float(stdtr(df, -sign * statistic))) if error or tested else 1.0
+        critical = float(stdtrit(df, 1 - (1 - self.level) / tails))
+        low = -math.inf if self.alternative == "less" else tested - critical * error
+        high = math.inf if self.alternative == "greater" else tested + critical * error
+        verdict = self.verdict(estimate, pvalue)
+        if pvalue < 1 - self.level and not tested * estimate > 0:
+            verdict = (
+                f"The first split and the mean of all disagree on the direction, so p = {pvalue:.3g} favours neither."
+            )
+        critical *= -1 if self.alternative == "less" else 1
+        return TestResult(
+            method,
+            statistic,
+            pvalue,
+            critical,
+            self.level,
+            estimate,
+            low,
+            high,
+            verdict,
+            None if df == math.inf else df,
+        )
+
+
+def holm(pvalues: Sequence[float]) -> list[float]:
+    """P-values adjusted by Holm's step-down method, which bounds the chance of any false rejection."""
+    order, adjusted = np.argsort(pvalues, kind="stable"), np.empty(len(pvalues))
+    adjusted[order] = np.minimum(np.maximum.accumulate(np.asarray(pvalues)[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted.tolist()  # type: ignore[no-any-return]
