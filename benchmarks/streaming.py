@@ -39,7 +39,7 @@ def update(b):
     seconds = b.time(partial(_feed, ours.update, batches)) / len(batches)
     peer = b.time(partial(_feed, lambda y, scores: theirs.update(scores, y), batches)) / len(batches)
     for name, value in theirs.compute().items():
-        check(ours.result()[name], value, 1e-4)  # it sums in float32
+        check(ours.result()[name.replace("balanced_accuracy", "recall")], value, 1e-4)  # it sums in float32
     start = time.perf_counter()
     _feed(ours.update, batches)
     host = b.gpu and at_most("microseconds of host time", 1e6 * (time.perf_counter() - start) / len(batches), 50)

@@ -107,7 +107,7 @@ def under_prior(matrix: Matrix, n_groups: int) -> Matrix:
 def _placed_areas(matrix: Matrix, columns: range, n_groups: int, micro: bool, precision: bool) -> Areas:
     backend, placement = matrix.backend, Placement(matrix, columns, n_groups, micro)
     table = placement.table
-    if backend.has_kernels and n_groups == 1 and not precision:
+    if backend.has_kernels and n_groups == 1 and not (precision or matrix.cells):
         negatives, wrong = placement.outranked()
         sums = [wrong, wrong * math.nan, table.positives, negatives]
     else:

@@ -166,13 +166,16 @@ class Placement:
         return self.table.placed(counts)
 
     def outranked(self) -> tuple[Array, Array]:
-        """On the GPU, without groups: each slot's negatives, and the weight of its pairs in the wrong order.
+        """On the GPU, for classes without groups: each slot's negatives, and the weight of its pairs in the wrong order.
 
         That is all the AUC needs, and it takes no atomic for each score.
         """
-        sums = self.backend.zeros((self.table.n_slots, 2))
-        self._launch(losses=self.table.losses(), sums=sums)
-        return sums[:, 0], sums[:, 1]
+        xp, positives = self.backend.native, self.table.positives
+        self._launch(losses=self.table.losses(), sums=(wrong := self.backend.zeros(self.table.n_slots)))
+        if not self.column_slots:
+            return positives * (len(self.columns) - 1), wrong
+        padded = xp.concat([xp.zeros(1), positives, xp.zeros(1)])  # the other classes, summed without cancellation
+        return xp.cumsum(padded)[:-2] + xp.cumsum(padded[::-1])[-3::-1], wrong
 
 
 def column_tiles(matrix: Matrix, micro: bool) -> list[range]:

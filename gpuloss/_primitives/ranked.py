@@ -55,7 +55,8 @@ def _definition(backend: Backend, score: Array, positive: Array, mass: Array | N
     thresholds[0] = math.inf
     thresholds[1:] += score  # and -0.0 becomes 0.0
     is_point = ~backend.zeros(score.shape[0] + 1, "bool")
-    is_point[1:-1] = score[:-1] != score[1:]
+    if score.shape[0]:
+        is_point[1:-1] = score[:-1] != score[1:]
     (ends,) = xp.nonzero(is_point)
     counts = xp.take(xp.cumulative_sum(sides, axis=1), ends, axis=1)
     return Ranked(
