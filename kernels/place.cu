@@ -10,7 +10,7 @@
 // COUNTS  count the negatives in each gap; otherwise only sum what each loses to
 #include "piece.cuh"
 
-constexpr int SPAN = 8, IN_FLIGHT = 4;
+constexpr int SPAN = 4, ROWS = THREADS / 2;  // the two halves of a block share rows, and so sectors
 
 struct Args : Piece {
     const MARK* marks;
@@ -50,49 +50,45 @@ INLINE u32 cell_of(const Args& a, double key, u32 bucket, u32 at, double found) 
 
 KERNEL place(const Args a) {
     // Neighbouring blocks take neighbouring columns of the same rows, and share cache lines.
-    const i64 spans = (a.n_columns + SPAN - 1) / SPAN, rounds = (a.rows + THREADS - 1) / THREADS;
-    for (i64 task = blockIdx.x; task < spans * a.runs; task += gridDim.x) {
-        const int first = int(task % spans * SPAN), count = min(SPAN, int(a.n_columns) - first);
+    const i64 tiles = (a.n_columns + 2 * SPAN - 1) / (2 * SPAN);
+    for (i64 task = blockIdx.x; task < tiles * a.runs; task += gridDim.x) {
+        const int first = int(task % tiles * 2 + threadIdx.x / ROWS) * SPAN, count = min(SPAN, int(a.n_columns) - first);
+        const auto own = [&](int j) { return first + min(j, count - 1); };
         double lost[SPAN] = {};
-        for (i64 round = task / spans; round < rounds; round += a.runs) {
-            const i64 row = round * THREADS + threadIdx.x;
-            const Place place(a, u32(min(row, a.rows - 1)));
+        for (u32 begin = u32(task / tiles) * ROWS; count > 0 && begin < a.rows; begin += u32(a.runs) * ROWS) {
+            const u32 row = begin + threadIdx.x % ROWS;
+            const Place place(a, min(row, u32(a.rows) - 1));
             const i64 position = place.position(a);
             const double top = SOFTMAX ? a.norms[position] : 0, peak = SOFTMAX ? a.norms[a.n_rows + position] : 0;
             const double log_total = SOFTMAX ? a.norms[2 * a.n_rows + position] : 0;
-            const auto own = [&](int j) { return first + min(j, count - 1); };
             const auto side = [&](int j) { return CELLS ? position * a.columns + a.first_column + own(j) : position; };
+            double key[SPAN], found[SPAN];
+            u32 bucket[SPAN], at[SPAN];
 #pragma unroll
-            for (int half = 0; half < SPAN; half += IN_FLIGHT) {
-                double key[IN_FLIGHT], found[IN_FLIGHT];
-                u32 bucket[IN_FLIGHT], at[IN_FLIGHT];
+            for (int j = 0; j < SPAN; j++) {
+                const double x = widen(place.scores(a)[(a.first_column + own(j)) * a.score_column]);
+                const int slot = (HAS_GROUP ? a.members[side(j)] * int(a.slots_in_group) : 0) + own(j) * int(a.column_slots);
+                key[j] = !SOFTMAX ? x : x == top ? peak : (x - top) - log_total;
+                bucket[j] = bucket_of(a, slot, key[j]), at[j] = a.guide[bucket[j]], found[j] = a.keys[at[j]];
+            }
 #pragma unroll
-                for (int u = 0; u < IN_FLIGHT; u++) {
-                    const int j = half + u;
-                    const double x = widen(place.scores(a)[(a.first_column + own(j)) * a.score_column]);
-                    const int slot = (HAS_GROUP ? a.members[side(j)] * int(a.slots_in_group) : 0) + own(j) * int(a.column_slots);
-                    key[u] = !SOFTMAX ? x : x == top ? peak : (x - top) - log_total;
-                    bucket[u] = bucket_of(a, slot, key[u]), at[u] = a.guide[bucket[u]], found[u] = a.keys[at[u]];
-                }
-#pragma unroll
-                for (int u = 0; u < IN_FLIGHT; u++) {
-                    const int j = half + u, mark = a.marks[side(j)];
-                    const bool negative = row < a.rows && j < count && mark && mark != (CELLS ? 2 : int(a.first_column) + own(j) + 1);
-                    const double weight = !negative ? 0 : HAS_MASS ? a.masses[side(j)] : 1;
-                    const u32 cell = cell_of(a, key[u], bucket[u], at[u], found[u]);
-                    if (COUNTS) {
-                        // Tied scores would otherwise queue on one address.
-                        const bool alike = !__any_sync(ALL_LANES, cell != __shfl_sync(ALL_LANES, cell, 0));
-                        const double sum = alike ? team_sum(weight) : weight;
-                        if (sum != 0 && (!alike || threadIdx.x % 32 == 0)) atomicAdd(a.counts + cell, sum);
-                    } else {
-                        lost[j] += weight * a.losses[cell];
-                    }
+            for (int j = 0; j < SPAN; j++) {
+                const int mark = a.marks[side(j)];
+                const bool negative = row < a.rows && j < count && mark && mark != (CELLS ? 2 : int(a.first_column) + own(j) + 1);
+                const double weight = !negative ? 0 : HAS_MASS ? a.masses[side(j)] : 1;
+                const u32 cell = cell_of(a, key[j], bucket[j], at[j], found[j]);
+                if (COUNTS) {
+                    // Tied scores would otherwise queue on one address.
+                    const bool alike = !__any_sync(ALL_LANES, cell != __shfl_sync(ALL_LANES, cell, 0));
+                    const double sum = alike ? team_sum(weight) : weight;
+                    if (sum != 0 && (!alike || threadIdx.x % 32 == 0)) atomicAdd(a.counts + cell, sum);
+                } else {
+                    lost[j] += weight * a.losses[cell];
                 }
             }
         }
 #pragma unroll
         for (int j = 0; j < (COUNTS ? 0 : SPAN); j++)
-            if (const double loss = team_sum(lost[j]); threadIdx.x % 32 == 0 && j < count) atomicAdd(a.sums + (first + j) * a.column_slots, loss);
+            if (const double loss = team_sum(lost[j]); threadIdx.x % 32 == 0 && j < count) atomicAdd(a.sums + own(j) * a.column_slots, loss);
     }
 }

@@ -120,7 +120,7 @@ class Placement:
             stored, fields = describe(backend, piece)
             kernel = backend.kernel("place.cu", "place", (*stored.macros(None), *settings.items()))
             spans = -(-len(self.columns) // 8)
-            runs = max(1, min(-(-fields["rows"] // THREADS), 8 * kernel.resident // spans))
+            runs = max(1, min(-(-2 * fields["rows"] // THREADS), 8 * kernel.resident // spans))
             kernel.over(THREADS * spans * runs, fields | given | {"runs": runs})
 
     def _loop(self, counts: Array) -> None:
