@@ -8,6 +8,9 @@ from ._evaluation.losses import edge, loss, margin, normalize_weights, predict
 from ._evaluation.ranked_calls import average_precision, cost_curve, pr_curve, roc_auc, roc_curve
 from ._evaluation.report import Report
 from ._evaluation.results import Calibration, Confusion
+from ._models.classifier import Classifier, fit
+from ._models.learners import compare_learners, scorer
+from ._models.validation import Validation, validate
 from ._statistics import Interval
 from .stats._compare import Comparison, compare
 
@@ -15,6 +18,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Calibration",
+    "Classifier",
     "Comparison",
     "Confusion",
     "CostCurve",
@@ -24,14 +28,17 @@ __all__ = [
     "PrCurve",
     "Report",
     "RocCurve",
+    "Validation",
     "average_precision",
     "calibration",
     "compare",
+    "compare_learners",
     "confusion",
     "cost_curve",
     "distributed",
     "edge",
     "evaluate",
+    "fit",
     "loss",
     "margin",
     "normalize_weights",
@@ -39,5 +46,7 @@ __all__ = [
     "predict",
     "roc_auc",
     "roc_curve",
+    "scorer",
     "stats",
+    "validate",
 ]

@@ -12,12 +12,19 @@ from ._base import Backend
 LOOPS_FROM = 1 << 20
 STREAMING_LOOPS_FROM = 1 << 15
 
-# NumPy, with the array methods in place of the Python wrappers that double a small reduction's cost.
-_METHODS = {
-    name: getattr(np.ndarray, name)
-    for name in ("sum", "max", "min", "any", "all", "argmax", "reshape", "take", "argsort", "nonzero")
+
+def _maximum(a: Array, b: Array) -> Array:
+    """NumPy vectorises a bound that is a scalar in ``clip``, but not in ``maximum``."""
+    return a.clip(b, np.inf) if type(b) is float and a.size > 4096 else np.maximum(a, b)
+
+
+# NumPy, with the array methods in place of the Python wrappers that double a small operation's cost.
+_METHODS = ("sum", "max", "min", "any", "all", "argmax", "reshape", "take", "argsort", "nonzero", "astype")
+_QUICKER = {name: getattr(np.ndarray, name) for name in _METHODS} | {
+    "cumulative_sum": np.ndarray.cumsum,
+    "maximum": _maximum,
 }
-NAMESPACE = SimpleNamespace(**vars(np) | _METHODS | {"astype": np.ndarray.astype, "cumulative_sum": np.ndarray.cumsum})
+NAMESPACE = SimpleNamespace(**vars(np) | _QUICKER)
 
 
 class Host(Backend):

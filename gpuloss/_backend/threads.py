@@ -13,6 +13,8 @@ from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 R = TypeVar("R")
 _NAME = "gpuloss-worker"
@@ -31,6 +33,9 @@ def count() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
+    # Until glibc has seen one large block freed, it returns each block's temporaries to the
+    # system, and the page faults make a pass five times slower. This touches no page.
+    np.empty(1 << 24, np.uint8)
     return ThreadPoolExecutor(count(), thread_name_prefix=_NAME)
 
 
@@ -42,14 +47,15 @@ def imap(function: Callable[[T], R], items: Iterable[T], parallel: bool = True) 
     """Like ``map``, in order, with a bounded number of items in flight."""
     items = iter(items)
     head = list(islice(items, 2))
+    pool = _pool() if len(head) == 2 else None
     nested = threading.current_thread().name.startswith(_NAME)  # a worker that waited for workers could deadlock
-    if len(head) < 2 or not parallel or nested or count() == 1:
+    if pool is None or not parallel or nested or count() == 1:
         yield from map(function, chain(head, items))
         return
     pending: deque[Future[R]] = deque()
     try:
         for item in chain(head, items):
-            pending.append(_pool().submit(function, item))
+            pending.append(pool.submit(function, item))
             if len(pending) > 2 * count():
                 yield pending.popleft().result()
         while pending:

@@ -38,7 +38,7 @@ def _area(name: str, y: Array, scores: Array, average: Average, options: Options
         rankings = rankings_for(plan, batch, levels=plan.counts_levels(batch, False))
         if rankings.single:
             if average is not None:
-                return rankings.binary_areas()[AREAS.index(name)]
+                return rankings.binary_areas(None, name != "roc_auc")[AREAS.index(name)]
             return batch.origin.export(np.array([rankings.binary_areas(c)[AREAS.index(name)] for c in (0, 1)]))
         areas = rankings.areas(micro=average == "micro", precision=name == "average_precision")
         if not areas.positives.any() and not rankings.columns["mark"].any():

@@ -126,15 +126,15 @@ class Rankings:
     def prior_of(self, column: int | None) -> Array | None:
         return self.prior[::-1] if self.single and column == 0 and self.prior is not None else self.prior
 
-    def binary_areas(self, column: int | None = None) -> tuple[float, float]:
+    def binary_areas(self, column: int | None = None, precision: bool = True) -> tuple[float, float]:
         ranked = self._ranked(column, False)
         if not (ranked.positives or ranked.negatives):
             raise no_rows()
-        return ranking.binary_areas(ranked, self.prior_of(column))
+        return ranking.binary_areas(ranked, self.prior_of(column), precision)
 
     def areas(self, n_groups: int = 1, micro: bool = False, precision: bool = True) -> Areas:
         if self.single and n_groups == 1:
-            return Areas(*np.reshape([*self.binary_areas(), 1.0], (3, 1, 1)))
+            return Areas(*np.reshape([*self.binary_areas(None, precision), 1.0], (3, 1, 1)))
         return ranking.matrix_areas(self.matrix, n_groups, micro, precision)
 
     def curves(self, column: int | None, n_groups: int = 1) -> Iterator[dict[str, Any]]:

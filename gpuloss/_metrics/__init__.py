@@ -2,12 +2,15 @@
 
 from ._catalog import (
     LOSSES,
+    MARGIN_LOSSES,
     NAMES,
     Metric,
     default_metrics,
     find_metric,
     higher_is_better,
+    is_metric,
     job_for,
+    needs_probabilities,
     require_readable,
     unknown_name,
 )
@@ -15,13 +18,16 @@ from ._weighted import Weighted, over_labels, reweighted
 
 __all__ = [
     "LOSSES",
+    "MARGIN_LOSSES",
     "NAMES",
     "Metric",
     "Weighted",
     "default_metrics",
     "find_metric",
     "higher_is_better",
+    "is_metric",
     "job_for",
+    "needs_probabilities",
     "over_labels",
     "require_readable",
     "reweighted",

@@ -171,6 +171,14 @@ def find_metric(name: str, problem: Problem, known: Iterable[str] = NAMES, argum
     return metric
 
 
+def is_metric(name: str) -> bool:
+    return _named(name) is not None
+
+
+def needs_probabilities(name: str) -> bool:
+    return name == "calibration" or ((metric := _named(name)) is not None and metric.reads == "probabilities")
+
+
 def higher_is_better(name: str) -> bool:
     return name not in (*LOSSES, "perplexity", "ece", "expected_cost")
 

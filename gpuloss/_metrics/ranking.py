@@ -32,14 +32,15 @@ def _wrong_pairs(gain: Array, tied: Array, fp: Array) -> Array:
 
 
 def _precision_gained(xp: Any, gain: Array, tp: Array, fp: Array) -> Array:
-    return gain * tp / xp.maximum(tp + fp, 1e-300)
+    return gain * tp / (tp + fp + 1e-300)
 
 
-def area_sums(xp: Any, skew: Any, counts: Any) -> list[Array]:
+def area_sums(xp: Any, skew: Any, counts: Any, precision: bool = True) -> list[Array]:
     """Over some points: the wrong pairs, and the positives' precision with negatives `skew` times as heavy."""
     tp, fp = counts[0][..., 1:], counts[1][..., 1:]
     gain, tied = tp - counts[0][..., :-1], fp - counts[1][..., :-1]
-    return [xp.sum(_wrong_pairs(gain, tied, fp), axis=-1), xp.sum(_precision_gained(xp, gain, tp, skew * fp), axis=-1)]
+    wrong = xp.sum(_wrong_pairs(gain, tied, fp), axis=-1)
+    return [wrong, xp.sum(_precision_gained(xp, gain, tp, skew * fp), axis=-1) if precision else wrong * math.nan]
 
 
 def shares(wrong: Array, precision: Array, positives: Array, negatives: Array) -> Areas:
@@ -65,8 +66,8 @@ def _area_program() -> Program:
     return Program(area_sums, [2])
 
 
-def binary_areas(ranked: Ranked, prior: Array | None) -> tuple[float, float]:
-    """The AUC and the average precision."""
+def binary_areas(ranked: Ranked, prior: Array | None, precision: bool = True) -> tuple[float, float]:
+    """The AUC and, if wanted, the average precision."""
     backend, negatives, positives, chunks = ranked
     skew = float(skew_of(prior, positives, negatives))
     if not (positives and negatives) or math.isnan(skew):
@@ -75,16 +76,16 @@ def binary_areas(ranked: Ranked, prior: Array | None) -> tuple[float, float]:
     def sums(points: Points) -> Any:
         if backend.has_kernels:
             return _area_program()(backend, [points.counts], skew, shorter=1)
-        return [float(x) for x in area_sums(backend.xp, skew, [points.counts[0, :], points.counts[1, :]])]
+        return [float(x) for x in area_sums(backend.xp, skew, [points.counts[0, :], points.counts[1, :]], precision)]
 
     parts = list(map(sums, chunks))
-    wrong, precision = (
+    wrong, gained = (
         backend.get(sum(parts[1:], parts[0])).tolist()
         if backend.has_kernels
         else map(math.fsum, zip(*parts, strict=True))
     )
     pairs = positives * negatives
-    return min(max((pairs - wrong) / pairs, 0.0), 1.0), min(precision / positives, 1.0)
+    return min(max((pairs - wrong) / pairs, 0.0), 1.0), min(gained / positives, 1.0)
 
 
 def under_prior(matrix: Matrix, n_groups: int) -> Matrix:
@@ -117,20 +118,28 @@ def _placed_areas(matrix: Matrix, columns: range, n_groups: int, micro: bool, pr
     return shares(*to_numpy(backend.native.stack(sums)).reshape(4, n_groups, -1))
 
 
-def _sorted_areas(matrix: Matrix, column: int) -> Areas:
-    ranked = ranked_counts(matrix.backend, matrix.column(column), repeats=matrix.n_columns)
-    return Areas(*np.reshape([*binary_areas(ranked, None), ranked.positives], (3, 1, 1)))
+def _sorted_areas(matrix: Matrix, columns: range, precision: bool) -> Areas:
+    problems = matrix.labels(columns) if matrix.cells else map(matrix.column, columns)
+    each = (ranked_counts(matrix.backend, scored, repeats=2 * matrix.n_columns) for scored in problems)
+    return Areas(*np.array([[*binary_areas(ranked, None, precision), ranked.positives] for ranked in each]).T[:, None])
 
 
 def matrix_areas(matrix: Matrix, n_groups: int = 1, micro: bool = False, precision: bool = True) -> Areas:
     """Each column's areas, or with `micro` those of all cells as one problem."""
-    matrix, backend = under_prior(matrix, n_groups), matrix.backend
-    long_columns = n_groups == 1 and not micro and matrix.n_rows >= SORTED_COLUMN_ROWS
-    if long_columns and not backend.has_kernels and not matrix.uses_loops:
-        parts = [_sorted_areas(matrix, column) for column in range(matrix.n_columns)]
-    else:
-        tiles = column_tiles(matrix, micro)
-        parts = list(threads.imap(lambda columns: _placed_areas(matrix, columns, n_groups, micro, precision), tiles))
+    matrix = under_prior(matrix, n_groups)
+    sorts = n_groups == 1 and not micro and matrix.n_rows >= SORTED_COLUMN_ROWS and not matrix.backend.has_kernels
+    if sorts and matrix.uses_loops:  # placement wins unless many cells are positive
+        some = matrix.mark[:: max(1, matrix.mark.size // 4099) | 1]
+        sorts = matrix.cells and matrix.n_rows >= 16 * SORTED_COLUMN_ROWS and np.mean(some == 2) > 0.03
+
+    def areas(columns: range) -> Areas:
+        return (
+            _sorted_areas(matrix, columns, precision)
+            if sorts
+            else _placed_areas(matrix, columns, n_groups, micro, precision)
+        )
+
+    parts = list(threads.imap(areas, column_tiles(matrix, micro)))
     return Areas(*[np.concatenate(values, axis=1) for values in zip(*parts, strict=True)])
 
 

@@ -15,7 +15,7 @@ from .totals import SAW_MINUS_ONE, Totals
 
 # A block's per-row arrays should stay in cache, yet outweigh the interpreter's share.
 BLOCK_ROWS = 1 << 16
-BINARY_BLOCK_ROWS = 1 << 17
+BINARY_BLOCK_ROWS = 1 << 19  # so little work a row that handing over the GIL matters more
 LOOP_SCORES = 1 << 22
 TEMPORARY_SCORES = 1 << 18
 PRODUCT_SCORES = 1 << 21
@@ -54,7 +54,7 @@ class Blocks:
     def _rows_in_block(self) -> int:
         columns = self.problem.columns
         if self.problem.form != Form.MULTICLASS:
-            return BINARY_BLOCK_ROWS
+            return min(BINARY_BLOCK_ROWS, max(2 * BLOCK_ROWS, self.batch.labels.size // 16))
         if self.product and columns > FUSED_COST_COLUMNS:
             return max(1, PRODUCT_SCORES // columns)
         if not self.loops or self.problem.shift is not None or not is_float(self.batch.scores.dtype):

@@ -210,10 +210,16 @@ def summarize(scores: Array, labels: Array, needs: frozenset[str], kind: str | N
 
 @loop
 def _sum_two(keys: Array, values: Array | None, sums: Array) -> None:
+    if values is None:
+        ones = 0
+        for i in range(keys.size):
+            ones += keys[i]
+        sums[0, 0], sums[0, 1] = keys.size - ones, ones
+        return
     first = second = 0.0
-    for i in range(keys.size):
-        value = 1.0 if values is None else np.float64(values[i])
-        first, second = first + (0.0 if keys[i] else value), second + (value if keys[i] else 0.0)
+    for i in range(keys.size):  # by masking bits, which vectorises where a choice of floats does not
+        bits, mask = to_key(np.float64(values[i])), -np.int64(keys[i])
+        first, second = first + from_key(bits & ~mask), second + from_key(bits & mask)
     sums[0, 0], sums[0, 1] = first, second
 
 

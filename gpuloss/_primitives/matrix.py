@@ -75,7 +75,9 @@ class Matrix:
     def weighing(self, mass: Array | None) -> "Matrix":
         """The same scores under other weights."""
         other = replace(self, mass=mass)
-        other.__dict__["norms"] = self.norms
+        other.__dict__.update(
+            norms=self.norms, _true_keys=None if self.cells else self._true_keys
+        )  # before any threads
         return other
 
     def pieces(self, most_scores: int | None = None) -> Iterator[Piece]:
@@ -146,14 +148,27 @@ class Matrix:
         with np.errstate(all="ignore"):
             return scores if self.norms is None else softmax_keys(self.backend.native, scores, self.norms[:, rows])
 
+    @lazy
+    def _true_keys(self) -> Array:
+        return self.keys(self.truth, slice(None))
+
+    def labels(self, columns: range) -> list[Scored]:
+        """Some of the binary problems of multilabel input, transposed a block of rows at a time."""
+        xp, arrays = self.backend.native, []
+        for flat in (self.batch.scores, self.mark, self.mass):
+            own = [None] * len(columns) if flat is None else xp.empty((len(columns), self.n_rows), dtype=flat.dtype)
+            step = self.n_rows if len(columns) == 1 else 2048
+            for start in range(0, self.n_rows if flat is not None else 0, step):
+                block = flat.reshape(self.n_rows, -1)[start : start + step, columns.start : columns.stop]
+                own[:, start : start + step] = block.T
+            arrays.append(own)
+        return [Scored(*column) for column in zip(*arrays, strict=True)]
+
     def column(self, index: int) -> Scored:
         """One of the binary problems."""
         backend, xp = self.backend, self.backend.native
         if self.cells:
-            arrays = self.batch.scores, self.mark, self.mass
-            return Scored(
-                *[a if a is None else xp.ascontiguousarray(a.reshape(self.n_rows, -1)[:, index]) for a in arrays]
-            )
+            return self.labels(range(index, index + 1))[0]
         if self.problem.shift is None:
             scores = widen(backend, xp.asarray(self.batch.scores[..., index]).reshape(-1))
         else:
@@ -167,9 +182,8 @@ class Matrix:
         """In these columns: each positive's place in the flat arrays, its column among them, and its key."""
         xp = self.backend.native
         if not self.cells:
-            assert self.truth is not None
             (rows,) = xp.nonzero((self.mark > columns.start) & (self.mark <= columns.stop))
-            return rows, self.mark[rows].astype(np.int32) - (columns.start + 1), self.keys(self.truth[rows], rows)
+            return rows, self.mark[rows].astype(np.int32) - (columns.start + 1), self._true_keys[rows]
         (found,) = xp.nonzero((self.mark.reshape(self.n_rows, -1)[:, columns.start : columns.stop] == 2).reshape(-1))
         own = found % len(columns)
         cells = found // len(columns) * self.n_columns + own + columns.start

@@ -19,7 +19,7 @@ from .scan import widen
 TILE_POSITIVES = 1 << 13
 """On the CPU, a task takes columns whose tables stay in cache..."""
 TILE_COLUMNS = 16
-"""...but at least a cache line of each row."""
+"""...but at least a cache line of each row, if the rows are longer than that."""
 
 
 class Placed(NamedTuple):
@@ -46,7 +46,7 @@ class Table:
         slots, keys, mass = backend.sort_segments(slots, keys, mass, n_slots)
         new = xp.ones(keys.size, dtype=bool)
         new[1:] = (keys[1:] != keys[:-1]) | (slots[1:] != slots[:-1])
-        index = xp.cumsum(new) + (slots - 1)
+        index = xp.cumsum(new.astype(np.int64)) + (slots - 1)
         self.size = n_slots + (int(index[-1] - slots[-1]) + 1 if keys.size else 0)
         self.keys = xp.full(self.size, np.nan)
         self.keys[index] = keys
@@ -54,14 +54,14 @@ class Table:
         closes = xp.isnan(self.keys)
         (self.ends,) = xp.nonzero(closes)
         self.starts = xp.concat([xp.zeros(1, dtype=self.ends.dtype), self.ends[:-1] + 1])
-        self.slot = xp.cumsum(closes) - closes
+        self.slot = xp.cumsum(closes.astype(np.int64)) - closes
         self.positives = backend.segment_totals(self.gain, self.slot, self.starts)
 
     @lazy
     def search(self) -> tuple[Array, Array, Array]:
         """The keys, the guide, and each slot's frame, as kernels/place.cu reads them."""
         xp, slot = self.backend.native, self.slot
-        buckets = 4 if self.size < 2048 * self.n_slots else 1  # for each key
+        buckets = 4 if self.size < 1 << 23 else 1  # for each key
         position = xp.abs(self.keys).view(np.int64).astype(np.float64) if self.by_bits else self.keys
         low, last = position[self.starts], buckets * (self.ends + 1 - self.starts) - 1
         with np.errstate(all="ignore"):
@@ -70,7 +70,9 @@ class Table:
             offset = xp.fmax((position - low[slot]) * scale[slot], 0.0)
             offset[self.ends] = np.inf
         bucket = xp.minimum(offset, last[slot]).astype(np.int64) + (buckets * self.starts)[slot]
-        guide = xp.cumsum(self.backend.bincount(bucket + 1, None, buckets * self.size + 1)).astype(np.uint32)
+        guide = xp.cumsum(
+            self.backend.bincount(bucket + 1, None, buckets * self.size + 1).astype(np.uint32), dtype=np.uint32
+        )
         return self.keys, guide, xp.stack([low, scale, buckets * self.starts, last], axis=1)
 
     def above(self, values: Array, totals: Array) -> Array:
@@ -126,15 +128,16 @@ class Placement:
     def _loop(self, counts: Array) -> None:
         from . import _intrinsics, loops, rank_loops
 
-        matrix = self.matrix
+        matrix, copies = self.matrix, np.zeros((counts.size, 4 if self.table.size < 512 * self.table.n_slots else 1))
         layout = self.columns.start, len(self.columns), self.slots_in_group, self.column_slots
         sides = [None if a is None else loops.plain(a) for a in (matrix.mass, self.group, matrix.norms)]
         for scores, *_, start, steps in matrix.pieces():
             view = scores.ctypes.data, scores.shape, scores.strides, start, steps
             like, marks = _intrinsics.carrier(scores.dtype), loops.plain(matrix.mark)
             rank_loops.place(
-                view, like, marks, matrix.cells, *sides, self.table.search, self.table.by_bits, layout, counts
+                view, like, marks, matrix.cells, *sides, self.table.search, self.table.by_bits, layout, copies
             )
+        counts += sum(copies.T)
 
     def _definition(self, counts: Array) -> None:
         """Search for (slot, rank among all keys), which is one integer."""
@@ -184,6 +187,7 @@ def column_tiles(matrix: Matrix, micro: bool) -> list[range]:
     if micro or not matrix.uses_loops:
         return [range(k)]
     fitting = TILE_POSITIVES * (8 if matrix.cells else k) // max(matrix.n_rows, 1)
-    rounds = -(-k // (max(TILE_COLUMNS, fitting) * threads.count()))
+    width = max(TILE_COLUMNS, fitting) if fitting or k > TILE_COLUMNS else 1
+    rounds = -(-k // (width * threads.count()))
     tasks = min(k, rounds * threads.count())
     return [range(k * i // tasks, k * (i + 1) // tasks) for i in range(tasks)]

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array
-from ._intrinsics import at, cast, decay, exact_loop, from_bits, from_key, loop, pointer, to_key, widen
+from ._intrinsics import at, cast, decay, exact_loop, from_bits, from_key, loop, pointer, prefetch, to_key, widen
 
 _BUFFER = 2048
+_RUN = 256
 
 
 @loop
@@ -22,16 +23,16 @@ def split(
     one = cast(1, bits[0])
     sign = cast(one << cast(8 * bits.itemsize - 1, one), one)
     for i in range(bits.size):
-        below, counted = bits[i] > sign, mark[i] != 0
-        place = at(back if below else front)
-        keys[place] = (bits[i] if below else ~bits[i]) << one | cast(mark[i] == 2, one)
+        below, counted = np.int64(bits[i] > sign), np.int64(mark[i] != 0)
+        place = at(front + below * (back - front))  # arithmetic, because a branch here is unpredictable
+        keys[place] = (bits[i] ^ cast(below - 1, one)) << one | cast(mark[i] >> 1, one)
         if payload is not None:
             payload[place] = i if carried is None else carried[i]
-        front, back = front + (counted & ~below), back - (counted & below)
+        front, back = front + counted - (counted & below), back - (counted & below)
     negatives = positives = 0.0
     for i in range(bits.size):
         weight = 1.0 if mass is None else np.float64(mass[i])
-        negatives, positives = negatives + (weight if mark[i] == 1 else 0), positives + (weight if mark[i] == 2 else 0)
+        negatives, positives = negatives + weight * (mark[i] & 1), positives + weight * (mark[i] >> 1)
     return front, bits.size - 1 - back, negatives, positives
 
 
@@ -127,34 +128,68 @@ def place(
     layout: Any,
     counts: Array,
 ) -> None:
+    """Takes a run of rows at a time, a column at a time, so that one class's table stays in cache."""
     address, (outer, inner, columns), strides, start, steps = view
     keys, guide, frames = table
     first_column, n_columns, slots_in_group, column_slots = layout
-    for i in range(outer):
-        for k in range(inner):
-            position = at(start + i * steps[0] + k * steps[1])
-            row = address + i * strides[0] + k * strides[1]
+    key, weight, top, peak, log_total = np.empty(_RUN), np.empty(_RUN), np.empty(_RUN), np.empty(_RUN), np.empty(_RUN)
+    mark, slot, mass = np.empty(_RUN, np.int32), np.zeros(_RUN, np.int32), np.ones(_RUN)
+    bucket, cell = np.empty(_RUN, np.uint32), np.empty(_RUN, np.uint32)
+    for run in range(outer * -(-inner // _RUN)):
+        i, first = divmod(run, -(-inner // _RUN))
+        first *= _RUN
+        count, position = min(_RUN, inner - first), start + i * steps[0] + first * steps[1]
+        if norms is not None:
+            for r in range(count):
+                row = at(position + r * steps[1])
+                top[r], peak[r], log_total[r] = norms[0, row], norms[1, row], norms[2, row]
+        for own in range(n_columns):
+            column = first_column + own
+            if cells or own == 0:
+                side, step = (position * columns + column, steps[1] * columns) if cells else (position, steps[1])
+                for r in range(count):
+                    mark[r] = marks[at(side + r * step)]
+                    if masses is not None:
+                        mass[r] = masses[at(side + r * step)]
+                    if members is not None:
+                        slot[r] = members[at(side + r * step)] * slots_in_group
+            scores = address + i * strides[0] + first * strides[1] + column * strides[2]
+            ahead = (own * strides[2]) % 64 == 0  # once for each cache line
+            for r in range(count):
+                key[r] = widen(pointer(scores + r * strides[1], like)[0])
+            for r in range(count if ahead else 0):
+                prefetch(scores + r * strides[1] + 128)
             if norms is not None:
-                top, peak, log_total = norms[0, position], norms[1, position], norms[2, position]
-            for own in range(n_columns):
-                column = first_column + own
-                side = at(position * at(columns) + at(column)) if cells else position
-                negative = (marks[side] != 0) & (marks[side] != (2 if cells else column + 1))
-                slot = at(own * column_slots + (0 if members is None else members[side] * slots_in_group))
-                key = np.float64(widen(pointer(row + column * strides[2], like)[0]))
-                if norms is not None:
-                    key = peak if key == top else (key - top) - log_total
-                offset = ((np.float64(to_key(abs(key))) if by_bits else key) - frames[slot, 0]) * frames[slot, 1]
+                for r in range(count):
+                    key[r] = peak[r] if key[r] == top[r] else (key[r] - top[r]) - log_total[r]
+            positive, base = np.int32(2 if cells else column + 1), own * column_slots
+            low, scale, first_bucket, last = frames[base, 0], frames[base, 1], frames[base, 2], frames[base, 3]
+            for r in range(count):
+                if members is not None:
+                    own_slot = at(base + slot[r])
+                    low, scale, first_bucket, last = (
+                        frames[own_slot, 0],
+                        frames[own_slot, 1],
+                        frames[own_slot, 2],
+                        frames[own_slot, 3],
+                    )
+                offset = ((np.float64(to_key(abs(key[r]))) if by_bits else key[r]) - low) * scale
                 offset = offset if offset > 0 else 0.0
-                offset = offset if offset < frames[slot, 3] else frames[slot, 3]
-                bucket = at(np.int64(frames[slot, 2]) + np.int64(offset))
-                index = at(guide[bucket])
-                index += at(keys[index] < key)
-                if keys[index] < key:  # rare, unless the positives crowd into one bucket
-                    length = at(guide[bucket + at(1)]) - index
+                bucket[r] = np.uint32(first_bucket + np.floor(offset if offset < last else last))
+                weight[r] = mass[r] if (mark[r] != 0) & (mark[r] != positive) else 0.0
+            for r in range(count):
+                cell[r] = guide[bucket[r]]
+            for r in range(count):
+                cell[r] += np.uint32(keys[cell[r]] < key[r])
+            for r in range(count):
+                index = at(cell[r])
+                if keys[index] < key[r]:  # rare, unless the positives crowd into one bucket
+                    length = at(guide[at(bucket[r]) + at(1)]) - index
                     while length > 1:
                         half = length >> at(1)
-                        index += half if keys[index + half] < key else at(0)
+                        index += half * at(keys[index + half] < key[r])
                         length -= half
                     index += at(1)
-                counts[at(2) * index + at(keys[index] == key)] += negative * (1.0 if masses is None else masses[side])
+                cell[r] = at(2) * index + at(keys[index] == key[r])
+            for r in range(count):  # neighbours go to different copies, or a run of one cell would wait on itself
+                counts[cell[r], at(r & (counts.shape[1] - 1))] += weight[r]

@@ -10,7 +10,7 @@ from .._backend import HOST, Array, Backend, Kernel, to_numpy
 from .._backend.sources import c_type
 
 TILE = 2048  # as in kernels/ranked.cu
-HOST_CHUNK = 1 << 16
+HOST_CHUNK = 1 << 15
 DEVICE_CHUNKS_FROM = 1 << 22
 ON_DEVICE_FROM = 1 << 13
 """Fewer rows are sorted on the host in less time than the launches take."""
@@ -131,14 +131,13 @@ class Sorted:
         self.payload[self.parts[0].stop : self.parts[1].start] = 0
         return mass[self.payload]
 
-    def order(self) -> tuple[Array, Array]:
-        """The rows that count by descending score, and whether each is the last of its score."""
+    def order(self) -> tuple[Array, Array, Array]:
         xp = self.backend.native
         keys = xp.concat([self.keys[part] for part in self.parts])
         last = xp.ones(keys.size, dtype=bool)
         last[:-1] = (keys[:-1] ^ keys[1:]) > 1
         last[max(self.parts[0].stop - 1, 0) : self.parts[0].stop] = True
-        return xp.concat([self.payload[part] for part in self.parts]), last
+        return xp.concat([self.payload[part] for part in self.parts]), (keys.astype(np.uint8) & 1).view(bool), last
 
     def on_device(self, whole: bool) -> Iterator[Points]:
         backend, (front, back), mass = self.backend, self.parts, self._mass()
@@ -221,11 +220,11 @@ def ranked_counts(backend: Backend, scored: Scored, whole: bool = False, repeats
     )
 
 
-def ranked_order(backend: Backend, scored: Scored, repeats: int = 1) -> tuple[Array, Array]:
-    """The rows that count by descending score, and whether each is the last of its score."""
+def ranked_order(backend: Backend, scored: Scored, repeats: int = 1) -> tuple[Array, Array, Array]:
+    """The rows that count by descending score, whether each is positive, and whether it is the last of its score."""
     if backend.has_kernels or not _is_small(backend, scored.score.size, repeats):
         return Sorted(backend, scored._replace(mass=None), with_rows=True).order()
     rows = np.flatnonzero(scored.mark)
     rows = rows[np.argsort(-scored.score[rows])]
     score = scored.score[rows]
-    return rows, np.append(score[:-1] != score[1:], True)[: rows.size]
+    return rows, scored.mark[rows] == 2, np.append(score[:-1] != score[1:], True)[: rows.size]

@@ -83,9 +83,25 @@ class Ordered(NamedTuple):
 
     @classmethod
     def of(cls, backend: Backend, scored: Scored, repeats: int = 1) -> "Ordered":
-        rows, last = ranked_order(backend, scored, repeats)
+        rows, positive, last = ranked_order(backend, scored, repeats)
         mass = None if scored.mass is None else moderate(backend.float64(scored.mass[rows]))
-        return cls(backend, rows, scored.mark[rows] == 2, last, mass)
+        return cls(backend, rows, positive, last, mass)
+
+    def placements(self) -> tuple[Array, float, float]:
+        """The weight of the other class ahead of each row, with ties counting half; then the negatives and the positives."""
+        xp = self.backend.native
+        if self.backend.uses_loops(4 * self.rows.size):
+            from . import resample_loops
+
+            ahead = np.empty(self.rows.size)
+            return ahead, *resample_loops.placements(self.positive, self.last, self.mass, ahead)
+        (ends,) = xp.nonzero(self.last)
+        counts = xp.zeros((2, ends.size + 1))
+        for side, own in zip(counts, (self.positive, ~self.positive), strict=True):
+            side[1:] = xp.cumsum(own * (1.0 if self.mass is None else self.mass))[ends]
+        middles = (counts[:, 1:] + counts[:, :-1]) / 2
+        positives, negatives = to_numpy(counts[:, -1]).tolist()
+        return middles.reshape(-1)[xp.cumsum(self.last) - self.last + self.positive * ends.size], negatives, positives
 
     def points(self, draws: Draws, words: Array) -> Iterator[Array]:
         """The definition: native cumulative (positives or negatives, replicate, point), a few replicates at a time."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._backend import Array
-from ._intrinsics import at, loop
+from ._intrinsics import at, exact_loop, loop
 from .draws import POISSON_LIMITS
 
 u32 = np.uint32
@@ -66,3 +66,18 @@ def areas(
             for r in range(size):
                 wrong[r] += gain[r] * (fp[r] - 0.5 * tied[r])
                 gain[r] = tied[r] = 0.0
+
+
+@exact_loop
+def placements(positive: Array, last: Array, mass: Array | None, ahead: Array) -> tuple[float, float]:
+    sums, before, begin = np.zeros(2), np.zeros(2), 0
+    tp = fp = 0.0
+    for i in range(ahead.size):
+        weight = 1.0 if mass is None else mass[i]
+        tp, fp = tp + weight * positive[i], fp + weight * (1 - positive[i])
+        if last[i]:
+            sums[0], sums[1] = (before[0] + tp) / 2, (before[1] + fp) / 2
+            for j in range(begin, i + 1):
+                ahead[at(j)] = sums[at(positive[at(j)])]
+            before[0], before[1], begin = tp, fp, i + 1
+    return fp, tp

@@ -3,9 +3,13 @@
 import math
 from typing import NamedTuple
 
-from .._backend import Array, Backend
+import numpy as np
+
+from .._backend import Array, Backend, threads
 from .._primitives.ranked import Scored
 from .._primitives.resample import Ordered
+
+BLOCK_ROWS = 1 << 16
 
 
 class Influence(NamedTuple):
@@ -24,18 +28,25 @@ def influence(backend: Backend, scored: Scored) -> Influence:
     n = positive.size - m
     if not (m and n):
         return Influence(math.nan, values + math.nan, 0)
-    (ends,) = xp.nonzero(order.last)
-    counts = xp.zeros((2, ends.size + 1))
-    for side, own in zip(counts, (positive, ~positive), strict=True):
-        side[1:] = xp.cumsum(own if order.mass is None else order.mass * own)[ends]
-    totals = counts[:, -1:].copy()
-    # At each score: the share of positives that outrank it, and of negatives.
-    ahead = counts[:, 1:] + counts[:, :-1]
-    ahead /= 2 * totals
-    auc = float(xp.diff(counts[1]) @ ahead[0] / totals[1, 0])
-    scales = [math.sqrt(size / (size - 1)) if size > 1 else math.nan for size in (m, n)]
-    ahead[0] = (ahead[0] - auc) * (scales[1] / totals[1])
-    ahead[1] = (1 - auc - ahead[1]) * (scales[0] / totals[0])
-    found = ahead.reshape(-1)[xp.cumsum(order.last) - order.last + positive * ends.size]
-    values[order.rows] = found if order.mass is None else found * order.mass
-    return Influence(min(max(auc, 0.0), 1.0), values, min(m, n))
+    ahead, negatives, positives = order.placements()
+    auc = min(
+        max(
+            1 - float(ahead @ (positive if order.mass is None else positive * order.mass)) / positives / negatives, 0.0
+        ),
+        1.0,
+    )
+    corrections = [math.sqrt(size / (size - 1)) if size > 1 else math.nan for size in (n, m)]
+    means, scales = (
+        xp.asarray([auc * positives, (1 - auc) * negatives]),
+        xp.asarray(corrections) * xp.asarray([1, -1]) / (positives * negatives),
+    )
+
+    def scatter(start: int) -> None:
+        own = slice(start, start + step)
+        side = positive[own].view(np.uint8)
+        found = (ahead[own] - xp.take(means, side)) * xp.take(scales, side)
+        values[order.rows[own]] = found if order.mass is None else found * order.mass[own]
+
+    step = positive.size if backend.has_kernels else BLOCK_ROWS
+    list(threads.imap(scatter, range(0, positive.size, step)))
+    return Influence(auc, values, min(m, n))

@@ -63,17 +63,17 @@ class Sample:
         self.problem, self.backend, self.columns = problem, backend, columns
         self.problems, self.chosen, self.n_problems, self.prior = problems, chosen, len(chosen), prior
         xp, counted = backend.native, columns["mark"] != 0
-        if "cluster" in columns:
-            known = xp.unique(columns["cluster"][counted])
-            units, self.n_units = (
-                xp.minimum(xp.searchsorted(known, columns["cluster"]), max(known.size - 1, 0)),
-                known.size,
-            )
-        else:
-            rows = counted.reshape(-1, problem.n_labels).any(axis=1)
-            units, self.n_units = xp.repeat(xp.maximum(xp.cumsum(rows) - 1, 0), problem.n_labels), int(rows.sum())
-        self.units = units
+        self._known = xp.unique(columns["cluster"][counted]) if "cluster" in columns else None
+        self._counted = counted.reshape(-1, problem.n_labels).any(axis=1) if problem.multilabel else counted
+        self.n_units = int(xp.count_nonzero(self._counted) if self._known is None else self._known.size)
+
+    @lazy
+    def units(self) -> Array:
         """The number of each row's, or cell's, cluster or row among those that count."""
+        xp = self.backend.native
+        if self._known is not None:
+            return xp.minimum(xp.searchsorted(self._known, self.columns["cluster"]), max(self.n_units - 1, 0))
+        return xp.repeat(xp.maximum(xp.cumsum(self._counted.astype(np.int64)) - 1, 0), self.problem.n_labels)
 
     @lazy
     def _rows(self) -> Any:

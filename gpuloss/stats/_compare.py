@@ -62,11 +62,10 @@ def corrected(
         pair: Question.of(pair, metric, level, higher_is_better=higher_is_better(metric)).between() for pair in tests
     }
     found = {pair: test(questions[pair]._replace(level=1 - (1 - level) / len(tests))) for pair, test in tests.items()}
-    if len(found) == 1:
-        return {pair: replace(result, confidence_level=level) for pair, result in found.items()}
+    adjusted = holm([result.pvalue for result in found.values()])
     return {
         pair: replace(result, pvalue=p, confidence_level=level, verdict=questions[pair].verdict(result.estimate, p))
-        for (pair, result), p in zip(found.items(), holm([r.pvalue for r in found.values()]), strict=True)
+        for (pair, result), p in zip(found.items(), adjusted, strict=True)
     }
 
 

@@ -25,7 +25,8 @@ class Friedman:
     """Friedman's test, with Nemenyi's follow-up. Rank 1 is best."""
 
     names: list[Any]
-    n_data_sets: int
+    table: Array
+    """The values that were ranked: data sets in rows."""
     confidence_level: float
     chi2: float
     chi2_pvalue: float
@@ -47,7 +48,7 @@ class Friedman:
 
     @property
     def _error(self) -> float:
-        return math.sqrt(len(self.names) * (len(self.names) + 1) / (6 * self.n_data_sets))
+        return math.sqrt(len(self.names) * (len(self.names) + 1) / (6 * len(self.table)))
 
     @property
     def mean_ranks(self) -> Array:
@@ -208,7 +209,7 @@ def friedman(
     difference = float(stats.studentized_range.ppf(level, k, np.inf)) * math.sqrt(k * (k + 1) / (12 * n))
     return Friedman(
         names,
-        n,
+        values,
         level,
         chi2,
         float(stats.chi2.sf(chi2, k - 1)),

@@ -118,6 +118,8 @@ class Question(NamedTuple):
         critical = float(stdtrit(df, 1 - (1 - self.level) / tails))
         low = -math.inf if self.alternative == "less" else tested - critical * error
         high = math.inf if self.alternative == "greater" else tested + critical * error
+        if numerator is not None:  # the bounds would not be those of the estimate
+            low = high = math.nan
         verdict = self.verdict(estimate, pvalue)
         if pvalue < 1 - self.level and not tested * estimate > 0:
             verdict = (

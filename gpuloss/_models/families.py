@@ -1,0 +1,159 @@
+"""How each family of models gives its scores."""
+
+import copy
+import itertools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array, progress
+from .._inputs import brief, plain
+
+# By the name of a class or of one of its bases, so that no library need be imported to rule it out.
+_FAMILIES = {
+    "naive Bayes": ("GaussianNB", "MultinomialNB", "BernoulliNB", "ComplementNB", "CategoricalNB"),
+    "nearest neighbours": ("KNeighborsClassifier", "RadiusNeighborsClassifier"),
+    "SVM": ("SVC", "NuSVC", "LinearSVC"),
+    "one-class SVM": ("OneClassSVM", "SGDOneClassSVM"),
+    "neural network": ("MLPClassifier",),
+    "GAM": ("ExplainableBoostingClassifier",),
+}
+
+
+def require_sklearn() -> None:
+    try:
+        import sklearn  # noqa: F401
+    except ImportError as error:
+        raise ImportError("this needs scikit-learn: install gpuloss with the extra [models]") from error
+
+
+def is_module(model: Any) -> bool:
+    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
+
+
+def final_step(model: Any) -> tuple[str, Any]:
+    """The estimator at the end of any pipelines and searches, and the prefix of its parameters."""
+    prefix = ""
+    while hasattr(model, "steps") or hasattr(model, "best_estimator_"):
+        name, model = model.steps[-1] if hasattr(model, "steps") else ("estimator", model.best_estimator_)
+        prefix += f"{name}__"
+    return prefix, model
+
+
+def family_of(model: Any) -> str:
+    last = final_step(model)[1]
+    bases = {base.__name__ for base in type(last).__mro__}
+    return (
+        "neural network"
+        if is_module(last)
+        else next((name for name, own in _FAMILIES.items() if bases & set(own)), "other")
+    )
+
+
+class EstimatorScores:
+    """The scores of a fitted estimator in scikit-learn's style, with columns in the order of `classes`."""
+
+    def __init__(self, model: Any, classes: Sequence[Any] | None, kind: str | None) -> None:
+        require_sklearn()
+        from sklearn.exceptions import NotFittedError
+        from sklearn.utils.validation import check_is_fitted
+
+        self.model, self.family, last = model, family_of(model), final_step(model)[1]
+        try:
+            if hasattr(last, "__sklearn_tags__"):
+                check_is_fitted(last)
+            own = [-1, 1] if self.family == "one-class SVM" else plain(model.classes_)
+        except (NotFittedError, AttributeError):
+            raise ValueError(
+                f"this {type(last).__name__} is not a fitted classifier; train it first, or pass it to gpuloss.fit"
+            ) from None
+        posteriors = hasattr(model, "predict_proba") and "SVM" not in self.family
+        self.kind = kind or ("probabilities" if posteriors else "decision")
+        self._method = "predict_proba" if self.kind == "probabilities" else "decision_function"
+        if not hasattr(model, self._method):
+            raise ValueError(
+                f"this {type(last).__name__} has no {self._method}{' and no predict_proba' * (kind is None)}, so it gives no such scores"
+            )
+        self.classes = own if classes is None else list(classes)
+        if unknown := [name for name in self.classes if name not in own] + [
+            name for name in own if name not in self.classes
+        ]:
+            raise ValueError(
+                f"classes and the model's own, {brief(own)}, disagree on {unknown[0]!r}; a class must occur in training"
+            )
+        self._order = [own.index(name) for name in self.classes]
+        self._changed: Any = None
+
+    def _variant(self) -> Any:
+        """A copy of a GAM without its interaction terms, or of an SVM with one score for each class."""
+        if self._changed is None:
+            self._changed = copy.deepcopy(self.model)
+            last = final_step(self._changed)[1]
+            if self.family == "GAM":
+                last.remove_terms([i for i, term in enumerate(last.term_features_) if len(term) > 1])
+            else:
+                last.decision_function_shape = "ovr"
+        return self._changed
+
+    @property
+    def has_interactions(self) -> bool:
+        return self.family == "GAM" and any(len(term) > 1 for term in final_step(self.model)[1].term_features_)
+
+    def fingerprint(self) -> object:
+        return None
+
+    def __call__(self, X: Any, main_effects: bool = False) -> Array:
+        by_pair = getattr(final_step(self.model)[1], "decision_function_shape", None) == "ovo"
+        scores = np.asarray(getattr(self._variant() if main_effects or by_pair else self.model, self._method)(X))
+        if self._order == sorted(self._order):
+            return scores
+        return -scores if scores.ndim == 1 else scores[:, self._order]
+
+
+class ModuleScores:
+    """The output of a ``torch.nn.Module``: in batches, on its own device, in evaluation mode."""
+
+    family, has_interactions = "neural network", False
+
+    def __init__(self, model: Any, classes: Sequence[Any] | None, kind: str | None, batch_size: int, X: Any) -> None:
+        self.model, self.kind, self.batch_size = model, kind or "logits", batch_size
+        self.module = final_step(model)[1]
+        if classes is None:
+            first = self(X[:1])
+            classes = range(max(2, first.shape[1] if first.ndim > 1 else 1))
+        self.classes = list(classes)
+
+    def _tensors(self) -> list[Any]:
+        return list(itertools.chain(self.module.parameters(), self.module.buffers()))
+
+    def fingerprint(self) -> object:
+        """Changes if the module is trained further."""
+        return [float(tensor.detach().sum(dtype=sys.modules["torch"].float32)) for tensor in self._tensors()]
+
+    def __call__(self, X: Any, main_effects: bool = False) -> Array:
+        torch, tensors = sys.modules["torch"], self._tensors()
+        if self.model is not self.module and len(self.model.steps) > 1:
+            for _, step in self.model.steps[:-1]:
+                X = X if step in (None, "passthrough") else step.transform(X)
+        X = X if torch.is_tensor(X) else np.asarray(X)
+        if not len(X):
+            raise ValueError("X has no rows")
+        device = tensors[0].device if tensors else None
+        dtype = next((tensor.dtype for tensor in tensors if tensor.is_floating_point()), None)
+        modes, parts = [(module, module.training) for module in self.module.modules()], []
+        try:
+            self.module.eval()
+            with torch.no_grad():
+                for start in progress.shown(
+                    range(0, len(X), self.batch_size), -(-len(X) // self.batch_size), "batches"
+                ):
+                    batch = X[start : start + self.batch_size]
+                    batch = batch if torch.is_tensor(batch) else torch.tensor(np.ascontiguousarray(batch))
+                    output = self.module(batch.to(device, dtype if batch.is_floating_point() else None))
+                    parts.append(getattr(output, "logits", output))
+        finally:
+            for module, mode in modes:
+                module.training = mode
+        return torch.cat(parts).squeeze(1) if parts[0].ndim > 1 else torch.cat(parts)

@@ -1,0 +1,179 @@
+"""How a learner generalises: hold-out, cross-validation and the bootstrap."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array, lazy, progress
+from .._drawing import text
+from .._evaluation.calls import evaluate
+from .._evaluation.ranking import mean_defined
+from .._evaluation.report import Report
+from .._inputs import Problem, factorize
+from .classifier import Classifier, as_read, checked_training, codes_of, fit, labels_of, limits_of, trained
+from .families import EstimatorScores
+from .splits import Split, splits_for
+from .transforms import check_transform
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation:
+    values: Mapping[str, Array]
+    """Each metric on each split; NaN where a split leaves it undefined."""
+    pooled: Report
+    """The report on the test rows of all splits together."""
+    scores: Array
+    """Out-of-fold scores, ordered by `rows`. After one k-fold pass they line up with X."""
+    rows: Array
+    splits: list[Split]
+    seed: int
+    """Pass it as ``rng=`` to repeat the run."""
+    estimate_632: Mapping[str, float] | None
+    """For the bootstrap: 0.632 x out-of-bag + 0.368 x resubstitution."""
+    notes: tuple[str, ...]
+    _fit: Callable[[], Classifier]
+
+    @property
+    def mean(self) -> dict[str, float]:
+        return {name: mean_defined(values) for name, values in self.values.items()}
+
+    @property
+    def std(self) -> dict[str, float]:
+        """The spread between splits. They share rows, so it is no standard error."""
+        defined = {name: values[~np.isnan(values)] for name, values in self.values.items()}
+        return {
+            name: float(v.std(ddof=1)) if v.size > 1 and np.isfinite(v).all() else math.nan
+            for name, v in defined.items()
+        }
+
+    @lazy
+    def model(self) -> Classifier:
+        """The final model, trained on all rows when first asked for."""
+        return self._fit()
+
+    def __repr__(self) -> str:
+        columns = {"mean": self.mean, "std": self.std, "pooled": self.pooled} | (
+            {".632": self.estimate_632} if self.estimate_632 else {}
+        )
+        table = text.table([[name, *[own[name] for own in columns.values()]] for name in self.values], ["", *columns])
+        return "\n".join(
+            [f"{len(self.splits):,} splits", table, *[f"note: {text.printable(note)}" for note in self.notes]]
+        )
+
+
+def seed_from(rng: Any) -> int:
+    return rng if type(rng) is int and 0 <= rng < 1 << 32 else int(np.random.default_rng(rng).integers(1 << 32))
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    """A copy in which every random_state that was left open is set."""
+    from sklearn.base import clone
+
+    unset = [name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None]
+    return clone(estimator).set_params(**dict.fromkeys(unset, seed))
+
+
+def _test_scores(
+    estimator: Any, X: Any, y: Array, weights: Array | None, settings: Problem, kind: str | None, split: Split
+) -> tuple[Array, str]:
+    from sklearn.utils import _safe_indexing, get_tags
+
+    train, parts = split[0], [_safe_indexing(X, rows) for rows in split]
+    if get_tags(estimator).input_tags.pairwise:  # a precomputed kernel has a column for each training row
+        parts = [_safe_indexing(part, train, axis=1) for part in parts]
+    model = trained(
+        estimator, parts[0], y[train], settings.titles, None if weights is None else weights[train], settings.prior
+    )
+    source = EstimatorScores(model, settings.titles, kind)
+    return source(parts[1]), source.kind
+
+
+def _quiet_fit(*arguments: Any, **options: Any) -> Classifier:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* takes no sample_weight")  # `validate` has said it
+        return fit(*arguments, **options)
+
+
+def validate(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    method: Any = "kfold",
+    metrics: str | Iterable[str] | None = None,
+    *,
+    n_splits: int | None = None,
+    n_repeats: int | None = None,
+    test_fraction: float | None = None,
+    groups: Array | None = None,
+    n_jobs: int | None = None,
+    rng: Any = None,
+    classes: Iterable[Any] | None = None,
+    weights: Array | None = None,
+    prior: Any = "empirical",
+    cost: Any = None,
+    score_transform: Any = None,
+    kind: str | None = None,
+) -> Validation:
+    """Estimate how a learner does on new rows. See docs/models.md.
+
+    `method` is "holdout", "kfold", "5x2", "leave_one_out", "bootstrap" or a scikit-learn splitter. Rows with
+    the same value in `groups` stay on one side of each split. `rng` seeds the splits and the estimator.
+    """
+    transform, seed = check_transform(score_transform), seed_from(rng)
+    labels, weights, settings = checked_training(X, y, classes, weights, prior, cost)
+    notes = limits_of(estimator, weights is not None, settings.prior is not None)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    from joblib import Parallel, delayed
+
+    if groups is not None and len(groups := factorize(np, "groups", labels_of(groups))[0]) != len(labels):
+        raise ValueError(f"groups has {len(groups)} rows, but y has {len(labels)}")
+    names, estimator = [metrics] if isinstance(metrics, str) else metrics and list(metrics), _seeded(estimator, seed)
+    splits = splits_for(
+        method, X, codes_of(labels, settings.titles), settings.titles, groups, n_splits, n_repeats, test_fraction, seed
+    )
+    shared: dict[str, Any] = {"classes": settings.titles, "prior": settings.prior, "cost": settings.cost}
+
+    def report(rows: Array, scores: Array, kind: str, by: Array | None = None) -> Report:
+        return evaluate(
+            labels[rows], scores, names, by, kind=kind, weights=None if weights is None else weights[rows], **shared
+        )  # type: ignore[arg-type]
+
+    tasks = (delayed(_test_scores)(estimator, X, labels, weights, settings, kind, split) for split in splits)
+    parts = []
+    for scores, read_as in progress.shown(Parallel(n_jobs, return_as="generator")(tasks), len(splits), "splits"):
+        scores, read_as = as_read(scores, read_as, transform, names)
+        if not parts:  # a misspelt metric should not wait for the last split
+            evaluate(labels[:1], scores[:1], names, kind=read_as, classes=settings.titles, cost=settings.cost)  # type: ignore[arg-type]
+        parts.append(scores)
+    rows, scores = np.concatenate([test for _, test in splits]), np.concatenate(parts)
+    pooled = report(rows, scores, read_as, np.repeat(np.arange(len(parts)), [len(part) for part in parts]))
+    values = {
+        name: np.array([pooled.groups.get(i, {}).get(name, math.nan) for i in range(len(splits))]) for name in pooled
+    }  # type: ignore[call-overload]
+    notes += [
+        f"{name} is undefined on {n} of the splits, which its mean leaves out"
+        for name, v in values.items()
+        if (n := np.isnan(v).sum())
+    ]
+    if max(map(len, parts)) == 1:
+        notes.append("each split has one test row, so read pooled, not mean, for rates, ranks and priors")
+
+    final = partial(_quiet_fit, estimator, X, labels, weights=weights, score_transform=transform, kind=kind, **shared)
+    order = np.argsort(rows, kind="stable")
+    result = Validation(
+        values, replace(pooled, _groups={}), scores[order], rows[order], splits, seed, None, tuple(notes), final
+    )
+    if method == "bootstrap":
+        resubstituted = result.model.evaluate(metrics=list(values))
+        object.__setattr__(
+            result,
+            "estimate_632",
+            {name: 0.632 * mean + 0.368 * resubstituted[name] for name, mean in result.mean.items()},
+        )
+    return result
