@@ -35,6 +35,7 @@ class Backend(ABC):
     """An array namespace on one device, with the operations the standard lacks."""
 
     name: str
+    description = "the CPU"
     xp: Any
     device: Any = None
     """The ``device=`` argument of the namespace's creation functions."""

@@ -53,6 +53,7 @@ class Cuda(Backend):
         cupy.cuda.nvrtc.getVersion()  # raises if NVRTC is missing
         device = cupy.cuda.Device(index)
         self.name = f"cuda:{index}"
+        self.description = cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
         self.index = index
         self.origin = Origin("cupy", index)
         self.processors = device.attributes["MultiProcessorCount"]

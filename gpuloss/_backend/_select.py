@@ -14,7 +14,7 @@ from ._host import HOST
 # (docs/performance.md). The unit is one float32 score scanned.
 WORTH_A_COPY = 1 << 26
 
-INSTALL_HINT = 'install one CuPy build: pip install "gpuloss[cuda12]" or "gpuloss[cuda13]", to match the driver'
+INSTALL_HINT = 'install one CuPy build to match the driver: pip install "cupy-cuda13x[ctk]" or "cupy-cuda12x[ctk]"'
 
 
 class NoDeviceError(RuntimeError):
@@ -69,7 +69,7 @@ def _warn_once(reason: str) -> None:
     warnings.warn(f"gpuloss is running on the CPU although there is a GPU: {reason}", RuntimeWarning, stacklevel=2)
 
 
-def select(device: object, origin: Origin, work: float) -> Backend:
+def select(device: object, origin: Origin, work: float, quiet: bool = False) -> Backend:
     """The backend for scores from `origin`, given the ``device`` option and the job's size."""
     name = str(device or os.environ.get("GPULOSS_DEVICE") or "auto")
     if name == "cpu" or (name == "auto" and origin.cuda is None and work < WORTH_A_COPY):
@@ -85,6 +85,6 @@ def select(device: object, origin: Origin, work: float) -> Backend:
         return found
     if name != "auto":
         raise RuntimeError(f'device {name!r} is not available: {found}. Pass device="cpu" to run without it.')
-    if isinstance(found, BrokenCupyError):
+    if isinstance(found, BrokenCupyError) and not quiet:
         _warn_once(str(found))
     return HOST

@@ -9,8 +9,10 @@ import numpy as np
 from .text import number, printable
 
 try:
+    from matplotlib import rc_context as rc_context
     from matplotlib.collections import LineCollection
     from matplotlib.colors import LogNorm, Normalize
+    from matplotlib.figure import Figure as Figure
 except ImportError as error:
     raise ImportError("plots need matplotlib: install gpuloss with the extra [plot]") from error
 

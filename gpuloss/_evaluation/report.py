@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array, lazy
-from .._backend.atomic import replacing
 from .._drawing import text
 from .._inputs import brief
-from .._metrics import Weighted, find_metric
+from .._metrics import Weighted, find_metric, higher_is_better
 from .._statistics import Interval
 from .curves import CostCurve, PrCurve, RocCurve
 from .ranking import Extras
@@ -152,14 +151,13 @@ class Report(Mapping[str, float]):
         return self._curve("cost_curve")  # type: ignore[no-any-return]
 
     def to_html(self, path: str | os.PathLike[str] | None = None, title: str = "Evaluation report") -> str:
-        """One page that needs no network, with a picture for each view in the report. Written to `path` if given."""
+        """One offline page, with a picture for each view in the report. Written to `path` if given."""
         from .._drawing import html
 
         pictures = {view: getattr(self, view).plot for view in self._views}
-        page = html.page(title, self._plain(), pictures)
+        page = html.report(title, self._plain() | {"summary": self._summary}, pictures, higher_is_better)
         if path is not None:
-            with replacing(path) as file:
-                file.write(page.encode("utf-8", "backslashreplace"))
+            html.write(path, page)
         return page
 
     def to_dict(self) -> dict[str, Any]:
@@ -187,14 +185,19 @@ class Report(Mapping[str, float]):
             return f"[{text.number(found.low)}, {text.number(found.high)}]"
         return f"+/- {self.error_bounds[name]:.1e}" if name in self.error_bounds else ""
 
-    def __repr__(self) -> str:
+    @property
+    def _summary(self) -> str:
         problem = self._tallied.problem
-        title = f"{self.rows:,} rows, {len(self.classes):,} {'labels' if problem.multilabel else 'classes'}, on {self.device}"
+        noun = "labels" if problem.multilabel else "classes"
+        title = f"{self.rows:,} rows, {len(self.classes):,} {noun}, on {self.device}"
         if problem.prior is not None:
             title += f"; prior {brief([round(p, 4) for p in problem.prior[:9].tolist()])}"
         if self.intervals:
             title += f"; {100 * next(iter(self.intervals.values())).confidence_level:g}% intervals"
-        parts = [title, text.table([name, value, self._beside(name)] for name, value in self.items())]
+        return title
+
+    def __repr__(self) -> str:
+        parts = [self._summary, text.table([name, value, self._beside(name)] for name, value in self.items())]
         if self._groups:
             rows = [[name, group.rows, *group.values()] for name, group in self._groups.items()]
             more = [f"... and {len(rows) - 20:,} more groups"] * (len(rows) > 20)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -34,6 +35,8 @@ class Batch:
     clusters: Array | None = None
     label_axis: int = -1
     """Where multilabel input had its labels, which are last here."""
+    mapping: Any = None
+    """The large read-only memory map that the scores lie in, if any."""
     native: bool = False
     """Whether these are the backend's own arrays, not a caller's."""
 
@@ -45,6 +48,13 @@ class Batch:
     def xp(self) -> Any:
         """The namespace of these arrays."""
         return self.backend.xp if self.resident else np
+
+    def release(self, piece: "Piece") -> None:
+        """Unmap the pages of a piece that has been read, so that the process does not grow to the file's size."""
+        if self.mapping is not None and piece.scores.flags.c_contiguous and hasattr(mmap, "MADV_DONTNEED"):
+            start = piece.scores.ctypes.data - np.frombuffer(self.mapping, np.uint8).ctypes.data
+            if 0 <= start < len(self.mapping):
+                self.mapping.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, piece.scores.nbytes)
 
     def export(self, values: Array) -> Array:
         """One value a row, in the shape, library and device of the caller's labels."""

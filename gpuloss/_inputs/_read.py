@@ -17,6 +17,7 @@ from ._shapes import arrange, spread
 from ._tables import check_cost, check_prior, check_threshold
 
 MOST_INFERRED_CLASSES = 1 << 26
+RELEASED_FROM = 1 << 29
 
 
 def _view(name: str, value: Any, backend: Backend | None, owner: Origin, names: bool = False) -> Array:
@@ -143,6 +144,8 @@ def _batch(
     names = _class_names(given, labels, scores.shape[-1], options)
     batch = Batch(backend, origin, scores, labels, (), labels, scores)
     xp = batch.xp
+    if is_mapped(given) and given.mode == "r" and given.nbytes >= RELEASED_FROM:
+        batch.mapping = given._mmap
     if multilabel and axis is not None:
         batch.label_axis = axis
     coded_by = None if multilabel else names

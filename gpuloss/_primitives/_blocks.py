@@ -131,6 +131,7 @@ class Blocks:
                 values = terms.term(xp, name, rows)
                 values = values if rows.kept is None else xp.where(rows.kept, values, 0)
                 piece.view(target)[...] = backend.get(values).reshape(piece.labels.shape)
+        self.batch.release(piece)
         return outcome
 
     def run(self) -> tuple[int, Fault] | None:

@@ -99,6 +99,7 @@ def _staged(batch: Batch, most_rows: int) -> Iterator[Piece]:
     parts = list(pieces(batch, max(1, min(most_rows, room // row_bytes))))
     shown = progress.shown(parts, batch.labels.size, "rows", lambda part: part.labels.size)
     for staged, part in zip(batch.backend.stage(part.arrays for part in shown), parts, strict=True):
+        batch.release(part)
         yield part.holding(staged)
 
 

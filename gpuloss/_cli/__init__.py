@@ -1,0 +1,1 @@
+"""The ``gpuloss`` command: reading users' files, and printing."""

@@ -1,0 +1,176 @@
+"""The command's arguments."""
+
+import argparse
+import json
+import math
+import operator
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from .. import __version__
+from .._inputs import KINDS
+from .columns import value_of
+from .files import Arrays
+
+COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+
+
+class Requirement(NamedTuple):
+    metric: str
+    sign: str
+    bound: float
+
+    def holds(self, value: float) -> bool:
+        return bool(COMPARISONS[self.sign](value, self.bound))  # never for NaN
+
+    def __str__(self) -> str:
+        return f"{self.metric}{self.sign}{self.bound}"
+
+
+def _expecting(what: str) -> Callable[[Callable[[str], Any]], Callable[[str], Any]]:
+    def decorate(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+        def checked(text: str) -> Any:
+            try:
+                return parse(text)
+            except (ValueError, OSError):
+                raise argparse.ArgumentTypeError(f"expected {what}, not {text!r}") from None
+
+        return checked
+
+    return decorate
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",")]
+
+
+def _labels(text: str) -> list[Any]:
+    return [math.nan if word.lower() in ("", "nan") else value_of(word) for word in _words(text)]
+
+
+@_expecting("numbers such as 0.2,0.8, or pairs such as cat=1,dog=3")
+def _numbers(text: str) -> Any:
+    if text in ("uniform", "empirical"):
+        return text
+    if "=" in text:
+        return {value_of(name.strip()): float(value) for name, value in (word.rsplit("=", 1) for word in _words(text))}
+    return [float(word) for word in _words(text)] if "," in text else float(text)
+
+
+@_expecting("fn=500,fp=5, a matrix such as [[0,5],[500,0]], or a .npy file")
+def _cost(text: str) -> Any:
+    return Arrays(Path(text))[""] if text.endswith(".npy") else _numbers(text) if "=" in text else json.loads(text)
+
+
+@_expecting("a quoted test such as 'accuracy>=0.9'")
+def _requirement(text: str) -> Requirement:
+    metric, sign, bound = re.split("([<>]=?)", text)
+    return Requirement(metric.strip(), sign, float(bound))
+
+
+@_expecting("an axis, or none")
+def _axis(text: str) -> int | None:
+    return None if text.lower() == "none" else int(text)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def _add_output(parser: argparse.ArgumentParser, level: float | None) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print strict JSON")
+    add("--html", metavar="FILE", type=Path, help="write a report that needs no network")
+    add("--confidence-level", type=float, default=level, metavar="LEVEL", help="such as 0.95")
+    add("--encoding", default="utf-8", choices=["utf-8", "utf-16", "latin-1"], help="of CSV input")
+
+
+def _add_scores(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("where things are").add_argument
+    add("--labels", metavar="FILE", help="a file, folder or quoted pattern that holds the labels")
+    add("--label", default="label", metavar="NAME", help="the column or array of the labels (default: label)")
+    add("--scores", type=_words, metavar="NAME,...", help="the array, or the columns in class order")
+    add("--weights", metavar="NAME", help="the column or array of row weights")
+    add("--clusters", metavar="NAME", help="that of rows which are not independent")
+    add = parser.add_argument_group("what they mean").add_argument
+    add("--kind", choices=KINDS, help="what the scores are; never guessed")
+    add("--classes", type=_labels, metavar="NAME,...", help="in column order; for one score, NEGATIVE,POSITIVE")
+    add("--ignore", type=_labels, metavar="LABEL,...", help="leave these rows out; nan for an empty label")
+    add(
+        "--class-axis",
+        type=_axis,
+        default=argparse.SUPPRESS,
+        metavar="AXIS",
+        help="which axis holds the classes (default: -1), or none",
+    )
+    add("--multilabel", action="store_true", help="labels are 0/1, in the shape of the scores")
+    add("--prior", type=_numbers, help="empirical, uniform, 0.2,0.8 or cat=1,dog=3")
+    add("--score-prior", type=_numbers, metavar="PRIOR", help="the prior that the model was trained under")
+    add("--cost", type=_cost, help="fn=500,fp=5, a JSON matrix [true][predicted], or a .npy file")
+    add("--threshold", type=_numbers, metavar="T", help="positive if score >= T; one, or one for each label")
+    add("--positive", type=value_of, metavar="CLASS", help="the class of the curves")
+    add("--bins", type=int, default=15, metavar="N", help="for ece (default: 15)")
+    add("--n-resamples", type=int, default=1000, metavar="N", help="bootstrap replicates (default: 1000)")
+    add("--rng", type=int, default=0, metavar="SEED", help="their seed (default: 0)")
+    add("--device", help="auto, cpu, cuda or cuda:N")
+
+
+def parser() -> Parser:
+    main = Parser(
+        prog="gpuloss",
+        description="Exact, fast evaluation of classifiers. Exits with 0, 1 for a failed check, or 2 for bad input.",
+    )
+    main.add_argument("--version", action="version", version=__version__)
+    commands = main.add_subparsers(dest="command", required=True)
+
+    evaluate = commands.add_parser(
+        "evaluate", help="metrics of one model's scores", usage="gpuloss evaluate SCORES [LABELS] [options]"
+    )
+    evaluate.add_argument(
+        "files",
+        nargs="+",
+        metavar="SCORES [LABELS]",
+        help=".npy, .npz, .safetensors, .parquet, .csv or .tsv; shards as a folder, a pattern or a list",
+    )
+    evaluate.add_argument(
+        "--metrics", type=_words, metavar="NAME,...", help="default: the usual ones that --kind allows"
+    )
+    evaluate.add_argument("--by", metavar="NAME", help="a column or array whose values each get a report")
+    evaluate.add_argument(
+        "--require",
+        type=_requirement,
+        action="append",
+        default=[],
+        metavar="TEST",
+        help="exit with 1 unless, say, 'accuracy>=0.9'",
+    )
+    evaluate.add_argument(
+        "--memory-limit", type=float, default=2 << 30, metavar="BYTES", help="for the rows kept from large shards"
+    )
+    _add_scores(evaluate)
+    _add_output(evaluate, None)
+
+    compare = commands.add_parser("compare", help="test several models on one set of labels")
+    compare.add_argument(
+        "files", nargs="+", metavar="SCORES", help="one for each model; or one table, with a model in each of --scores"
+    )
+    compare.add_argument("--metric", default="accuracy", help="default: accuracy")
+    _add_scores(compare)
+    _add_output(compare, 0.95)
+
+    rank = commands.add_parser("rank", help="Friedman and Nemenyi on a table of data sets by methods")
+    rank.add_argument("table", type=Path, metavar="TABLE", help="a row for each data set, and a column for each method")
+    direction = rank.add_mutually_exclusive_group(required=True)
+    direction.add_argument("--higher-is-better", action="store_true")
+    direction.add_argument("--lower-is-better", action="store_true")
+    rank.add_argument("--methods", type=_words, metavar="NAME,...", help="default: every column of numbers")
+    rank.add_argument("--control", metavar="METHOD", help="also test the others against it, by Holm's procedure")
+    _add_output(rank, 0.95)
+
+    doctor = commands.add_parser("doctor", help="which device is used and why, with a self-check")
+    doctor.add_argument("--device", help="auto, cpu, cuda or cuda:N")
+    doctor.add_argument("--json", action="store_true", help="print strict JSON")
+    return main

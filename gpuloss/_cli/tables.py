@@ -1,0 +1,181 @@
+"""CSV, TSV and Parquet files, all through DuckDB."""
+
+import glob
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array
+
+MOST_COLUMNS = 20_000
+MOST_CELLS = 1 << 29
+_HEAD_ROWS = 30
+_BLANKS = "' ' || chr(9) || chr(160)"
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def as_number(text: str) -> float | None:
+    try:
+        return float(text.replace(",", ".")) if "_" not in text else None
+    except ValueError:
+        return None
+
+
+class Table:
+    """Named columns. A CSV file's cells stay text until a column is known to hold numbers."""
+
+    def __init__(self, path: Path, encoding: str) -> None:
+        import duckdb
+
+        self.path, self._error = path, duckdb.Error
+        self._connection = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
+        )
+        self._run("SET enable_progress_bar = false")
+        file = _literal(glob.escape(str(path.resolve())))
+        self._columns: dict[str, tuple[str, str]] = {}
+        """Each name's SQL expression and type."""
+        self._samples: dict[str, list[str]] = {}
+        if path.suffix.lower() in (".parquet", ".pq"):
+            self._source = f"read_parquet({file}, hive_partitioning = false)"
+            self._columns = {
+                name: (_identifier(name), kind)
+                for name, kind, *_ in self._run(f"DESCRIBE FROM {self._source}").fetchall()
+            }
+            cells = self._run(f"SELECT coalesce(sum(num_values), 0) FROM parquet_metadata({file})").fetchone()[0]
+            if cells > MOST_CELLS:
+                raise ValueError(
+                    f"{path} has {cells:,} values, and the limit is {MOST_CELLS:,}; split it into shards, or use .npy"
+                )
+        else:
+            self._read_text(
+                f"read_csv({file}, header = false, all_varchar = true, comment = '', hive_partitioning = false, encoding = {_literal(encoding)})"
+            )
+        if len(self._columns) > MOST_COLUMNS:
+            raise ValueError(
+                f"{path} has {len(self._columns):,} columns, and the limit is {MOST_COLUMNS:,}; use a list column, or .npy"
+            )
+
+    def _run(self, query: str) -> Any:
+        try:
+            return self._connection.execute(query)
+        except self._error as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: Exception) -> ValueError:
+        text = " ".join(re.split(r"Possible (?:fix|Solution)|The search space|\nLINE \d", str(error))[0].split())
+        if re.search("unicode|utf-8|encod", text, re.IGNORECASE):
+            return ValueError(
+                f"{self.path} is not in the expected encoding; save it as UTF-8, or pass --encoding utf-16 or --encoding latin-1"
+            )
+        if "sniffing" in text:
+            text = "its lines differ in their number of cells or in their line ends, or a quote is left open"
+        return ValueError(f"{self.path} cannot be read as a table: {text[:300]}")
+
+    def _read_text(self, reader: str) -> None:
+        """Find the header among the first rows: titles above it fill fewer cells."""
+        found = self._run(f"FROM {reader} LIMIT {_HEAD_ROWS}")
+        raw, head = (
+            [column[0] for column in found.description],
+            [[(cell or "").strip() for cell in row] for row in found.fetchall()],
+        )
+        filled = [sum(map(bool, row)) for row in head]
+        if not any(filled):
+            raise ValueError(f"{self.path} is empty")
+        at = next(i for i, n in enumerate(filled) if n >= max(filled) - (n > 1 or (n == 1 and not head[i][0])))
+        for i, (column, name) in enumerate(zip(raw, head[at], strict=True)):
+            if name in self._columns:
+                raise ValueError(f"{self.path} has two columns named {name!r}")
+            if name or any(row[i] for row in head[at:]):
+                name = name or f"Unnamed: {i}"
+                self._columns[name], self._samples[name] = (
+                    (column, "VARCHAR"),
+                    [row[i] for row in head[at + 1 :] if row[i]],
+                )
+        self._source = f"(FROM (FROM {reader} OFFSET {at + 1}) WHERE trim(concat({', '.join(raw)})) <> '')"
+
+    def __len__(self) -> int:
+        return int(self._fetch(["count(*)"])[0][0])
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._columns)
+
+    def is_list(self, name: str) -> bool:
+        return self._columns[name][1].endswith("]")
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether a column holds numbers, if perhaps among cells that are not."""
+        if name in self._samples:
+            return any(
+                as_number(cell.rstrip("% ").replace("\N{MINUS SIGN}", "-")) is not None for cell in self._samples[name]
+            )
+        return bool(re.match(r"U?(TINY|SMALL|BIG)?INT(EGER)?\b|FLOAT|DOUBLE|DECIMAL", self._columns[name][1]))
+
+    def _fetch(self, expressions: Sequence[str]) -> list[Array]:
+        listed = ", ".join(f"{expression} AS c{i}" for i, expression in enumerate(expressions))
+        try:
+            columns = list(self._run(f"SELECT {listed} FROM {self._source}").fetchnumpy().values())
+        except self._error as error:
+            raise self._explained(error) from None
+        if not len(columns[0]):
+            raise ValueError(f"{self.path} has no rows below its header, {', '.join(self.names[:8])}")
+        return columns
+
+    def _text(self, name: str) -> str:
+        return f"trim({self._columns[name][0]}::VARCHAR, {_BLANKS})"
+
+    def texts(self, name: str) -> tuple[Array, list[str]]:
+        """A column as codes, and the text of each; an empty cell is ""."""
+        (cells,) = self._fetch([f"coalesce({self._columns[name][0]}::VARCHAR, '')"])
+        cells = cells.tolist()
+        places: dict[str, int] = {}
+        index = {cell: places.setdefault(cell.strip(), len(places)) for cell in dict.fromkeys(cells)}
+        return np.fromiter(map(index.__getitem__, cells), np.int32, len(cells)), list(places)
+
+    def _with_decimal_commas(self, names: Sequence[str]) -> list[Array]:
+        """Commas are decimal if no cell has a point, and some cell cannot be a number of thousands."""
+        cells = [self._text(name) for name in names]
+        tests = [
+            [f"regexp_matches({cell}, {_literal(pattern)})" for cell in cells]
+            for pattern in (r"\.", r"^-?(0?,|\d+,(\d\d?|\d{4,})($|[eE]))")
+        ]
+        points, clear = self._fetch([f"bool_or({' OR '.join(own)})" for own in tests])
+        decimal = "." if clear[0] and not points[0] else ","
+        return self._fetch([f"try_cast(replace({cell}, ',', '{decimal}') AS DOUBLE)" for cell in cells])
+
+    def numbers(self, names: Sequence[str], skipped: Array = False) -> Array:
+        """Some columns, or one list column, as a matrix. `skipped` marks the rows that may be empty."""
+        expression, kind = self._columns[names[0]]
+        if self.is_list(names[0]):
+            lengths = np.ma.filled(self._fetch([f"len({expression})"])[0], 0)
+            if (uneven := lengths != lengths.max()).any():
+                raise ValueError(
+                    f"{self.path} has {lengths[uneven][0]} values, not {lengths.max()}, in {names[0]!r} at row {uneven.argmax()}"
+                )
+            (values,) = self._fetch([f"unnest({expression})::{'FLOAT' if kind.startswith('FLOAT') else 'DOUBLE'}"])
+            return np.ma.filled(values, np.nan).reshape(len(lengths), -1)
+        real = "FLOAT" if all(self._columns[name][1] == "FLOAT" for name in names) else "DOUBLE"
+        columns = self._fetch([f"try_cast({self._columns[name][0]} AS {real})" for name in names])
+        if self._samples and any(map(np.ma.is_masked, columns)):
+            columns = self._with_decimal_commas(names)
+        for name, column in zip(names, columns, strict=True):
+            if (bad := np.ma.getmaskarray(column) & ~np.asarray(skipped)).any():
+                codes, texts = self.texts(name)
+                cell = texts[codes[row := int(bad.argmax())]]
+                what = f"{cell!r:.40}, which is not clearly a number," if cell else "an empty cell"
+                hint = "; write decimals with a point, and no thousands separator" * ("," in cell)
+                raise ValueError(
+                    f"{self.path} has {what} in the column {name!r} at row {row}, counting from 0 below the header{hint}"
+                )
+        return np.stack([np.ma.filled(column, np.nan) for column in columns]).T
