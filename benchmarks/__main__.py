@@ -4,10 +4,18 @@ import argparse
 import logging
 import sys
 
-from . import ranking, resampling, scan, streaming
+from . import chart, programs, ranking, resampling, scan, streaming, sweep
 from .harness import Bench
 
-SUITES = {"scan": scan.JOBS, "ranking": ranking.JOBS, "streaming": streaming.JOBS, "resampling": resampling.JOBS}
+SUITES = {
+    "scan": scan.JOBS,
+    "ranking": ranking.JOBS,
+    "streaming": streaming.JOBS,
+    "resampling": resampling.JOBS,
+    "sweep": sweep.JOBS,
+    "programs": programs.JOBS,
+    "chart": chart.JOBS,
+}
 
 
 def main():
@@ -20,7 +28,8 @@ def main():
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)  # torcheval logs every absent class
     bench = Bench(arguments.device, arguments.rehearse, arguments.out)
-    for name in arguments.jobs or SUITES:
+    left_out = None if arguments.rehearse else "programs" if bench.gpu else "chart"
+    for name in arguments.jobs or [name for name in SUITES if name != left_out]:
         for job in jobs[name]:
             bench.run(job)
     return 0 if bench.summarize() else 1

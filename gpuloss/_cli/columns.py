@@ -106,6 +106,11 @@ def match(
         return columns, classes
     if not columns:
         raise ValueError("there is no column of scores")
+    absent = [label for label in classes or labels if not _families(columns, label)]
+    if 0 < len(absent) < len(classes or labels) - 1:
+        raise ValueError(
+            f"the label {absent[0]!r:.60} has no score column among {brief(columns)}; correct it, or pass --ignore"
+        )
     raise ValueError(
         f"the columns {brief(columns)} do not match the labels {brief(classes or labels)} by name; "
         "list the score columns with --scores, in the order of --classes"

@@ -212,7 +212,9 @@ def _methods(table: Table, chosen: Sequence[str] | None) -> list[str]:
     names = [
         n
         for n in table.names
-        if table.is_numeric(n) and not columns.is_index(n) and not re.fullmatch(r"(?i)data[ _]?sets?|tasks?", n)
+        if (table.is_numeric(n) or table.is_blank(n))
+        and not columns.is_index(n)
+        and not re.fullmatch(r"(?i)data[ _]?sets?|tasks?", n)
     ]
     texts = [text for name in table.names if name not in names for text in table.texts(name)[1]]
     if summary := [

@@ -13,6 +13,7 @@ from .. import __version__
 from .._inputs import KINDS
 from .columns import value_of
 from .files import Arrays
+from .tables import tidy
 
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -43,7 +44,7 @@ def _expecting(what: str) -> Callable[[Callable[[str], Any]], Callable[[str], An
 
 
 def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",")]
+    return [tidy(word) for word in text.split(",")]
 
 
 def _labels(text: str) -> list[Any]:

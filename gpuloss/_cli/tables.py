@@ -2,6 +2,7 @@
 
 import glob
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,10 @@ from .._backend import Array
 MOST_COLUMNS = 20_000
 MOST_CELLS = 1 << 29
 _HEAD_ROWS = 30
+_UNEVEN = (
+    "its lines differ in their number of cells (a line of spaces counts) or in their line ends, or a quote is open"
+)
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))([eE][+-]?\d+)?")
 _BLANKS = "' ' || chr(9) || chr(160)"
 
 
@@ -22,6 +27,11 @@ def _literal(text: str) -> str:
 
 def _identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def tidy(text: str) -> str:
+    """Without the differences that nobody can see: padding, and how accents are encoded."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def as_number(text: str) -> float | None:
@@ -79,7 +89,7 @@ class Table:
                 f"{self.path} is not in the expected encoding; save it as UTF-8, or pass --encoding utf-16 or --encoding latin-1"
             )
         if "sniffing" in text:
-            text = "its lines differ in their number of cells or in their line ends, or a quote is left open"
+            text = _UNEVEN
         return ValueError(f"{self.path} cannot be read as a table: {text[:300]}")
 
     def _read_text(self, reader: str) -> None:
@@ -87,15 +97,23 @@ class Table:
         found = self._run(f"FROM {reader} LIMIT {_HEAD_ROWS}")
         raw, head = (
             [column[0] for column in found.description],
-            [[(cell or "").strip() for cell in row] for row in found.fetchall()],
+            [[tidy(cell or "") for cell in row] for row in found.fetchall()],
         )
         filled = [sum(map(bool, row)) for row in head]
         if not any(filled):
             raise ValueError(f"{self.path} is empty")
+        if (
+            len(raw) == 1
+            and sum(bool(re.search("[,;\t]", row[0])) for row in head) > 1
+            and not all(as_number(row[0]) is not None for row in head[1:])
+        ):
+            raise ValueError(f"{self.path} cannot be read as a table: {_UNEVEN}")
         at = next(i for i, n in enumerate(filled) if n >= max(filled) - (n > 1 or (n == 1 and not head[i][0])))
         for i, (column, name) in enumerate(zip(raw, head[at], strict=True)):
             if name in self._columns:
-                raise ValueError(f"{self.path} has two columns named {name!r}")
+                raise ValueError(
+                    f"{self.path} has two columns named {name!r}; it needs a header with a name for each cell"
+                )
             if name or any(row[i] for row in head[at:]):
                 name = name or f"Unnamed: {i}"
                 self._columns[name], self._samples[name] = (
@@ -140,19 +158,21 @@ class Table:
         (cells,) = self._fetch([f"coalesce({self._columns[name][0]}::VARCHAR, '')"])
         cells = cells.tolist()
         places: dict[str, int] = {}
-        index = {cell: places.setdefault(cell.strip(), len(places)) for cell in dict.fromkeys(cells)}
+        index = {cell: places.setdefault(tidy(cell), len(places)) for cell in dict.fromkeys(cells)}
         return np.fromiter(map(index.__getitem__, cells), np.int32, len(cells)), list(places)
 
-    def _with_decimal_commas(self, names: Sequence[str]) -> list[Array]:
-        """Commas are decimal if no cell has a point, and some cell cannot be a number of thousands."""
-        cells = [self._text(name) for name in names]
-        tests = [
-            [f"regexp_matches({cell}, {_literal(pattern)})" for cell in cells]
-            for pattern in (r"\.", r"^-?(0?,|\d+,(\d\d?|\d{4,})($|[eE]))")
-        ]
-        points, clear = self._fetch([f"bool_or({' OR '.join(own)})" for own in tests])
-        decimal = "." if clear[0] and not points[0] else ","
-        return self._fetch([f"try_cast(replace({cell}, ',', '{decimal}') AS DOUBLE)" for cell in cells])
+    def is_blank(self, name: str) -> bool:
+        return name in self._samples and all(cell.lower() in ("-", "na", "n/a", "null") for cell in self._samples[name])
+
+    @property
+    def _has_decimal_commas(self) -> bool:
+        """Whether some cell near the top has a comma that cannot be one of thousands."""
+        return any(_DECIMAL_COMMA.fullmatch(cell) for cells in self._samples.values() for cell in cells)
+
+    def _as_real(self, name: str, real: str, commas: bool) -> str:
+        """Beside decimal commas, 2.606 may be thousands, so it is no number."""
+        cell = f"replace(replace({self._text(name)}, '.', '?'), ',', '.')" if commas else self._columns[name][0]
+        return f"try_cast({cell} AS {real})"
 
     def numbers(self, names: Sequence[str], skipped: Array = False) -> Array:
         """Some columns, or one list column, as a matrix. `skipped` marks the rows that may be empty."""
@@ -166,15 +186,14 @@ class Table:
             (values,) = self._fetch([f"unnest({expression})::{'FLOAT' if kind.startswith('FLOAT') else 'DOUBLE'}"])
             return np.ma.filled(values, np.nan).reshape(len(lengths), -1)
         real = "FLOAT" if all(self._columns[name][1] == "FLOAT" for name in names) else "DOUBLE"
-        columns = self._fetch([f"try_cast({self._columns[name][0]} AS {real})" for name in names])
-        if self._samples and any(map(np.ma.is_masked, columns)):
-            columns = self._with_decimal_commas(names)
+        commas = self._has_decimal_commas
+        columns = self._fetch([self._as_real(name, real, commas) for name in names])
         for name, column in zip(names, columns, strict=True):
             if (bad := np.ma.getmaskarray(column) & ~np.asarray(skipped)).any():
                 codes, texts = self.texts(name)
                 cell = texts[codes[row := int(bad.argmax())]]
                 what = f"{cell!r:.40}, which is not clearly a number," if cell else "an empty cell"
-                hint = "; write decimals with a point, and no thousands separator" * ("," in cell)
+                hint = "; use one decimal mark, and no thousands separator" * bool(re.search(r"\d[,.]\d", cell))
                 raise ValueError(
                     f"{self.path} has {what} in the column {name!r} at row {row}, counting from 0 below the header{hint}"
                 )

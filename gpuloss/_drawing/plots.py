@@ -141,10 +141,9 @@ def _list_confusions(ax: Any, matrix: Any, shares: Any, names: Sequence[Any]) ->
             ax.annotate(text, (x, 0), (0, -38), xycoords="axes fraction", textcoords="offset points", va="top", size=8)
 
 
-def confusion(
-    ax: Any, matrix: Any, rows: Sequence[Any], columns: Sequence[Any], titles: tuple[str, str] = ("True", "Predicted")
-) -> Any:
-    large = len(rows) > MOST_NAMED_CLASSES
+def confusion(ax: Any, matrix: Any, rows: Sequence[Any], cells: Sequence[str] | None = None) -> Any:
+    """True against predicted classes or, given the names of its `cells`, one multilabel label in each row."""
+    large, columns = len(rows) > MOST_NAMED_CLASSES, cells or rows
     ax = axes(ax, (6.4, 6.2) if large else (6, 5))
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300)
     extent = (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5)
@@ -160,7 +159,7 @@ def confusion(
     ax.figure.colorbar(
         image, ax=ax, label="Share of the row" + (", largest in each block" if len(rows) > MOST_DRAWN_CELLS else "")
     )
-    ax.set(ylabel=titles[0], xlabel=titles[1])
+    ax.set(ylabel="Label" if cells else "True", xlabel="" if cells else "Predicted")
     for axis, names in ((ax.yaxis, rows), (ax.xaxis, columns)):
         if len(names) <= MOST_NAMED_CLASSES:
             labels = [literal(name, 20) for name in names]
@@ -170,7 +169,7 @@ def confusion(
         for i, j in np.argwhere(matrix):
             text = number(matrix[i, j]) if matrix.dtype.kind == "i" else f"{matrix[i, j]:.3g}"
             ax.text(j, i, text, ha="center", va="center", size=8, color="white" if shares[i, j] > 0.5 else "black")
-    if large and rows is columns:
+    if large and not cells:
         _list_confusions(ax, matrix, shares, rows)
     return ax
 

@@ -151,10 +151,8 @@ class Confusion:
         from .._drawing import plots
 
         if self._tallied.problem.multilabel:
-            return plots.confusion(
-                ax, self._host_matrix.reshape(-1, 4), self.classes, ["TN", "FP", "FN", "TP"], ("label", "")
-            )
-        return plots.confusion(ax, self._host_matrix[0, 0], self.classes, self.classes)
+            return plots.confusion(ax, self._host_matrix.reshape(-1, 4), self.classes, ["TN", "FP", "FN", "TP"])
+        return plots.confusion(ax, self._host_matrix[0, 0], self.classes)
 
     def __repr__(self) -> str:
         problem, names = self._tallied.problem, self.classes

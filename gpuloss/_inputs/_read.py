@@ -17,7 +17,7 @@ from ._shapes import arrange, spread
 from ._tables import check_cost, check_prior, check_threshold
 
 MOST_INFERRED_CLASSES = 1 << 26
-RELEASED_FROM = 1 << 29
+RELEASED_FROM = 1 << 28
 
 
 def _view(name: str, value: Any, backend: Backend | None, owner: Origin, names: bool = False) -> Array:

@@ -46,7 +46,7 @@ class Kept:
             if old.dtype != new.dtype:
                 old, new = backend.float64(old), backend.float64(xp.asarray(new))
             if len(old) < end:
-                most = min(self.limit // row_bytes(columns), 3 * len(old) // 2 + 1024 // row_bytes(columns))
+                most = min(self.limit / row_bytes(columns), 3 * len(old) // 2 + 1024 // row_bytes(columns))
                 grown = xp.empty((max(end, int(most)), *old.shape[1:]), dtype=old.dtype)
                 grown[: self.length] = old[: self.length]
                 old = grown

@@ -1,0 +1,94 @@
+"""``python -m benchmarks.gpu``: the tests, the sanitizer and every GPU benchmark, offline, within eight minutes."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from gpuloss._backend import sources
+
+LIMIT_SECONDS = 470
+PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "xdist"]
+
+
+def _sanitizer(tool):
+    entries = {
+        name
+        for path in sources.FOLDER.glob("*.cu")
+        for name in re.findall(r"^KERNEL (\w+)", path.read_text(), re.MULTILINE)
+    }
+    only = [word for name in sorted(entries) for word in ("--kernel-name", f"kne={name}")]
+    return [
+        "compute-sanitizer",
+        "--tool",
+        tool,
+        "--error-exitcode",
+        "1",
+        "--report-api-errors",
+        "no",
+        *only,
+        sys.executable,
+        "-m",
+        "benchmarks.sanitized",
+    ]
+
+
+def _stages(out, rehearse):
+    """Each stage's seconds, and the steps that run side by side in it."""
+    benchmarks = [sys.executable, "-m", "benchmarks", "--out", out / "rows.json"]
+    if rehearse:
+        yield LIMIT_SECONDS, {"tests": [*PYTEST, "tests/test_reference.py", "-k", "numpy"]}
+        yield LIMIT_SECONDS, {"benchmarks": [*benchmarks, "--rehearse"]}
+        return
+    workers = max(1, min(12, (os.cpu_count() or 1) - 3))
+    yield (
+        120,
+        {
+            "tests": [*PYTEST, f"-n{workers}", "-m", "device and not alone"],
+            "memcheck": _sanitizer("memcheck"),
+            "racecheck": _sanitizer("racecheck"),
+        },
+    )
+    yield 60, {"whole-card-tests": [*PYTEST, "-m", "alone"]}
+    yield LIMIT_SECONDS, {"benchmarks": [*benchmarks, "--device", "cuda"]}
+
+
+def _run(name, command, seconds, out):
+    start, env = time.monotonic(), os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONUNBUFFERED": "1"}
+    with (path := out / f"{name}.log").open("w") as log:
+        try:
+            code = subprocess.run(command, stdout=log, stderr=subprocess.STDOUT, timeout=seconds, env=env).returncode
+        except (OSError, subprocess.TimeoutExpired) as error:
+            code = print(f"\n{error}", file=log) or 1
+    text = path.read_text(errors="replace").strip()
+    if name == "benchmarks":
+        print(text)
+    return (
+        code == 0,
+        f"{'FAILED' if code else 'passed'}: {name}, {time.monotonic() - start:.0f} s: {text.rpartition(chr(10))[2][:200]}",
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("build/gpu"), help="folder for the logs, raw rows and chart")
+    parser.add_argument("--rehearse", action="store_true", help="on the CPU with tiny inputs, to see that it all runs")
+    arguments, deadline, results = parser.parse_args(), time.monotonic() + LIMIT_SECONDS, []
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for seconds, steps in _stages(arguments.out, arguments.rehearse):
+        seconds = max(1, min(seconds, deadline - time.monotonic()))
+        with ThreadPoolExecutor() as pool:
+            results += [
+                future.result()
+                for future in [pool.submit(_run, *step, seconds, arguments.out) for step in steps.items()]
+            ]
+    print("\n".join(line for _, line in results))
+    return 0 if all(passed for passed, _ in results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,266 @@
+"""The command on files as people really save them: the clean result, or one line that names the cause."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from safetensors.numpy import save_file
+
+import gpuloss as gl
+from gpuloss._cli import dataset, files, tables
+from gpuloss._cli.main import main
+
+from .support.oracle import BF16, close, sample
+
+Y, SCORES = sample(np.random.default_rng(0), 60, 3, dtype=float)
+SCORES = SCORES.round(4)
+NAMES = np.array(["cat", "dog", "fox"])
+EXPECTED = dict(gl.evaluate(Y, SCORES, kind="logits"))
+FRAME = pd.DataFrame({"label": NAMES[Y], "fox": SCORES[:, 2], "cat": SCORES[:, 0], "dog": SCORES[:, 1]})
+CSV = FRAME.to_csv(index=False)
+BINARY = "label,score\nyes,0.9\nno,0.6\nyes,0.7\nno,0.2\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(capsys):
+    def call(line, *more, code=0):
+        status = main([*line.split(), *more])
+        out, err = capsys.readouterr()
+        assert status == code, err
+        if code == 2:
+            assert (out, err.count("\n")) == ("", 1)
+            return err
+        return json.loads(out, parse_constant=pytest.fail) if "--json" in line else out
+
+    return call
+
+
+def write(text, name="t.csv", encoding="utf-8"):
+    Path(name).write_bytes(text.encode(encoding))
+
+
+TABLES = {
+    "plain": CSV,
+    "windows": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "tabs": CSV.replace(",", "\t"),
+    "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "title": "Run 7\n\n" + CSV,
+    "padded title": "Run 7,,,\n,,,\n" + CSV + ",,,\n",
+    "pandas index": FRAME.to_csv(),
+    "id and notes": FRAME.assign(sample_id=range(60), note="#ok, fine").to_csv(index=False),
+    "padding and case": CSV.replace(",", " , ").replace("label", "Label"),
+    "prefix": FRAME.rename(columns=lambda c: c if c == "label" else f"p_{c}").assign(age=7).to_csv(index=False),
+    "numbered": FRAME.assign(label=Y * 1.0).set_axis(["label", "logit_2", "logit_0", "logit_1"], axis=1).to_csv(),
+    "from one": FRAME.assign(label=Y + 1).set_axis(["label", "3", "1", "2"], axis=1).to_csv(),
+    "accents": CSV.replace("cat", "e\u0301").replace("e\u0301", "\u00e9", 5),
+    "whole numbers first": "label,fox,cat,dog\n" + "-,1,1,1\n" * 30_000 + CSV.split("\n", 1)[1],
+}
+
+
+@pytest.mark.parametrize("form", TABLES)
+def test_tables_give_the_clean_result(run, form):
+    write(TABLES[form], "odd [name].csv")
+    assert run("evaluate --json --kind logits --ignore -", "odd [name].csv")["metrics"] == close(EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (CSV + "cow,1,2,3\n", "", "the label 'cow' has no score column"),
+        (CSV + "cat,1,n/a,3\n", "", "'n/a', which is not clearly a number, in the column 'cat' at row 60"),
+        (CSV + "cat,1,,3\n", "", "an empty cell in the column 'cat' at row 60"),
+        (CSV + "cat,1,2\n", "", "cannot be read as a table"),
+        (CSV + ",1,2,3\n", "", "the label nan at row 60"),
+        (FRAME.assign(age=7).to_csv(), "", "no row has the label 'age'"),
+        ("label,a,b,c\n0,1,2,3\n1,3,2,1\n", "", "do not match the labels [0, 1] by name"),
+        ("label,s1,s2,s3\n0,1,2,3\n2,3,2,1\n", "", "by name"),
+        ("label,score,age\n0,1,2\n1,3,2\n", "", "list the score columns with --scores"),
+        ("label,id\n0,1\n1,2\n", "", "no column of scores"),
+        ("label,p_0\n0,1\n1,2\n", "", "Pass --classes NEGATIVE,POSITIVE"),
+        (BINARY, "", "which of ['yes', 'no'] does a high 'score' stand for"),
+        ("label;score;w\n0;0,5;2.606\n1;0,25;3\n", "--weights w", "'2.606', which is not clearly a number"),
+        ('label,score\n0,"1,234"\n1,"2,345"\n', "", "no thousands separator"),
+        ("label,score\n0,0,5\n1,0,7\n", "", "a header with a name for each cell"),
+        ("label,a,a\n0,1,2\n", "", "two columns named 'a'"),
+        (CSV, "--by site", "no 'site' for --by"),
+        (CSV, "--prior 1,x", "expected numbers such as"),
+        (CSV, "--metrics acuracy", "Did you mean 'accuracy'"),
+        (CSV, "--html t.csv", "would overwrite"),
+        ("label,score\n", "", "no rows"),
+        ("", "", "is empty"),
+    ],
+)
+def test_unclear_tables_are_refused(run, text, options, message):
+    write(text)
+    assert message in run(f"evaluate t.csv --kind logits {options}", code=2)
+    assert Path("t.csv").read_text() == text
+
+
+def test_binary_tables(run):
+    write(BINARY)
+    assert (
+        run("evaluate t.csv --json --classes no,yes --kind probabilities --cost fn=5,fp=1")["metrics"]["classifcost"]
+        == 0.25
+    )
+    assert "pass --kind logits or --kind probabilities or" in run("evaluate t.csv --classes no,yes", code=2)
+    write(BINARY.replace("score", "p_no"))
+    assert run("evaluate t.csv --json --metrics roc_auc")["metrics"] == {"roc_auc": 0}
+    write(BINARY.replace("yes", "TRUE").replace("no", "FALSE"))
+    assert run("evaluate t.csv --json --threshold 0.65")["metrics"]["accuracy"] == 1
+
+
+def test_other_encodings_are_named_and_read(run):
+    for encoding in ("latin-1", "utf-16"):
+        write(CSV.replace("cat", "k\u00e4"), encoding=encoding)
+        assert "--encoding" in run("evaluate t.csv --kind logits", code=2)
+        assert run(f"evaluate t.csv --kind logits --json --encoding {encoding}")["metrics"] == close(EXPECTED)
+
+
+def test_array_files(run):
+    np.save("s.npy", SCORES), np.save("y.npy", Y), np.save("kn.npy", SCORES.T)
+    np.savez("all.npz", logits=SCORES, label=NAMES[Y], classes=NAMES, index=np.arange(60))
+    FRAME.to_parquet("wide.parquet")
+    pd.DataFrame({"label": Y, "logits": list(SCORES)}).to_parquet("list.parquet")
+    write("truth\n" + "\n".join(NAMES[Y]), "y.csv")
+    FRAME.drop(columns="label").to_csv("s.csv")
+    for given in (
+        "s.npy y.npy",
+        "kn.npy y.npy --class-axis 0",
+        "all.npz",
+        "wide.parquet",
+        "list.parquet",
+        "s.csv y.csv",
+        "s.npy --labels y.csv --classes cat,dog,fox",
+    ):
+        assert run(f"evaluate {given} --kind logits --json")["metrics"] == close(EXPECTED)
+    save_file({"scores": SCORES.astype(BF16), "label": Y}, "b.safetensors")
+    assert run("evaluate b.safetensors --kind logits --json")["metrics"] == close(
+        dict(gl.evaluate(Y, SCORES.astype(BF16), kind="logits"))
+    )
+
+
+@pytest.mark.parametrize("joined", [0, 1 << 29])
+def test_shards(run, monkeypatch, joined):
+    monkeypatch.setattr(dataset, "MOST_JOINED_BYTES", joined)
+    Path("parts").mkdir()
+    np.save("y.npy", Y)
+    for i, rows in enumerate(np.array_split(np.arange(60), 12)):
+        np.save(f"s-{i}.npy", SCORES[rows]), np.savez(f"parts/{i}.npz", scores=SCORES[rows], label=Y[rows])
+    FRAME[:30].to_csv("a.csv"), FRAME[30:].iloc[:, ::-1].to_csv("b.csv")
+    for given in ("s-*.npy y.npy", "parts", "a.csv b.csv", " ".join(map(str, Path("parts").iterdir()))):
+        assert run(f"evaluate {given} --kind logits --json")["metrics"] == close(EXPECTED)
+    assert "60 labels, but 15 rows" in run("evaluate s-1*.npy y.npy", code=2)
+    assert "given twice" in run("evaluate a.csv a.csv", code=2)
+
+
+def test_two_tables_must_list_the_same_rows(run):
+    write("id,score\n1,0.9\n2,0.1\n")
+    write("id,label\n2,0\n1,1\n", "y.csv")
+    assert "differ in 'id' at row 0" in run("evaluate t.csv y.csv --kind probabilities", code=2)
+    write("1\n0\n", "y.csv")
+    assert "seems to have no header" in run("evaluate t.csv y.csv --kind probabilities", code=2)
+
+
+def test_multilabel_tables_and_hard_predictions(run):
+    write("id,a,b\n1,0.9,0.6\n2,0.1,0.7\n")
+    write("id,b,a\n1,0,1\n2,1,0\n", "y.csv")
+    assert run("evaluate t.csv y.csv --multilabel --kind probabilities --json")["metrics"]["accuracy"] == 0.75
+    FRAME[["label"]].assign(predicted=NAMES[SCORES.argmax(1)]).to_csv("t.csv")
+    assert run("evaluate t.csv --kind labels --json")["metrics"]["f1"] == close(EXPECTED["f1"])
+
+
+def test_options_mirror_the_librarys(run):
+    sides = {"w": np.arange(60) + 1, "site": Y % 2, "patient": np.arange(60) // 2}
+    FRAME.assign(**sides).to_csv("t.csv")
+    line = "evaluate t.csv --kind logits --json --weights w --by site --clusters patient --prior cat=1,dog=2,fox=5"
+    found = run(f"{line} --classes cat,dog,fox --cost [[0,1,2],[3,0,4],[5,6,0]] --confidence-level 0.9 --rng 4")
+    options = {"prior": [1, 2, 5], "cost": [[0, 1, 2], [3, 0, 4], [5, 6, 0]], "confidence_level": 0.9, "rng": 4}
+    expected = gl.evaluate(
+        Y, SCORES, by=sides["site"], kind="logits", weights=sides["w"], clusters=sides["patient"], **options
+    )
+    assert found["groups"]["0"]["metrics"] == close(dict(expected.groups[0]))
+    assert found["intervals"]["mincost"]["low"] == close(expected.intervals["mincost"].low)
+
+
+def test_requirements_gate(run):
+    write(CSV)
+    run("evaluate t.csv --kind logits --require accuracy>=0.3 --require mcc>0")
+    assert run("evaluate t.csv --kind logits --json --require log_loss<0.1", code=1)["requirements"][0]["met"] is False
+    write("label,score\n1,0.5\n")
+    assert run("evaluate t.csv --kind logits --json --require roc_auc<2", code=1)["metrics"]["roc_auc"] is None
+
+
+def test_nothing_is_unpickled_and_damage_is_named(run, monkeypatch):
+    (
+        np.save("y.npy", Y),
+        np.save("objects.npy", np.array([{}] * 60)),
+        np.savez("objects.npz", scores=np.array([{}] * 60), label=Y),
+    )
+    Path("model.pt").write_bytes(pickle.dumps(SCORES))
+    monkeypatch.setattr(pickle, "load", pytest.fail)
+    assert "never unpickled" in run("evaluate objects.npy y.npy", code=2)
+    assert "never unpickled" in run("evaluate objects.npz", code=2)
+    assert "pickles are never read" in run("evaluate model.pt y.npy", code=2)
+    for suffix in (".npy", ".npz", ".safetensors", ".parquet"):
+        Path("cut" + suffix).write_bytes(Path("y.npy").read_bytes()[:200])
+        assert f"cut{suffix} " in run(f"evaluate cut{suffix} y.npy", code=2)
+    assert "absent.npy is no file" in run("evaluate absent.npy", code=2)
+    assert "labels need a file of their own" in run("evaluate y.npy", code=2)
+
+
+def test_limits_refuse_before_reading(run, monkeypatch):
+    for module, name in ((files, "MOST_LOADED_BYTES"), (files, "MOST_TEXT_BYTES"), (tables, "MOST_CELLS")):
+        monkeypatch.setattr(module, name, 100)
+    write(CSV), FRAME.to_parquet("t.parquet"), np.savez_compressed("t.npz", scores=SCORES, label=Y)
+    assert all("the limit" in run(f"evaluate t.{suffix}", code=2) for suffix in ("csv", "parquet", "npz"))
+
+
+def test_names_stay_text_in_a_terminal(run):
+    write(CSV.replace("cat", "\x1b[2J"))
+    assert "\x1b" not in run("evaluate t.csv --kind logits") + run("evaluate", "\x1b[2J.csv", code=2)
+
+
+def test_compare(run):
+    noisy = SCORES + np.random.default_rng(1).normal(size=SCORES.shape) * 9
+    write(CSV, "good.csv")
+    pd.DataFrame(noisy, columns=NAMES).assign(label=NAMES[Y]).to_csv("noisy.csv")
+    expected = gl.compare(Y, {"good": SCORES, "noisy": noisy}, "log_loss", kind="logits", rng=0).pairs["good", "noisy"]
+    assert run("compare good.csv noisy.csv --kind logits --metric log_loss --json")["pairs"][0][
+        "pvalue"
+    ] == pytest.approx(expected.pvalue)
+    pd.DataFrame({"label": Y == 0, "a": SCORES[:, 0], "b": noisy[:, 0]}).to_csv("both.csv")
+    assert "DeLong" in run("compare both.csv --scores a,b --metric roc_auc --html c.html")
+    assert "a - b" in Path("c.html").read_text()
+    FRAME[::-1].to_csv("reversed.csv")
+    assert "different labels" in run("compare good.csv reversed.csv", code=2)
+
+
+def test_rank(run):
+    table = "data set;A;B;C\nd1;1;2;3\nd2;1;2,5;2,5\nd3;1;2;3\nd4;1;2;3\n"
+    write(table)
+    found = run("rank t.csv --lower-is-better --json --control A --html r.html")
+    assert (found["metrics"], found["chi2"], found["groups"]) == (
+        {"A": 1, "B": 2.125, "C": 2.875},
+        7.125,
+        [["A", "B"], ["B", "C"]],
+    )
+    assert "C ranks best" in run("rank t.csv --higher-is-better")
+    assert "--higher-is-better" in run("rank t.csv", code=2)
+    write(table + "Average;1;2,125;2,875\n")
+    assert "'Average', which is no data set" in run("rank t.csv --lower-is-better", code=2)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.device)])
+def test_doctor(run, device):
+    found = run(f"doctor --json --device {device}")
+    assert (found["device"][:3], found["self_check"]["passed"]) == (device[:3], True)
+    assert found["bytes_per_second"] > 0
