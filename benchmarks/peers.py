@@ -92,7 +92,7 @@ def sklearn(name):
 
 
 def _sklearn(name, **options):
-    return lambda y, s: sklearn(name)(y.numpy(), s.numpy().argmax(1), **options)
+    return lambda y, s: sklearn(name)(y.numpy(), s.float().numpy().argmax(1), **options)
 
 
 SKLEARN = {

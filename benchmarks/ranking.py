@@ -30,7 +30,7 @@ def _rapidstats(name, y, scores, weights=None):
 
 
 def binary_peers(b, name, y, scores, weights=None):
-    """The host libraries get their arrays ready made, in float32."""
+    """The host libraries get their arrays ready made, in at least float32."""
     short, long, plain = NAMES[name]
     peers = {}
     if short and (weights is None or name == "roc_auc"):
@@ -39,7 +39,11 @@ def binary_peers(b, name, y, scores, weights=None):
     if weights is None:
         peers["torchmetrics"] = partial(getattr(tm, f"binary_{long}"), scores, y, validate_args=False)
     if not b.gpu:
-        arrays = y.bool().numpy(), scores.float().numpy(), None if weights is None else weights.numpy()
+        arrays = (
+            y.bool().numpy(),
+            scores.to(torch.promote_types(scores.dtype, F32)).numpy(),
+            None if weights is None else weights.numpy(),
+        )
         peers["scikit-learn"] = lambda: sklearn(plain)(*arrays[:2], sample_weight=arrays[2])
         if not name.endswith("curve"):
             peers |= {"scors": partial(_scors, name, *arrays), "rapidstats": partial(_rapidstats, name, *arrays)}

@@ -5,6 +5,7 @@ import pytest
 import scipy.stats
 
 import gpuloss as gl
+from benchmarks import coverage
 from gpuloss import stats
 from gpuloss._evaluation.plan import seed_of
 from gpuloss._primitives import draws
@@ -154,3 +155,9 @@ def test_perfect_and_infinite_values_are_handled():
 def test_clusters_without_an_interval_are_refused():
     with pytest.raises(ValueError, match="pass confidence_level="):
         gl.evaluate([0, 1], [0, 1], kind="logits", clusters=[0, 0])
+
+
+@pytest.mark.parametrize("setting", ["accuracy 0.999, 1,000 rows", "AUC 0.99, 50 positives"])
+def test_intervals_hold_at_the_edges(monkeypatch, setting):
+    monkeypatch.setattr(coverage, "POPULATION", 10**6)
+    assert float(coverage.coverage(setting, 1500).split()[-2]) >= 90

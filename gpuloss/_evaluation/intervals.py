@@ -111,16 +111,9 @@ class _Builder:
         if name == "roc_auc" and self.single:
             (scored,) = self.sample.problems()
             found = placements.influence(self.sample.backend, scored)
-            parts, scale, df = found.values, 1.0, math.inf
-            if "cluster" in self.sample.columns:  # as Obuchowski does
-                parts, scale, df = (
-                    self.sample.backend.bincount(self.sample.units, parts, units),
-                    units / max(units - 1, 1),
-                    units,
-                )
-            bounds = intervals.on_logit_scale(
-                value, scale * float(parts @ parts), min(found.fewest, units), self.level, df
-            )
+            clustered = "cluster" in self.sample.columns  # then as Obuchowski does
+            parts = self.sample.backend.bincount(self.sample.units, found.values, units) if clustered else found.values
+            bounds = intervals.on_logit_scale(value, parts, clustered, min(found.fewest, units), self.level)
             return self._put(name, bounds, "DeLong, logit scale")
         values = drawn.values[name]
         defined = values[~np.isnan(values)]

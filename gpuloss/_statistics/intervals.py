@@ -8,6 +8,8 @@ import numpy as np
 
 from .._backend import Array
 
+FEW_DEGREES = 20
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -56,13 +58,20 @@ def effective_wilson(p: Array, variance: Array, units: Array, level: float) -> t
     return wilson(p, np.where((variance > 1e-24) & (n > 0), n, units), level)
 
 
-def on_logit_scale(p: float, variance: float, fallback: float, level: float, units: float) -> tuple[Array, Array]:
-    """Symmetric in log odds; with no variance, Wilson's interval for `fallback` rows."""
+def on_logit_scale(p: float, influences: Array, clustered: bool, fallback: float, level: float) -> tuple[Array, Array]:
+    """Symmetric in log odds, from each row's or cluster's influence; with no variance, Wilson's for `fallback` rows.
+
+    Near 1, a handful of rows carry the whole variance, which is then itself uncertain. So when their
+    effective number is below `FEW_DEGREES`, a t quantile gradually takes over from the normal one.
+    """
     from scipy import special
 
+    squares, units = influences * influences, influences.size if clustered else math.inf
+    variance, fourth = float(squares.sum()), float(squares @ squares)
     if not (variance > 1e-30 and 0 < p < 1 and units > 1):
         return wilson(p, fallback, level)
-    half = quantile(level, units) * math.sqrt(variance * (1 - 1 / units)) / (p * (1 - p))
+    inverse_degrees = max(fourth / variance**2 - 1 / FEW_DEGREES, 1 / (units - 1), 1e-300)
+    half = special.stdtrit(1 / inverse_degrees, (1 + level) / 2) * math.sqrt(variance / (1 - 1 / units)) / (p * (1 - p))
     return special.expit(special.logit(p) - half), special.expit(special.logit(p) + half)
 
 

@@ -171,13 +171,14 @@ def delong(
     first = auc_by_row(y, a, positive, options)
     if b is not None:
         return paired_delong(first, auc_by_row(y, b, positive, options), question)
-    variance, units = first.variance(first.parts), first.n_units if first.clustered else math.inf
     if method == "wald":
-        half = float(intervals.quantile(question.level)) * math.sqrt(variance)
+        half = float(intervals.quantile(question.level)) * math.sqrt(first.variance(first.parts))
         return Interval(
             first.value, max(0.0, first.value - half), min(1.0, first.value + half), question.level, "DeLong"
         )
-    low, high = intervals.on_logit_scale(first.value, variance, min(first.fewest, first.n_units), question.level, units)
+    low, high = intervals.on_logit_scale(
+        first.value, first.parts, first.clustered, min(first.fewest, first.n_units), question.level
+    )
     return Interval(first.value, float(low), float(high), question.level, "DeLong, logit scale")
 
 
