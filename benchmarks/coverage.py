@@ -1,4 +1,4 @@
-"""``python -m benchmarks.coverage``: how often each default interval covers the truth, and each test rejects a true null."""
+"""``python -m benchmarks.coverage``: how often intervals cover the truth, and tests reject a true null."""
 
 import argparse
 import math

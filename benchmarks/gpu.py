@@ -69,7 +69,8 @@ def _run(name, command, seconds, out):
         print(text)
     return (
         code == 0,
-        f"{'FAILED' if code else 'passed'}: {name}, {time.monotonic() - start:.0f} s: {text.rpartition(chr(10))[2][:200]}",
+        f"{'FAILED' if code else 'passed'}: {name}, {time.monotonic() - start:.0f} s: "
+        f"{text.rpartition(chr(10))[2][:200]}",
     )
 
 

@@ -29,7 +29,10 @@ else:
     m.top_k_accuracy_score(y, p, k=5)
 print(m.log_loss(y, p))
 """
-PEAK = "import sys, gpuloss._cli.main as m; m.main(sys.argv[1:]); print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+PEAK = (
+    "import sys, gpuloss._cli.main as m; m.main(sys.argv[1:]); "
+    "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+)
 
 
 def _printed(*arguments):

@@ -13,7 +13,8 @@ struct Args : Piece {
 };
 
 // The small products come first, so that the running sum rounds least.
-template <bool COST> INLINE void store(const Args& a, i64 row, int column, REAL x) {
+template <bool COST>
+INLINE void store(const Args& a, i64 row, int column, REAL x) {
     if (PARTS == 1) {
         ((REAL*)a.operand)[row * a.padded + column] = x;
         return;

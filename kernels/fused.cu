@@ -19,7 +19,9 @@ INLINE double at_least(double x, double floor) { return x < floor ? floor : x; }
 #define OPEN_SLOT \
     double* sums = a.out + a.sums_at + slot * N_SUMS; \
     const auto first = [&](int column, i64 k) { return a.first[column * a.first_step + slot * a.first_length + k]; }; \
-    const auto second = [&](int column, i64 k) { return a.second[column * a.second_step + slot * a.second_length + k]; };
+    const auto second = [&](int column, i64 k) { \
+        return a.second[column * a.second_step + slot * a.second_length + k]; \
+    };
 
 // One stage's sums. Each of a slot's `parts` is a warp.
 KERNEL reduce(const Args a) {
@@ -27,9 +29,14 @@ KERNEL reduce(const Args a) {
         const i64 slot = warp / a.parts, begin = warp % a.parts * 32 + threadIdx.x % 32;
         OPEN_SLOT
         double partial[N_SUMS] = {};
-#define ADD(i, own_stage, ...) if (a.stage == own_stage) partial[i] += __VA_ARGS__;
-        for (i64 k = begin; k < a.first_length - a.shorter; k += 32 * a.parts) { FIRST_SUMS(ADD) }
-        for (i64 k = begin; k < a.second_length - a.shorter; k += 32 * a.parts) { SECOND_SUMS(ADD) }
+#define ADD(i, own_stage, ...) \
+    if (a.stage == own_stage) partial[i] += __VA_ARGS__;
+        for (i64 k = begin; k < a.first_length - a.shorter; k += 32 * a.parts) {
+            FIRST_SUMS(ADD)
+        }
+        for (i64 k = begin; k < a.second_length - a.shorter; k += 32 * a.parts) {
+            SECOND_SUMS(ADD)
+        }
 #pragma unroll
         for (int i = 0; i < N_SUMS; i++)
             if (const double x = team_sum(partial[i]); threadIdx.x % 32 == 0 && x != 0) atomicAdd(sums + i, x);

@@ -18,8 +18,12 @@ typedef long long i64;
 typedef unsigned long long u64;
 typedef float f32;
 typedef double f64;
-struct f16 { u16 bits; };
-struct bf16 { u16 bits; };
+struct f16 {
+    u16 bits;
+};
+struct bf16 {
+    u16 bits;
+};
 
 constexpr u32 ALL_LANES = 0xffffffffu;
 constexpr int WARPS = THREADS / 32;
@@ -32,12 +36,18 @@ INLINE float infinity() { return __uint_as_float(0x7f800000u); }
 INLINE float not_a_number() { return __uint_as_float(0x7fc00000u); }
 
 // A stored value in a type that has arithmetic.
-template <class T> INLINE T value_of(T x) { return x; }
+template <class T>
+INLINE T value_of(T x) {
+    return x;
+}
 INLINE float value_of(f16 x) { return half_to_float(x.bits); }
 INLINE float value_of(bf16 x) { return __uint_as_float(u32(x.bits) << 16); }
 
 // The same, for scores. Integers that a double would round become NaN and are reported.
-template <class T> INLINE auto widen(T x) { return value_of(x); }
+template <class T>
+INLINE auto widen(T x) {
+    return value_of(x);
+}
 INLINE double widen(i64 x) { return x > (1ll << 53) || x < -(1ll << 53) ? not_a_number() : double(x); }
 INLINE double widen(u64 x) { return x > (1ull << 53) ? not_a_number() : double(x); }
 
@@ -45,19 +55,22 @@ INLINE double widen(u64 x) { return x > (1ull << 53) ? not_a_number() : double(x
 INLINE float decay(float x) { return fast_exp2(x * 1.44269504f); }
 INLINE double decay(double x) { return exp(x); }
 
-template <int WIDTH = 32, class T> INLINE T team_sum(T x) {
+template <int WIDTH = 32, class T>
+INLINE T team_sum(T x) {
 #pragma unroll
     for (int step = WIDTH / 2; step; step /= 2) x += __shfl_xor_sync(ALL_LANES, x, step);
     return x;
 }
 
-template <int WIDTH = 32, class T> INLINE T team_max(T x) {
+template <int WIDTH = 32, class T>
+INLINE T team_max(T x) {
 #pragma unroll
     for (int step = WIDTH / 2; step; step /= 2) x = max(x, __shfl_xor_sync(ALL_LANES, x, step));
     return x;
 }
 
-template <int WIDTH = 32, class T> INLINE T team_min(T x) {
+template <int WIDTH = 32, class T>
+INLINE T team_min(T x) {
 #pragma unroll
     for (int step = WIDTH / 2; step; step /= 2) x = min(x, __shfl_xor_sync(ALL_LANES, x, step));
     return x;

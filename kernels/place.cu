@@ -26,7 +26,9 @@ struct Args : Piece {
     i64 n_rows, first_column, n_columns, slots_in_group, column_slots, runs;
 };
 
-struct alignas(16) Frame { double low, scale, first, last; };
+struct alignas(16) Frame {
+    double low, scale, first, last;
+};
 
 INLINE u32 bucket_of(const Args& a, int slot, double key) {
     const Frame frame = ((const Frame*)a.frames)[slot];
@@ -52,7 +54,8 @@ KERNEL place(const Args a) {
     // Neighbouring blocks take neighbouring columns of the same rows, and share cache lines.
     const i64 tiles = (a.n_columns + 2 * SPAN - 1) / (2 * SPAN);
     for (i64 task = blockIdx.x; task < tiles * a.runs; task += gridDim.x) {
-        const int first = int(task % tiles * 2 + threadIdx.x / ROWS) * SPAN, count = min(SPAN, int(a.n_columns) - first);
+        const int first = int(task % tiles * 2 + threadIdx.x / ROWS) * SPAN,
+                  count = min(SPAN, int(a.n_columns) - first);
         const auto own = [&](int j) { return first + min(j, count - 1); };
         double lost[SPAN] = {};
         for (u32 begin = u32(task / tiles) * ROWS; count > 0 && begin < a.rows; begin += u32(a.runs) * ROWS) {
@@ -67,14 +70,16 @@ KERNEL place(const Args a) {
 #pragma unroll
             for (int j = 0; j < SPAN; j++) {
                 const double x = widen(place.scores(a)[(a.first_column + own(j)) * a.score_column]);
-                const int slot = (HAS_GROUP ? a.members[side(j)] * int(a.slots_in_group) : 0) + own(j) * int(a.column_slots);
+                const int slot =
+                    (HAS_GROUP ? a.members[side(j)] * int(a.slots_in_group) : 0) + own(j) * int(a.column_slots);
                 key[j] = !SOFTMAX ? x : x == top ? peak : (x - top) - log_total;
                 bucket[j] = bucket_of(a, slot, key[j]), at[j] = a.guide[bucket[j]], found[j] = a.keys[at[j]];
             }
 #pragma unroll
             for (int j = 0; j < SPAN; j++) {
                 const int mark = a.marks[side(j)];
-                const bool negative = row < a.rows && j < count && mark && mark != (CELLS ? 2 : int(a.first_column) + own(j) + 1);
+                const bool negative =
+                    row < a.rows && j < count && mark && mark != (CELLS ? 2 : int(a.first_column) + own(j) + 1);
                 const double weight = !negative ? 0 : HAS_MASS ? a.masses[side(j)] : 1;
                 const u32 cell = cell_of(a, key[j], bucket[j], at[j], found[j]);
                 if (COUNTS) {
@@ -89,6 +94,7 @@ KERNEL place(const Args a) {
         }
 #pragma unroll
         for (int j = 0; j < (COUNTS ? 0 : SPAN); j++)
-            if (const double loss = team_sum(lost[j]); threadIdx.x % 32 == 0 && j < count) atomicAdd(a.sums + own(j) * a.column_slots, loss);
+            if (const double loss = team_sum(lost[j]); threadIdx.x % 32 == 0 && j < count)
+                atomicAdd(a.sums + own(j) * a.column_slots, loss);
     }
 }

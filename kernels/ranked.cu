@@ -25,7 +25,8 @@ struct Args {
     double negative_scale, positive_scale;
 };
 
-template <class To, class From> INLINE To same_bits(From x) {
+template <class To, class From>
+INLINE To same_bits(From x) {
     To y;
     memcpy(&y, &x, sizeof y);
     return y;
@@ -47,18 +48,22 @@ KERNEL split(const Args a) {
         for (int j = 0; j < ITEMS; j++) n_back += mark[j] && bits[j] > SIGN, n_front += mark[j] && bits[j] <= SIGN;
         n_front = team_sum(n_front), n_back = team_sum(n_back);
         const double claimed = lane < 2 ? atomicAdd(a.tally + lane, double(lane ? n_back : n_front)) : 0;
-        i64 front = i64(__shfl_sync(ALL_LANES, claimed, 0)), back = a.rows - n_back - i64(__shfl_sync(ALL_LANES, claimed, 1));
+        i64 front = i64(__shfl_sync(ALL_LANES, claimed, 0)),
+            back = a.rows - n_back - i64(__shfl_sync(ALL_LANES, claimed, 1));
 #pragma unroll
         for (int j = 0; j < ITEMS; j++) {
             const bool below = bits[j] > SIGN;  // -0.0 is not
-            const u32 to_front = __ballot_sync(ALL_LANES, mark[j] && !below), to_back = __ballot_sync(ALL_LANES, mark[j] && below);
-            const i64 i = first + j * 32 + lane, at = (below ? back : front) + __popc((below ? to_back : to_front) & lanes_below());
+            const u32 to_front = __ballot_sync(ALL_LANES, mark[j] && !below),
+                      to_back = __ballot_sync(ALL_LANES, mark[j] && below);
+            const i64 i = first + j * 32 + lane,
+                      at = (below ? back : front) + __popc((below ? to_back : to_front) & lanes_below());
             front += __popc(to_front), back += __popc(to_back);
             if (!mark[j]) continue;
             const MASS mass = WEIGHTED ? a.mass[i] : 1;
             weight[0] += mark[j] == 1 ? mass : 0, weight[1] += mark[j] == 2 ? mass : 0;
             a.keys[at * a.key_step] = (below ? bits[j] : ~bits[j]) << 1 | (mark[j] - 1);
-            if (PAYLOAD != NOTHING) a.payload[at * a.payload_step] = PAYLOAD == ROW ? u32(i) : __float_as_uint(float(mass));
+            if (PAYLOAD != NOTHING)
+                a.payload[at * a.payload_step] = PAYLOAD == ROW ? u32(i) : __float_as_uint(float(mass));
         }
     }
     const double negatives = team_sum(weight[0]), positives = team_sum(weight[1]);
@@ -77,7 +82,8 @@ struct Item {
         const i64 at = i < a.front ? i : i + a.gap;
         key = a.keys[at * a.key_step];
         is_point = i + 1 == a.front || i + 1 == a.rows || (key ^ a.keys[(at + 1) * a.key_step]) > 1;
-        const i64 weight = WEIGHTED ? i64(ceil(a.mass[at * a.mass_step] * (key & 1 ? a.positive_scale : a.negative_scale))) : 1;
+        const i64 weight =
+            WEIGHTED ? i64(ceil(a.mass[at * a.mass_step] * (key & 1 ? a.positive_scale : a.negative_scale))) : 1;
         positive = key & 1 ? weight : 0, negative = key & 1 ? 0 : weight;
     }
 };
@@ -114,10 +120,13 @@ INLINE i64 advance(i64& base, i64 x) {
 
 // The points of some tiles, from index 1 of the output on.
 KERNEL points(const Args a) {
-    const auto before = [&](int c, i64 tile) { return a.tiles[c * (a.n_tiles + 1) + tile] - a.tiles[c * (a.n_tiles + 1)]; };
+    const auto before = [&](int c, i64 tile) {
+        return a.tiles[c * (a.n_tiles + 1) + tile] - a.tiles[c * (a.n_tiles + 1)];
+    };
     const double positive_unit = 1 / a.positive_scale, negative_unit = 1 / a.negative_scale;
     for (i64 tile = a.first_tile + thread_index() / 32; tile < a.last_tile; tile += thread_count() / 32) {
-        i64 positives = before(0, tile), negatives = before(1, tile), next = 1 + before(2, tile) - before(2, a.first_tile);
+        i64 positives = before(0, tile), negatives = before(1, tile),
+            next = 1 + before(2, tile) - before(2, a.first_tile);
         for (int j = threadIdx.x % 32; j < TILE; j += 4 * 32) {
             const i64 i = tile * TILE + j;
             const Item items[4] = {{a, i}, {a, i + 32}, {a, i + 64}, {a, i + 96}};
@@ -130,7 +139,8 @@ KERNEL points(const Args a) {
                 if (!items[u].is_point) continue;
                 a.counts[at] = tp * positive_unit, a.counts[a.length + at] = fp * negative_unit;
                 const KEY key = items[u].key;
-                if (a.thresholds) a.thresholds[at] = same_bits<REAL>(i + 32 * u < a.front ? KEY(~key) >> 1 : key >> 1 | SIGN);
+                if (a.thresholds)
+                    a.thresholds[at] = same_bits<REAL>(i + 32 * u < a.front ? KEY(~key) >> 1 : key >> 1 | SIGN);
             }
         }
     }

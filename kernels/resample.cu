@@ -44,18 +44,19 @@ struct Replicate {
 
 // out[key][replicate] += count x value
 KERNEL sums(const Args a) {
-    EACH_REPLICATE(r) {
+    EACH_REPLICATE (r) {
         for (i64 row = a.rows * r.run / a.runs; row < a.rows * (r.run + 1) / a.runs; row++) {
             const int count = r.count(a, row);
             for (i64 i = row; i < a.entries * a.rows; i += a.rows)
-                if (const double value = a.values[i]; count && value != 0) atomicAdd(a.out + a.keys[i] * a.replicates + r.index, count * value);
+                if (const double value = a.values[i]; count && value != 0)
+                    atomicAdd(a.out + a.keys[i] * a.replicates + r.index, count * value);
         }
     }
 }
 
 // Over rows in ranked order: out[positives, negatives, wrong pairs, precision][run][replicate]
 KERNEL areas(const Args a) {
-    EACH_REPLICATE(r) {
+    EACH_REPLICATE (r) {
         const i64 at = r.run * a.replicates + r.index, step = a.runs * a.replicates;
         double tp = a.before ? a.before[at] : 0, fp = a.before ? a.before[step + at] : 0;
         const double skew = a.before ? a.before[2 * step + r.index] : 1;

@@ -47,7 +47,8 @@ struct Checker {
     }
 
     // A class index, or -1.
-    template <class T> INLINE int decode(const Args& a, T v) {
+    template <class T>
+    INLINE int decode(const Args& a, T v) {
         if (SIGNED) {
             zero |= v == 0;
             if (T(-1) < 0 && v == T(-1)) return minus_one = true, 0;

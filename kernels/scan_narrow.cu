@@ -10,9 +10,12 @@
 #include "summary.cuh"
 
 constexpr int LOADED = COLUMNS ? COLUMNS : 1;
-struct alignas(PACK * sizeof(SCORE)) Pack { SCORE x[PACK]; };
+struct alignas(PACK * sizeof(SCORE)) Pack {
+    SCORE x[PACK];
+};
 
-template <class T> INLINE u32 bits_of(T x) {
+template <class T>
+INLINE u32 bits_of(T x) {
     if constexpr (LEVELS) return x.bits;
     else return 0;
 }
@@ -29,8 +32,10 @@ INLINE void read_binary(const Args& a, Checker& checker, Place place, const REAL
     if (NEED_BEST) r.predicted = r.score >= (LABELS_PER_ROW > 1 ? a.thresholds[r.slot % LABELS_PER_ROW] : a.threshold);
     r.cheapest = a.cheapest_sign * r.score >= a.cheapest_cut;
     if (first != first || last != last) checker.refuse(a, place, r, NAN_SCORE);
-    else if (KIND == PROBABILITIES && (min(first, last) < 0 || max(first, last) > 1)) checker.refuse(a, place, r, OUT_OF_RANGE);
-    else if (KIND == PROBABILITIES && LOADED == 2 && fabs(first + last - 1) > REAL(a.tolerance)) checker.refuse(a, place, r, BAD_SUM);
+    else if (KIND == PROBABILITIES && (min(first, last) < 0 || max(first, last) > 1))
+        checker.refuse(a, place, r, OUT_OF_RANGE);
+    else if (KIND == PROBABILITIES && LOADED == 2 && fabs(first + last - 1) > REAL(a.tolerance))
+        checker.refuse(a, place, r, BAD_SUM);
     else if (LOADED == 2 && r.score != r.score) checker.refuse(a, place, r, INFINITE_SCORE);
 }
 

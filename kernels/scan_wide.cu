@@ -13,7 +13,9 @@
 constexpr int V = 16 / sizeof(SCORE);
 constexpr int LANES = TEAM < 32 ? TEAM : 32;
 constexpr int TEAMS = 32 / LANES;  // in a warp
-struct alignas(16) Vector { u32 words[4]; };
+struct alignas(16) Vector {
+    u32 words[4];
+};
 
 // Element j, taken from whole words so that narrow types stay packed in registers.
 INLINE REAL element(const Vector& v, int j) {
@@ -114,7 +116,8 @@ KERNEL scan(const Args a) {
     const i64 workers = gridDim.x * (WHOLE_BLOCK ? 1 : WARPS);
     const i64 worker = WHOLE_BLOCK ? blockIdx.x : blockIdx.x * WARPS + threadIdx.x / 32;
     const i64 rounds = (a.rows + TEAMS - 1) / TEAMS;
-    const u32 begin = u32(rounds * worker / workers * TEAMS), end = u32(min(rounds * (worker + 1) / workers * TEAMS, a.rows));
+    const u32 begin = u32(rounds * worker / workers * TEAMS),
+              end = u32(min(rounds * (worker + 1) / workers * TEAMS, a.rows));
     const int lane = threadIdx.x % 32, columns = int(a.columns);
     // Prefetches stay inside the last row's end; it is the array's if the rows ascend.
     const Vector* limit = (const Vector*)(Place(a, u32(a.rows) - 1).scores(a) + columns);

@@ -24,7 +24,8 @@ KERNEL rest(const Args a) {
         }
 #pragma unroll
         for (int step = TEAM / 2; step; step /= 2) {
-            const REAL theirs = __shfl_xor_sync(ALL_LANES, top, step), their_second = __shfl_xor_sync(ALL_LANES, second, step);
+            const REAL theirs = __shfl_xor_sync(ALL_LANES, top, step),
+                       their_second = __shfl_xor_sync(ALL_LANES, second, step);
             second = max(max(second, their_second), min(top, theirs)), top = max(top, theirs);
         }
         // Relative to the second score, which the top one is counted as, nothing saturates.

@@ -18,7 +18,8 @@ struct Summary {
     static INLINE Summary empty() { return {-infinity(), -infinity(), infinity(), 0x7fffffff, 0, 0, 0}; }
 
     // Adds a chunk's sums, given the largest score so far, the chunk's included.
-    template <int N> INLINE void add_sums(const REAL (&x)[N], REAL new_top) {
+    template <int N>
+    INLINE void add_sums(const REAL (&x)[N], REAL new_top) {
         if (NEED_OTHER) {
             REAL first = top;
 #pragma unroll
@@ -48,7 +49,8 @@ struct Summary {
     }
 
     // Adds scores whose columns, column(j), ascend.
-    template <int N, class Column> INLINE void add(const REAL (&x)[N], Column column, int label, REAL truth) {
+    template <int N, class Column>
+    INLINE void add(const REAL (&x)[N], Column column, int label, REAL truth) {
         REAL new_top = top;
 #pragma unroll
         for (int j = 0; j < N; j++) {
@@ -71,7 +73,8 @@ struct Summary {
     }
 
     // Leaves the summary of WIDTH neighbouring lanes in each of them.
-    template <int WIDTH> INLINE void merge_lanes() {
+    template <int WIDTH>
+    INLINE void merge_lanes() {
         const REAL new_top = team_max<WIDTH>(top), scale = rescale(top, new_top);
         if (NEED_BEST) {
             const int winner = team_min<WIDTH>(top == new_top ? best : 0x7fffffff);

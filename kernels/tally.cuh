@@ -12,11 +12,15 @@
 //   COPIES > 0         lanes share that many copies;
 //   COPIES == 0        the table is too large. The first cells touched, which tend to
 //                      be the busy ones, claim shared memory; the rest go to global.
-template <int CELLS, int COPIES> struct Table {
+template <int CELLS, int COPIES>
+struct Table {
     static constexpr int WIDTH = COPIES ? COPIES : 1;
     // Shared memory adds 32-bit integers natively, but doubles by compare-and-swap.
     static constexpr bool INTEGER_COUNTS = !WEIGHTED && COPIES < THREADS;
-    union Cell { double sum; u32 count; } cells[CELLS * WIDTH];
+    union Cell {
+        double sum;
+        u32 count;
+    } cells[CELLS * WIDTH];
     int owners[COPIES ? 1 : CELLS];
 
     INLINE void clear() {
@@ -83,7 +87,9 @@ struct Tally {
         EMITS(EMIT)
         if (r.weight == 0) return;  // 0 x inf must not reach the sums
         // With the sign next to the label, the scores that occur lie close together.
-        if (LEVELS) by_level.count(a.level_table, r.slot << 17 | (r.bits & 0x7fff) << 2 | r.bits >> 15 << 1 | r.label, r.weight);
+        if (LEVELS)
+            by_level.count(a.level_table, r.slot << 17 | (r.bits & 0x7fff) << 2 | r.bits >> 15 << 1 | r.label,
+                           r.weight);
         if (!TALLIED) return;
 
         const int column = class_column(a), cell = r.slot * classes(a) + r.label;

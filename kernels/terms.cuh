@@ -7,7 +7,9 @@
 INLINE REAL softplus(REAL x) { return max(x, REAL(0)) + log1p(exp(-fabs(x))); }
 INLINE REAL sigmoid(REAL x) { return 1 / (1 + exp(-x)); }
 INLINE REAL signed_score(const Row& r) { return r.label ? REAL(r.score) : -REAL(r.score); }
-INLINE double cost_of(const Args& a, const Row& r, int predicted) { return a.cost[i64(r.label) * classes(a) + predicted]; }
+INLINE double cost_of(const Args& a, const Row& r, int predicted) {
+    return a.cost[i64(r.label) * classes(a) + predicted];
+}
 
 TERM(binodeviance) { return softplus(-2 * r.truth); }
 TERM(exponential) { return exp(-double(r.truth)); }
@@ -40,10 +42,11 @@ TERM(confidence) {
     return KIND == LOGITS ? sigmoid(REAL(r.score)) : REAL(r.score);
 }
 
-template <int K> TERM(outside_top) { return r.rank >= K; }
+template <int K>
+TERM(outside_top) {
+    return r.rank >= K;
+}
 
-TERM(kept) { return 1; }
-TERM(label) { return r.label; }
 TERM(weight) { return r.weight; }
 TERM(mark) { return r.weight > 0 ? r.label + 1 : 0; }
 TERM(mass) { return r.weight; }

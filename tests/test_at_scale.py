@@ -94,7 +94,10 @@ def test_a_memory_map_larger_than_the_cap_on_private_memory(tmp_path):
 
 def test_progress_shows_on_a_terminal_only():
     pytest.importorskip("tqdm")
-    code = "import numpy as np, gpuloss as gl; gl._backend.progress.QUIET_SECONDS = 0; gl.evaluate(np.zeros(900_000), np.zeros(900_000), 'accuracy', kind='logits')"
+    code = (
+        "import numpy as np, gpuloss as gl; gl._backend.progress.QUIET_SECONDS = 0; "
+        "gl.evaluate(np.zeros(900_000), np.zeros(900_000), 'accuracy', kind='logits')"
+    )
     assert start("-c", code).communicate() == ("", "")
     ours, theirs = pty.openpty()
     pytest.importorskip("termios").tcsetwinsize(theirs, (24, 80))

@@ -70,6 +70,9 @@ def test_the_emulator_refuses_a_faulty_kernel(body, failure):
 
 
 def test_the_emulator_shows_a_missing_barrier():
-    body = "__shared__ int s[THREADS]; s[threadIdx.x] = team_sum(1); %s a.out[threadIdx.x] += s[THREADS - 1 - threadIdx.x];"
+    body = (
+        "__shared__ int s[THREADS]; s[threadIdx.x] = team_sum(1); "
+        "%s a.out[threadIdx.x] += s[THREADS - 1 - threadIdx.x];"
+    )
     assert (run_on_the_emulator(body % "__syncthreads();") == 64).all()
     assert (run_on_the_emulator(body % "") != 64).any()

@@ -16,7 +16,10 @@ from .support.processes import ROOT, python
 LARGE = sample(np.random.default_rng(0), 300_000, 10)
 FUNCTIONS = """average_precision calibration compare compare_learners confusion cost_curve edge evaluate fit loss margin
 normalize_weights pr_curve predict roc_auc roc_curve scorer validate"""
-TYPES = "Calibration Classifier Comparison Confusion CostCurve Evaluator Interval OperatingPoint PrCurve Report RocCurve Validation"
+TYPES = (
+    "Calibration Classifier Comparison Confusion CostCurve Evaluator Interval OperatingPoint PrCurve Report "
+    "RocCurve Validation"
+)
 
 
 def test_the_public_names():

@@ -94,11 +94,16 @@ def test_the_report_in_a_browser(page, tmp_path):
     if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium")
     # The page forbids scripts, so a second page inspects it through a frame.
-    probe = """<iframe src="report.html" onload="const d = this.contentDocument; document.body.textContent = JSON.stringify(
-        [d.scripts.length, [...d.images].map(i => i.naturalWidth > 0), d.title.length, d.querySelectorAll('tbody tr').length,
+    probe = """<iframe src="report.html" onload="const d = this.contentDocument;
+        document.body.textContent = JSON.stringify(
+        [d.scripts.length, [...d.images].map(i => i.naturalWidth > 0), d.title.length,
+         d.querySelectorAll('tbody tr').length,
          this.contentWindow.performance.getEntriesByType('resource').length])"></iframe>"""
     (tmp_path / "probe.html").write_text(probe)
-    flags = "headless disable-gpu no-first-run disable-background-networking disable-component-update disable-sync allow-file-access-from-files dump-dom"
+    flags = (
+        "headless disable-gpu no-first-run disable-background-networking disable-component-update disable-sync "
+        "allow-file-access-from-files dump-dom"
+    )
     command = [
         browser,
         *[f"--{flag}" for flag in flags.split()],

@@ -40,7 +40,7 @@ class Origin(NamedTuple):
             return module.device_put(to_numpy(array), self.device)
         if on_device:
             return module.from_dlpack(array)
-        return module.from_numpy(np.require(to_numpy(array), requirements="CW")).to(self.device)
+        return module.from_numpy(np.require(to_numpy(array), requirements=["C", "W"])).to(self.device)
 
 
 HOST_ORIGIN = Origin("numpy")

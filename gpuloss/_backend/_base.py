@@ -106,6 +106,17 @@ class Backend(ABC):
     def add_at(self, table: Array, offset: int, keys: Array, values: Array | None) -> None:
         """Add `values` (or ones) to ``table[offset + keys]``, repeats included."""
 
+    def look_up(self, table: Array, keys: Array) -> Array:
+        """``table[keys]`` for a host table and flat native keys that are in range."""
+        found, step = np.empty(keys.size, table.dtype), 1 << 17
+        list(
+            threads.imap(
+                lambda i: table.take(keys[i : i + step], out=found[i : i + step], mode="clip"),
+                range(0, keys.size, step),
+            )
+        )
+        return found
+
     def segment_totals(self, values: Array, segment: Array, starts: Array) -> Array:
         """The sum of each run of a native array. No run is empty; `segment` numbers each value's."""
         return np.add.reduceat(values, starts)

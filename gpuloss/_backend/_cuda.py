@@ -150,6 +150,9 @@ class Cuda(Backend):
     def add_at(self, table: Array, offset: int, keys: Array, values: Array | None) -> None:
         cupy.add.at(table[offset:], keys, 1.0 if values is None else values)
 
+    def look_up(self, table: Array, keys: Array) -> Array:
+        return self.put(table).take(keys)
+
     def segment_totals(self, values: Array, segment: Array, starts: Array) -> Array:
         return self.segment_sum(segment, values, starts.size) if starts.size > 1 else values.sum(keepdims=True)
 

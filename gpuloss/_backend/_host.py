@@ -11,6 +11,7 @@ from ._base import Backend
 # A stream repeats its job, so it starts earlier.
 LOOPS_FROM = 1 << 20
 STREAMING_LOOPS_FROM = 1 << 15
+ONE_OFF_LOOPS_FROM = 1 << 25
 
 
 def _maximum(a: Array, b: Array) -> Array:
@@ -30,6 +31,8 @@ NAMESPACE = SimpleNamespace(**vars(np) | _QUICKER)
 class Host(Backend):
     name = "cpu"
     xp = NAMESPACE
+    one_off = False
+    """Whether the process ends after one job, so that no later one shares the cost of loading Numba or CuPy."""
 
     def __reduce__(self) -> str:
         return "HOST"
@@ -41,7 +44,7 @@ class Host(Backend):
         return np.zeros(shape, dtype)
 
     def uses_loops(self, elements: int, streaming: bool = False) -> bool:
-        return elements >= (STREAMING_LOOPS_FROM if streaming else LOOPS_FROM)
+        return elements >= (STREAMING_LOOPS_FROM if streaming else ONE_OFF_LOOPS_FROM if self.one_off else LOOPS_FROM)
 
     def segment_sum(self, keys: Array, values: Array | None, size: int) -> Array:
         return self.bincount(keys, values, size)

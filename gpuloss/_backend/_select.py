@@ -13,6 +13,8 @@ from ._host import HOST
 # Below this much work, copying host scores to the GPU costs more than the job
 # (docs/performance.md). The unit is one float32 score scanned.
 WORTH_A_COPY = 1 << 26
+WORTH_STARTING = 1 << 34
+"""The same for a process that would load CuPy and start the device for this one job."""
 
 INSTALL_HINT = 'install one CuPy build to match the driver: pip install "cupy-cuda13x[ctk]" or "cupy-cuda12x[ctk]"'
 
@@ -72,7 +74,9 @@ def _warn_once(reason: str) -> None:
 def select(device: object, origin: Origin, work: float, quiet: bool = False) -> Backend:
     """The backend for scores from `origin`, given the ``device`` option and the job's size."""
     name = str(device or os.environ.get("GPULOSS_DEVICE") or "auto")
-    if name == "cpu" or (name == "auto" and origin.cuda is None and work < WORTH_A_COPY):
+    if name == "cpu" or (
+        name == "auto" and origin.cuda is None and work < (WORTH_STARTING if HOST.one_off else WORTH_A_COPY)
+    ):
         return HOST
     index = origin.cuda or 0
     if name not in ("auto", "cuda"):

@@ -7,7 +7,8 @@ from typing import Any
 from .._inputs import brief
 
 _INDEX = re.compile(
-    r"(?i:#|no\.?|unnamed: \d+|__index_level_\d+__|level_\d+|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ ]?(num|number)))|.*[a-z](Id|ID)"
+    r"(?i:#|no\.?|unnamed: \d+|__index_level_\d+__|level_\d+|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ "
+    r"]?(num|number)))|.*[a-z](Id|ID)"
 )
 
 
@@ -40,7 +41,10 @@ def _families(columns: Sequence[str], label: Any) -> list[tuple[str, str]]:
 
 
 def _by_name(columns: Sequence[str], labels: Sequence[Any], complete: bool) -> dict[Any, str] | None:
-    """The column of each class, if one naming pattern covers the labels. `complete` says that they are all the classes."""
+    """The column of each class, if one naming pattern covers the labels.
+
+    `complete` says that they are all the classes.
+    """
     matches = []
     for prefix, suffix in _families(columns, labels[0]):
         own = [c for c in columns if c.startswith(prefix) and c.endswith(suffix) and len(c) > len(prefix + suffix)]
@@ -55,14 +59,16 @@ def _by_name(columns: Sequence[str], labels: Sequence[Any], complete: bool) -> d
             rest = [column for column in rest if isinstance(_key(cores[column]), int)]
         elif rest and not prefix + suffix:
             raise ValueError(
-                f"no row has the label {rest[0]!r}, so that column may be a class or not; list the classes with --classes"
+                f"no row has the label {rest[0]!r}, so that column may be a class or not; "
+                "list the classes with --classes"
             )
         found |= {value_of(cores[column]): column for column in rest}
-        matches.append(found if complete else dict(sorted(found.items(), key=lambda item: columns.index(item[1]))))  # type: ignore[arg-type]
+        matches.append(found if complete else dict(sorted(found.items(), key=lambda item: columns.index(item[1]))))
     matches = [found for found in matches if len(found) > 1]
     if len(matches) > 1:
         raise ValueError(
-            f"the scores could be {brief(list(matches[0].values()))} or {brief(list(matches[1].values()))}; choose with --scores"
+            f"the scores could be {brief(list(matches[0].values()))} or {brief(list(matches[1].values()))}; "
+            "choose with --scores"
         )
     return matches[0] if matches else None  # type: ignore[return-value]
 
@@ -83,7 +89,8 @@ def _binary(column: str, labels: Sequence[Any]) -> list[Any] | None:
         return [*[label for label in labels if label not in named], *named]
     if len(labels) > 2:
         raise ValueError(
-            f"{column!r} is the only score column, but the labels are {brief(labels)}; correct them, or pass --ignore or --kind labels"
+            f"{column!r} is the only score column, but the labels are {brief(labels)}; "
+            "correct them, or pass --ignore or --kind labels"
         )
     raise ValueError(f"which of {brief(labels)} does a high {column!r} stand for? Pass --classes NEGATIVE,POSITIVE")
 

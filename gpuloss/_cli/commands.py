@@ -91,7 +91,8 @@ def _metrics(arguments: Namespace, problem: Problem, rows: Rows, options: dict[s
                 positive = problem.titles[int(np.argmin(np.nan_to_num(list(recall.per_class.values())[1], nan=2)))]
     if positive is not None and not set(names) & set(RANKED) - set(AREAS):
         raise ValueError(
-            "--positive chooses the class of the curves in --html; to name the positive of two classes, pass --classes NEGATIVE,POSITIVE"
+            "--positive chooses the class of the curves in --html; "
+            "to name the positive of two classes, pass --classes NEGATIVE,POSITIVE"
         )
     return names, positive
 
@@ -185,13 +186,14 @@ def compare(arguments: Namespace) -> Outcome:
         raise ValueError("compare needs at least two different models: a file for each, or one table and --scores A,B")
     models, first = {}, None
     for name, paths, chosen in jobs:
-        rows = Dataset(paths, label_paths, arguments).whole(first and first.classes, chosen)
+        rows = Dataset(paths, label_paths, arguments).whole(first.classes if first else None, chosen)
         first = first or rows
         if not _same(rows.y, first.y) or not all(
             _same(values, first.sides[side]) for side, values in rows.sides.items()
         ):
             raise ValueError(
-                f"{name} and {jobs[0][0]} have different labels, weights or clusters; the models must share their rows, in one order"
+                f"{name} and {jobs[0][0]} have different labels, weights or clusters; "
+                "the models must share their rows, in one order"
             )
         if first.classes is None and rows.classes is not None and list(rows.classes) != list(range(len(rows.classes))):
             raise ValueError(f"only {name} names its classes; pass --classes")
@@ -221,7 +223,8 @@ def _methods(table: Table, chosen: Sequence[str] | None) -> list[str]:
         t for t in texts + names if re.fullmatch(r"(?i)(avg|average|mean|median|total|sum)\.?( ranks?)?:?", t)
     ]:
         raise ValueError(
-            f"{table.path} has a row or column {summary[0]!r}, which is no data set and no method; remove it, or pass --methods"
+            f"{table.path} has a row or column {summary[0]!r}, which is no data set and no method; "
+            "remove it, or pass --methods"
         )
     if names and all(re.fullmatch(r"-?\d*[.,]\d+", name) for name in names):
         raise ValueError(f"{table.path} seems to have no header; its first line must name the methods")
@@ -251,7 +254,10 @@ def rank(arguments: Namespace) -> Outcome:
         "groups",
         "verdict",
     )
-    plain = {"metrics": dict(zip(names, result.mean_ranks.tolist(), strict=True)), "data_sets": len(result.table)}
+    plain: dict[str, Any] = {
+        "metrics": dict(zip(names, result.mean_ranks.tolist(), strict=True)),
+        "data_sets": len(result.table),
+    }
     plain |= {name: getattr(result, name) for name in fields} | {
         "pairwise": result.pairwise,
         "control": {name: vars(test) for name, test in against.items()},

@@ -20,7 +20,8 @@ MOST_JOINED_BYTES = 1 << 29
 def _concatenated(arrays: Sequence[Array], axis: int = 0) -> Array:
     if len({a.shape[:axis] + a.shape[axis + 1 :] for a in arrays}) > 1:
         raise ValueError(
-            f"the shards do not fit together: they have the shapes {brief(list(dict.fromkeys(a.shape for a in arrays)))}"
+            "the shards do not fit together: "
+            f"they have the shapes {brief(list(dict.fromkeys(a.shape for a in arrays)))}"
         )
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
 
@@ -76,7 +77,8 @@ class Dataset:
             if given is None:
                 if isinstance(source, Arrays) and source.names == [""]:
                     raise ValueError(
-                        f"{path} holds one array, so the labels need a file of their own: gpuloss evaluate SCORES LABELS"
+                        f"{path} holds one array, so the labels need a file of their own: "
+                        "gpuloss evaluate SCORES LABELS"
                     )
                 yield source, files.read_labels(source, self.arguments, False)
                 continue
@@ -89,7 +91,8 @@ class Dataset:
             for name, ids in files.ids_of(source).items() if given.ids else ():
                 if name in given.ids and (differing := ids != given.ids[name][own]).any():
                     raise ValueError(
-                        f"{path} and the labels differ in {name!r} at row {differing.argmax()}; list the same rows in the same order"
+                        f"{path} and the labels differ in {name!r} at row {differing.argmax()}; "
+                        "list the same rows in the same order"
                     )
             sides = {name: values[own] for name, values in given.sides.items()} | files.sides_of(source, self.arguments)
             yield source, Rows(given.y[:, own] if self._label_axis else given.y[own], None, sides, given.classes)

@@ -69,7 +69,7 @@ class Arrays(Mapping[str, Array]):
         if self._suffix == ".safetensors":
             from safetensors import safe_open
 
-            with safe_open(self.path, "numpy") as file:  # type: ignore[no-untyped-call]
+            with safe_open(self.path, "numpy") as file:
                 return dict.fromkeys(file.keys(), self.path.stat().st_size)
         return {"": 0}
 
@@ -77,11 +77,11 @@ class Arrays(Mapping[str, Array]):
         if self._suffix == ".npy":
             return np.lib.format.open_memmap(self.path, "r")
         if self._suffix == ".npz":
-            with np.lib.npyio.NpzFile(self.path, allow_pickle=False) as file:
-                return file[name]
+            with np.load(self.path, allow_pickle=False) as archive:
+                return archive[name]
         from safetensors import safe_open
 
-        with safe_open(self.path, "numpy") as file:  # type: ignore[no-untyped-call]
+        with safe_open(self.path, "numpy") as file:
             if file.get_slice(name).get_dtype() == "BF16":
                 bfloat16()  # teaches NumPy the name
             return file.get_tensor(name)
@@ -89,7 +89,8 @@ class Arrays(Mapping[str, Array]):
     def __getitem__(self, name: str) -> Array:
         if self._sizes[name] > MOST_LOADED_BYTES:
             raise ValueError(
-                f"{self.path} would load {self._sizes[name]:,} bytes, and the limit is {MOST_LOADED_BYTES:,}; use .npy, or shards"
+                f"{self.path} would load {self._sizes[name]:,} bytes, and the limit is {MOST_LOADED_BYTES:,}; "
+                "use .npy, or shards"
             )
         return self._guarded(self._load, name)
 
@@ -113,13 +114,15 @@ def open_file(path: Path, encoding: str) -> Source:
         return Arrays(path)
     if suffix not in TABLE_SUFFIXES:
         raise ValueError(
-            f"{path} has no known format; use {', '.join(ARRAY_SUFFIXES)}, .parquet, .csv or .tsv (pickles are never read)"
+            f"{path} has no known format; "
+            f"use {', '.join(ARRAY_SUFFIXES)}, .parquet, .csv or .tsv (pickles are never read)"
         )
     if suffix not in (".parquet", ".pq") and (size := path.stat().st_size) > MOST_TEXT_BYTES // (
         8 if suffix == ".gz" else 1
     ):
         raise ValueError(
-            f"{path} has {size:,} bytes, and the limit for text is 2 GiB, or 256 MiB compressed; use Parquet, .npy or shards"
+            f"{path} has {size:,} bytes, and the limit for text is 2 GiB, or 256 MiB compressed; "
+            "use Parquet, .npy or shards"
         )
     return Table(path, encoding)
 
@@ -133,7 +136,8 @@ def find(source: Source, name: str) -> str | None:
 def require(source: Source, name: str, option: str) -> str:
     if (found := find(source, name)) is None:
         raise ValueError(
-            f"{source.path} has no {name!r} for --{option}; it has {brief(source.names)}.{suggestion(name, source.names)}"
+            f"{source.path} has no {name!r} for --{option}; "
+            f"it has {brief(source.names)}.{suggestion(name, source.names)}"
         )
     return found
 
@@ -196,11 +200,13 @@ def read_labels(source: Source, arguments: Namespace, alone: bool) -> Rows:
         name = others[0]
         if isinstance(source, Table) and (not isinstance(columns.value_of(name), str) or name in source.texts(name)[1]):
             raise ValueError(
-                f"{source.path} seems to have no header: its first line, {name!r}, is a label; add the line {arguments.label!r}"
+                f"{source.path} seems to have no header: its first line, {name!r}, is a label; "
+                f"add the line {arguments.label!r}"
             )
     if name is None:
         raise ValueError(
-            f"{source.path} has no {arguments.label!r}, only {brief(source.names)}; name the labels with --label, or give a file of labels"
+            f"{source.path} has no {arguments.label!r}, only {brief(source.names)}; "
+            "name the labels with --label, or give a file of labels"
         )
     rows.y = source[name] if isinstance(source, Arrays) else values_of(source, name)
     return rows

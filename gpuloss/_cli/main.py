@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 
+from .._backend import HOST
 from .._drawing.text import printable
 from .._inputs import Options
 from . import commands, doctor, options
@@ -40,3 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for failure in failures:
         print(f"gpuloss: {printable(failure)}", file=sys.stderr)
     return int(bool(failures))
+
+
+def program() -> int:
+    HOST.one_off = sys.argv[1:2] != ["doctor"]
+    return main()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array
+from .._backend import Array, lazy
 
 MOST_COLUMNS = 20_000
 MOST_CELLS = 1 << 29
@@ -18,6 +18,7 @@ _UNEVEN = (
     "its lines differ in their number of cells (a line of spaces counts) or in their line ends, or a quote is open"
 )
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))([eE][+-]?\d+)?")
+_FILLED = "length(coalesce(*COLUMNS(*))) >= 0"  # some cell is not empty
 _BLANKS = "' ' || chr(9) || chr(160)"
 
 
@@ -56,6 +57,8 @@ class Table:
         self._columns: dict[str, tuple[str, str]] = {}
         """Each name's SQL expression and type."""
         self._samples: dict[str, list[str]] = {}
+        self._above = 0  # rows of titles and the header; an OFFSET would read on one thread
+        self._fetched: dict[str, Array] = {}
         if path.suffix.lower() in (".parquet", ".pq"):
             self._source = f"read_parquet({file}, hive_partitioning = false)"
             self._columns = {
@@ -69,11 +72,13 @@ class Table:
                 )
         else:
             self._read_text(
-                f"read_csv({file}, header = false, all_varchar = true, comment = '', hive_partitioning = false, encoding = {_literal(encoding)})"
+                f"read_csv({file}, header = false, all_varchar = true, comment = '', hive_partitioning = "
+                f"false, encoding = {_literal(encoding)})"
             )
         if len(self._columns) > MOST_COLUMNS:
             raise ValueError(
-                f"{path} has {len(self._columns):,} columns, and the limit is {MOST_COLUMNS:,}; use a list column, or .npy"
+                f"{path} has {len(self._columns):,} columns, and the limit is {MOST_COLUMNS:,}; "
+                "use a list column, or .npy"
             )
 
     def _run(self, query: str) -> Any:
@@ -86,7 +91,8 @@ class Table:
         text = " ".join(re.split(r"Possible (?:fix|Solution)|The search space|\nLINE \d", str(error))[0].split())
         if re.search("unicode|utf-8|encod", text, re.IGNORECASE):
             return ValueError(
-                f"{self.path} is not in the expected encoding; save it as UTF-8, or pass --encoding utf-16 or --encoding latin-1"
+                f"{self.path} is not in the expected encoding; "
+                "save it as UTF-8, or pass --encoding utf-16 or --encoding latin-1"
             )
         if "sniffing" in text:
             text = _UNEVEN
@@ -94,7 +100,7 @@ class Table:
 
     def _read_text(self, reader: str) -> None:
         """Find the header among the first rows: titles above it fill fewer cells."""
-        found = self._run(f"FROM {reader} LIMIT {_HEAD_ROWS}")
+        found = self._run(f"FROM {reader} WHERE {_FILLED} LIMIT {_HEAD_ROWS}")
         raw, head = (
             [column[0] for column in found.description],
             [[tidy(cell or "") for cell in row] for row in found.fetchall()],
@@ -120,10 +126,10 @@ class Table:
                     (column, "VARCHAR"),
                     [row[i] for row in head[at + 1 :] if row[i]],
                 )
-        self._source = f"(FROM (FROM {reader} OFFSET {at + 1}) WHERE trim(concat({', '.join(raw)})) <> '')"
+        self._source, self._above = f"{reader} WHERE {_FILLED}", at + 1
 
     def __len__(self) -> int:
-        return int(self._fetch(["count(*)"])[0][0])
+        return len(next(iter(self._fetched.values())) if self._fetched and self._samples else self._fetch(["true"])[0])
 
     @property
     def names(self) -> list[str]:
@@ -141,11 +147,20 @@ class Table:
         return bool(re.match(r"U?(TINY|SMALL|BIG)?INT(EGER)?\b|FLOAT|DOUBLE|DECIMAL", self._columns[name][1]))
 
     def _fetch(self, expressions: Sequence[str]) -> list[Array]:
-        listed = ", ".join(f"{expression} AS c{i}" for i, expression in enumerate(expressions))
-        try:
-            columns = list(self._run(f"SELECT {listed} FROM {self._source}").fetchnumpy().values())
-        except self._error as error:
-            raise self._explained(error) from None
+        """Parsing text is the cost, so the first pass over it takes every column of numbers too."""
+        wanted = [expression for expression in expressions if expression not in self._fetched]
+        if wanted and self._samples and not self._fetched:
+            wanted += [self._as_real(name) for name in self.names if self.is_numeric(name)]
+        if wanted := list(dict.fromkeys(wanted)):
+            listed = ", ".join(f"{expression} AS c{i}" for i, expression in enumerate(wanted))
+            try:
+                found = self._run(f"SELECT {listed} FROM {self._source}").fetchnumpy().values()
+            except self._error as error:
+                raise self._explained(error) from None
+            self._fetched |= {
+                expression: column[self._above :] for expression, column in zip(wanted, found, strict=True)
+            }
+        columns = [self._fetched[expression] for expression in expressions]
         if not len(columns[0]):
             raise ValueError(f"{self.path} has no rows below its header, {', '.join(self.names[:8])}")
         return columns
@@ -155,6 +170,11 @@ class Table:
 
     def texts(self, name: str) -> tuple[Array, list[str]]:
         """A column as codes, and the text of each; an empty cell is ""."""
+        if self._samples.get(name) and all(re.fullmatch("-?(0|[1-9][0-9]?)", cell) for cell in self._samples[name]):
+            numbers = np.ma.filled(self._fetch([self._as_real(name)])[0], np.nan)  # small whole numbers need no strings
+            if np.abs(numbers).max() < 1 << 16 and ((codes := numbers.astype(np.int32)) == numbers).all():
+                low = int(codes.min())
+                return codes - low, list(map(str, range(low, int(codes.max()) + 1)))
         (cells,) = self._fetch([f"coalesce({self._columns[name][0]}::VARCHAR, '')"])
         cells = cells.tolist()
         places: dict[str, int] = {}
@@ -164,14 +184,18 @@ class Table:
     def is_blank(self, name: str) -> bool:
         return name in self._samples and all(cell.lower() in ("-", "na", "n/a", "null") for cell in self._samples[name])
 
-    @property
+    @lazy
     def _has_decimal_commas(self) -> bool:
         """Whether some cell near the top has a comma that cannot be one of thousands."""
         return any(_DECIMAL_COMMA.fullmatch(cell) for cells in self._samples.values() for cell in cells)
 
-    def _as_real(self, name: str, real: str, commas: bool) -> str:
+    def _as_real(self, name: str, real: str = "DOUBLE") -> str:
         """Beside decimal commas, 2.606 may be thousands, so it is no number."""
-        cell = f"replace(replace({self._text(name)}, '.', '?'), ',', '.')" if commas else self._columns[name][0]
+        cell = (
+            f"replace(replace({self._text(name)}, '.', '?'), ',', '.')"
+            if self._has_decimal_commas
+            else self._columns[name][0]
+        )
         return f"try_cast({cell} AS {real})"
 
     def numbers(self, names: Sequence[str], skipped: Array = False) -> Array:
@@ -181,13 +205,13 @@ class Table:
             lengths = np.ma.filled(self._fetch([f"len({expression})"])[0], 0)
             if (uneven := lengths != lengths.max()).any():
                 raise ValueError(
-                    f"{self.path} has {lengths[uneven][0]} values, not {lengths.max()}, in {names[0]!r} at row {uneven.argmax()}"
+                    f"{self.path} has {lengths[uneven][0]} values, not {lengths.max()}, in {names[0]!r} at "
+                    f"row {uneven.argmax()}"
                 )
             (values,) = self._fetch([f"unnest({expression})::{'FLOAT' if kind.startswith('FLOAT') else 'DOUBLE'}"])
             return np.ma.filled(values, np.nan).reshape(len(lengths), -1)
         real = "FLOAT" if all(self._columns[name][1] == "FLOAT" for name in names) else "DOUBLE"
-        commas = self._has_decimal_commas
-        columns = self._fetch([self._as_real(name, real, commas) for name in names])
+        columns = self._fetch([self._as_real(name, real) for name in names])
         for name, column in zip(names, columns, strict=True):
             if (bad := np.ma.getmaskarray(column) & ~np.asarray(skipped)).any():
                 codes, texts = self.texts(name)
@@ -195,6 +219,7 @@ class Table:
                 what = f"{cell!r:.40}, which is not clearly a number," if cell else "an empty cell"
                 hint = "; use one decimal mark, and no thousands separator" * bool(re.search(r"\d[,.]\d", cell))
                 raise ValueError(
-                    f"{self.path} has {what} in the column {name!r} at row {row}, counting from 0 below the header{hint}"
+                    f"{self.path} has {what} in the column {name!r} at row {row}, counting from 0 below the "
+                    f"header{hint}"
                 )
         return np.stack([np.ma.filled(column, np.nan) for column in columns]).T

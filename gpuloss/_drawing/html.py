@@ -26,13 +26,16 @@ TITLES = {
     "critical_difference": "Critical difference; a bar joins methods that do not differ",
 }
 _STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2128; background: #fff; max-width: 1120px; margin: 2rem auto; padding: 0 1rem }
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c2128; background: #fff;
+  max-width: 1120px; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.5rem; margin-bottom: 0; overflow-wrap: anywhere } h2 { font-size: 1.1rem; margin: 2rem 0 .5rem }
 p, small { color: #57606a } small { display: block; font-size: .75rem; white-space: nowrap } .wide { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums } thead th { color: #57606a }
-th, td { padding: .3rem .7rem; text-align: right; border-bottom: 1px solid #d8dee4; font-weight: normal; vertical-align: top }
+th, td { padding: .3rem .7rem; text-align: right; border-bottom: 1px solid #d8dee4;
+  font-weight: normal; vertical-align: top }
 tr > :first-child { text-align: left; padding-left: 0; max-width: 20rem; overflow-wrap: break-word }
-.pictures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 460px), 1fr)); gap: 0 1.5rem } img { max-width: 100% }
+.pictures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 460px), 1fr)); gap: 0 1.5rem }
+img { max-width: 100% }
 """
 
 
@@ -54,7 +57,10 @@ def _table(title: str, header: Sequence[object], rows: Iterable[Sequence[Any]]) 
     body = "".join(
         f"<tr><th>{_text(row[0])}</th>{''.join(f'<td>{_cell(cell)}</td>' for cell in row[1:])}</tr>" for row in rows
     )
-    return f'<h2>{_text(title)}</h2><div class="wide"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    return (
+        f'<h2>{_text(title)}</h2><div class="wide"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody>'
+        "</table></div>"
+    )
 
 
 def _paragraphs(lines: Iterable[str]) -> str:
@@ -83,7 +89,10 @@ def _pictures(pictures: Pictures) -> str:
 def _page(title: str, *parts: str) -> str:
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
     head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
-    head += f'<meta name="viewport" content="width=device-width, initial-scale=1"><title>{_text(title)}</title><style>{_STYLE}</style>'
+    head += (
+        f'<meta name="viewport" content="width=device-width, initial-scale=1"><title>{_text(title)}</title><style>'
+        f"{_STYLE}</style>"
+    )
     return (
         f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body><h1>{_text(title)}</h1>\n'
         + "\n".join(parts)

@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 
 from .._backend import to_numpy
-from .._inputs import Options, is_numeric
+from .._inputs import Options, check_ignore, is_numeric
 from .evaluator import Evaluator
 from .plan import Request
 from .report import Report
@@ -37,10 +37,10 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
     binary = axis is None or scores.ndim == 1 or scores.shape[axis] <= 2
     if options.get("classes") is not None or options.get("multilabel") or not is_numeric(y) or not (hard or binary):
         return options
-    ignored = [value for value in np.atleast_1d(options.get("ignore")).tolist() if isinstance(value, int | float)]
+    ignored = [value for value in check_ignore(options.get("ignore")) if isinstance(value, int | float)]
     kept = ~da.isin(y, ignored) & da.isfinite(y)
     labels = [da.where(kept, values, 0) for values in [y, *[scores.reshape(y.shape)] * hard]]
-    lows, highs = dask.compute([a.min() for a in labels], [a.max() for a in labels])  # type: ignore[attr-defined, no-untyped-call]
+    lows, highs = dask.compute([a.min() for a in labels], [a.max() for a in labels])
     if min(lows) == -1 and max(highs) <= 1:
         return options | {"classes": (-1, 1)}
     return options | {"classes": range(max(2, int(max(highs)) + 1))} if hard else options
@@ -48,7 +48,7 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
 
 def report_of_blocks(y: Any, scores: Any, options: Options, request: Request, by: Any) -> Report:
     given = {"y": y, "scores": scores, "by": by, "weights": options.get("weights"), "clusters": options.get("clusters")}
-    arrays = {name: da.atleast_1d(da.asarray(a)) for name, a in given.items() if a is not None}  # type: ignore[no-untyped-call]
+    arrays = {name: da.atleast_1d(da.asarray(a)) for name, a in given.items() if a is not None}
     arrays = {name: a.compute_chunk_sizes() if np.isnan(a.shape).any() else a for name, a in arrays.items()}
     y, scores = arrays["y"], arrays["scores"]
     # Rows lie along the first axis that is not the classes'.
@@ -59,7 +59,7 @@ def report_of_blocks(y: Any, scores: Any, options: Options, request: Request, by
     for name, array in arrays.items():
         own = axis if array.ndim == scores.ndim else 0
         if array.shape[own] == 1 and name not in ("y", "scores"):
-            array = da.repeat(array, sum(rows), own)  # type: ignore[no-untyped-call]
+            array = da.repeat(array, sum(rows), own)
         if array.shape[own] != sum(rows):
             raise ValueError(f"{name} has {array.shape[own]} rows, but scores has {sum(rows)}")
         blocks[name] = array.rechunk({i: rows if i == own else -1 for i in range(array.ndim)}).to_delayed().ravel()
@@ -68,7 +68,7 @@ def report_of_blocks(y: Any, scores: Any, options: Options, request: Request, by
         name: value for name, value in _with_classes(y, scores, options).items() if name not in (*given, "device")
     }
     settings = frozen({"request": request._asdict(), "options": shared, "groups": None, "memory_limit": np.inf})
-    delayed, device = dask.delayed, options.get("device")  # type: ignore[attr-defined]
+    delayed, device = dask.delayed, options.get("device")
     once = delayed(settings, traverse=False)
     parts = [
         delayed(_block)(once, device, int(start), {name: own[i] for name, own in blocks.items()})

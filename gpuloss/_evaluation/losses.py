@@ -8,7 +8,7 @@ import numpy as np
 from .._backend import Array, to_numpy
 from .._inputs import Batch, Options, Problem, one_of, opened, takes
 from .._metrics import LOSSES, find_metric, require_readable, unknown_name
-from .._primitives import emit
+from .._primitives import Job, emit, sweep_for
 from .._primitives._job import real_dtype, sum_tolerance
 from .._primitives.scan import shifted
 from .plan import Request
@@ -23,14 +23,20 @@ def _effort(options: Options) -> float:
     return 1 + len(cost) / 30 if hasattr(cost, "shape") and np.ndim(cost) == 2 else 1  # type: ignore[arg-type]
 
 
-def _normalized(problem: Problem, batch: Batch, label: Array, weight: Array) -> Array:
-    """Rescale emitted weights within each class to its prior."""
-    backend, k = batch.backend, problem.n_classes
-    support = to_numpy(backend.bincount(label, weight, k))
+def _normalized(problem: Problem, batch: Batch, *more: str) -> tuple[Array, Array]:
+    """Each row's class plus one, or 0 if it does not count, and its weight rescaled within that class to the prior."""
+    backend, sweep = batch.backend, sweep_for(Job(), problem, batch)
+    rows = sweep.add(batch, ["mark", *["mass"] * (batch.weights is not None), *more])
+    header, sums = sweep.totals.read(on_host=True)
+    sweep.check(header, batch)
+    support = sums.tables["classes"][0, 0, 0]
     share = support if problem.prior is None else problem.prior * (support > 0)
     if not 0 < share.sum() < np.inf:
         raise ValueError("no row has weight: every one is ignored, or has weight 0 or a class of prior 0")
-    return weight * backend.native.asarray(share / share.sum() / np.where(support > 0, support, 1))[label]
+    weights = backend.look_up(np.append(0, share / share.sum() / np.where(support > 0, support, 1)), rows["mark"])
+    if batch.weights is not None:
+        weights *= backend.float64(rows["mass"])
+    return rows["mark"], weights
 
 
 def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> float:
@@ -38,11 +44,9 @@ def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> floa
         raise ValueError("a callable loss takes one class a row; call it once for each label of multilabel input")
     require_readable("a callable loss", "scores", problem)
     xp, k = batch.xp, problem.n_classes
-    # "predicted" makes the scan read, and so check, every score.
-    kept, label, weight, _ = emit(problem, batch, "kept", "label", "weight", "predicted")
-    weight = _normalized(problem, batch, label, weight)
+    mark, weight = _normalized(problem, batch, "predicted")  # which makes the scan read, and so check, every score
     if not batch.resident:
-        kept, label, weight = map(to_numpy, (kept, label, weight))
+        mark, weight = to_numpy(mark), to_numpy(weight)
     scores = batch.scores.astype(real_dtype(batch.scores.dtype)).reshape(-1, problem.columns)
     if problem.shift is not None:
         tolerance = sum_tolerance(batch.scores.dtype, problem.columns)
@@ -50,10 +54,10 @@ def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> floa
             scores = shifted(xp, scores.astype(np.float64), problem, xp.asarray(problem.shift), tolerance)
     if problem.columns == 1:
         scores = xp.concat([1 - scores if problem.kind == "probabilities" else -scores, scores], axis=1)
-    if batch.ignore:
-        scores, label, weight = (values[kept > 0] for values in (scores, label, weight))
+    if not mark.all():  # 0 * inf would spoil the sum
+        scores, mark, weight = (values[mark > 0] for values in (scores, mark, weight))
     cost = 1 - np.eye(k) if problem.cost is None else problem.cost
-    value = to_numpy(function(*map(batch.origin.export, (label[:, None] == xp.arange(k), scores, weight, cost))))
+    value = to_numpy(function(*map(batch.origin.export, (mark[:, None] == xp.arange(1, k + 1), scores, weight, cost))))
     if value.size != 1 or value.dtype.kind not in "biufV":
         raise ValueError(f"a callable loss must return one number, not {value.dtype} of the shape {value.shape}")
     return float(value.item())
@@ -135,7 +139,7 @@ def predict(scores: Array, **options: Unpack[Options]) -> Array:
                 raise ValueError("cost and threshold each fix where a score turns positive; pass only one")
             term = "cheapest" if find_metric("mincost", problem).term == "mincost" else term
         xp = batch.backend.native
-        indices = xp.astype(emit(problem, batch, term)[0], xp.int64)
+        indices = emit(problem, batch, term)[0].astype(np.int64)
         if problem.names is None or problem.multilabel:
             return batch.export(indices)
         names = np.asarray(problem.names, dtype=None if len(set(map(type, problem.names))) == 1 else object)
@@ -152,4 +156,4 @@ def normalize_weights(y: Array, **options: Unpack[Options]) -> Array:
     [0.125, 0.125, 0.125, 0.125, 0.5]
     """
     with opened(y, y, options | {"kind": "labels"}) as (problem, batch):
-        return batch.export(_normalized(problem, batch, *emit(problem, batch, "label", "weight")))
+        return batch.export(_normalized(problem, batch)[1])

@@ -1,12 +1,15 @@
 """The one-shot calls that rank the rows."""
 
+import math
 from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from .._backend import Array
-from .._inputs import Batch, Form, Options, one_of, opened, problem_for, takes
+from .._backend import HOST, Array, locate, to_numpy
+from .._inputs import Batch, Form, Options, backend_for, one_of, opened, problem_for, takes
+from .._metrics.ranking import binary_areas
 from .._primitives import Job, sweep_for
+from .._primitives.ranked import Ranked, definition
 from .curves import CostCurve, PrCurve, RocCurve
 from .plan import Plan, Request, plan_for
 from .ranking import AREAS, Rankings, mean_defined, no_rows
@@ -16,6 +19,7 @@ from .state import State, scan
 
 Average = Literal["macro", "weighted", "micro"] | None
 SORTING_EFFORT = 32
+FEW_ROWS = 1 << 15
 _ranking = takes(without=("cost", "threshold"))
 
 
@@ -31,7 +35,35 @@ def rankings_for(plan: Plan, batch: Batch, more: tuple[str, ...] = (), levels: b
     return Rankings(plan.problem, backend, batch.origin, columns, batch, counted)
 
 
+def _few_plain_rows(y: Any, scores: Any, options: Options) -> Ranked | None:
+    """The commonest small call, at half the cost. Anything else, bad input included, takes the full path."""
+    origin = locate(scores)
+    if (
+        options
+        or origin.cuda is not None
+        or type(y) is not type(scores)
+        or not (type(y) is np.ndarray or origin.library == "torch")
+    ):
+        return None
+    if (
+        y.shape != scores.shape
+        or y.ndim != 1
+        or not 0 < y.shape[0] < FEW_ROWS
+        or backend_for(None, origin, 0) is not HOST
+    ):
+        return None
+    y, scores = to_numpy(y), to_numpy(scores)
+    plain = y.dtype.kind in "biu" and scores.dtype in (np.float32, np.float64)
+    return (
+        definition(HOST, scores, y, None, False)
+        if plain and 0 <= np.bitwise_or.reduce(y) <= 1 and not math.isnan(scores.max())
+        else None
+    )
+
+
 def _area(name: str, y: Array, scores: Array, average: Average, options: Options) -> Any:
+    if average == "macro" and (ranked := _few_plain_rows(y, scores, options)):
+        return binary_areas(ranked, None, name != "roc_auc")[AREAS.index(name)]
     one_of("average", average, ("macro", "weighted", "micro", None))
     with opened(y, scores, options, effort=SORTING_EFFORT) as (problem, batch):
         plan = plan_for(problem, Request((name,)), True)

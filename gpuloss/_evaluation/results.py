@@ -186,8 +186,8 @@ class Calibration:
         """Draw the reliability diagram on `ax`, or on a new figure; return the axes."""
         from .._drawing import plots
 
-        arrays = (np.atleast_2d(to_numpy(a)) for a in (self.confidence, self.accuracy, self.weight))
-        return plots.calibration(ax, *arrays, self.ece, self._binary, label)
+        x, y, weight = (np.atleast_2d(to_numpy(a)) for a in (self.confidence, self.accuracy, self.weight))
+        return plots.calibration(ax, x, y, weight, self.ece, self._binary, label)
 
     @classmethod
     def of(cls, tallied: Tallied) -> "Calibration":

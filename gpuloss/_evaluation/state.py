@@ -118,7 +118,7 @@ class State:
                 if missing.all():
                     notes.append(f"{metric.name} is undefined: {why}")
                 elif missing.any():
-                    names = brief([self.problem.titles[i] for i in np.flatnonzero(missing)])
+                    names = brief([self.problem.titles[i] for i in np.flatnonzero(missing).tolist()])
                     notes.append(f"{metric.name} leaves out the labels {names}, for which it is undefined")
         named = dict(zip([metric.name for metric in plan.metrics], over_labels(values).tolist(), strict=True))
         if extras.values:

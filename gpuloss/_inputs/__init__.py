@@ -2,7 +2,18 @@
 
 from ._batch import Batch, Piece, pieces
 from ._faults import Fault, explain, explain_mixed_signs, explain_streamed
-from ._labels import IGNORED_CODE, brief, check_names, distinct, encode, factorize, is_numeric, matches, plain
+from ._labels import (
+    IGNORED_CODE,
+    brief,
+    check_ignore,
+    check_names,
+    distinct,
+    encode,
+    factorize,
+    is_numeric,
+    matches,
+    plain,
+)
 from ._options import Options, fraction, one_of, positive_integer, suggestion, takes
 from ._problem import KINDS, Form, Problem
 from ._read import backend_for, further, glance, is_mapped, opened, problem_for
@@ -20,6 +31,7 @@ __all__ = [
     "backend_for",
     "brief",
     "check_cost",
+    "check_ignore",
     "check_names",
     "check_prior",
     "distinct",

@@ -160,8 +160,8 @@ def identifiers(name: str, keys: Array) -> Array:
         return keys.astype(np.int64, copy=False)
 
     def number(value: Any) -> int:
-        if isinstance(value, numbers.Real) and abs(float(value)) < 2**63 and value == math.floor(value):
-            return math.floor(value)
+        if isinstance(value, int | float) and abs(value) < 2**63 and value == int(value):
+            return int(value)
         return int.from_bytes(hashlib.blake2b(repr(value).encode(), digest_size=8).digest(), signed=True)
 
     codes, values = factorize(np, name, to_numpy(keys))

@@ -85,7 +85,8 @@ def _class_names(scores: Any, labels: Array | None, columns: int, options: Optio
 
 def _count_classes(batch: Batch, options: Options) -> int:
     """For hard labels without `classes`: what a cost or prior implies, or the largest label."""
-    for table in (options.get("cost"), options.get("prior")):
+    tables: tuple[Any, Any] = options.get("cost"), options.get("prior")
+    for table in tables:
         if table is not None and not isinstance(table, str) and not hasattr(table, "items") and np.ndim(table):
             return max(len(table), 2)
     xp, largest = batch.xp, 1.0

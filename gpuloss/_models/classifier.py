@@ -32,7 +32,8 @@ def codes_of(y: Any, classes: Sequence[Any]) -> Array:
     if codes.size and codes.min() < 0:
         row = int(np.argmax(codes < 0))
         raise ValueError(
-            f"y has the label {labels[row : row + 1].tolist()[0]!r} at row {row}, which is not among the classes of training, {brief(classes)}"
+            f"y has the label {labels[row : row + 1].tolist()[0]!r} at row {row}, which is not among the "
+            f"classes of training, {brief(classes)}"
         )
     return codes
 
@@ -51,7 +52,7 @@ def settings_of(classes: Sequence[Any], prior: Any, cost: Any) -> Problem:
     return problem_for({"kind": "labels", "prior": prior, "cost": cost}, 1, 1, tuple(classes))
 
 
-def as_read(scores: Array, kind: str, transform: Any, names: Iterable[Any] | None) -> tuple[Array, str]:
+def as_read(scores: Array, kind: str, transform: Any, names: Iterable[Any] | None) -> tuple[Array, Any]:
     """A model's scores as these metrics must read them, and their kind.
 
     A network's scores are its posteriors. Where only their order or logarithm matters, its logits give those exactly.
@@ -144,7 +145,8 @@ class Classifier:
         source = self._source
         if include_interactions is not None and self.family != "GAM":
             raise ValueError(
-                f"include_interactions is for generalised additive models, and this is a {type(final_step(self.estimator)[1]).__name__}"
+                "include_interactions is for generalised additive models, and this is a "
+                f"{type(final_step(self.estimator)[1]).__name__}"
             )
         if include_interactions and not source.has_interactions:
             raise ValueError("include_interactions is True, but this GAM has no interaction terms")
@@ -225,7 +227,10 @@ class Classifier:
 
     def __repr__(self) -> str:
         name = printable(type(final_step(self.estimator)[1]).__name__)
-        return f"Classifier({name}, {len(self._codes):,} training rows, classes {brief(self.classes)}, default loss {self.default_loss})"
+        return (
+            f"Classifier({name}, {len(self._codes):,} training rows, classes {brief(self.classes)}, default loss "
+            f"{self.default_loss})"
+        )
 
 
 def limits_of(estimator: Any, weighted: bool, prior_given: bool) -> list[str]:
@@ -242,7 +247,8 @@ def limits_of(estimator: Any, weighted: bool, prior_given: bool) -> list[str]:
     if not lost or has_fit_parameter(last, "sample_weight"):
         return []
     return [
-        f"{type(last).__name__} takes no sample_weight, so {' and '.join(lost)} will count in evaluation but not in training"
+        f"{type(last).__name__} takes no sample_weight, so {' and '.join(lost)} will count in evaluation but "
+        "not in training"
     ]
 
 

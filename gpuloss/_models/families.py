@@ -74,7 +74,8 @@ class EstimatorScores:
         self._method = "predict_proba" if self.kind == "probabilities" else "decision_function"
         if not hasattr(model, self._method):
             raise ValueError(
-                f"this {type(last).__name__} has no {self._method}{' and no predict_proba' * (kind is None)}, so it gives no such scores"
+                f"this {type(last).__name__} has no {self._method}{' and no predict_proba' * (kind is None)}, "
+                "so it gives no such scores"
             )
         self.classes = own if classes is None else list(classes)
         if unknown := [name for name in self.classes if name not in own] + [

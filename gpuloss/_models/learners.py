@@ -77,9 +77,9 @@ def compare_learners(
         if not isinstance(X, Mapping) or len(X) < 2:
             raise ValueError("pass X and y, or as X a mapping of at least two names to (X, y) pairs")
         table = [
-            [v.mean[metric] for v in _validations(learners, *data, method, metric, options).values()]
+            [v.mean[metric] for v in _validations(learners, data[0], data[1], method, metric, options).values()]
             for data in X.values()
-        ]  # type: ignore[call-arg]
+        ]
         return friedman(table, higher_is_better(metric), names=list(learners), confidence_level=level)
 
     found = _validations(learners, X, y, method, metric, options)
@@ -109,12 +109,15 @@ class Scorer:
         codes_of(y, source.classes)
         value = evaluate(
             labels_of(y), scores, self.name, kind=kind, classes=source.classes, weights=sample_weight, **options
-        )[self.name]  # type: ignore[arg-type]
+        )[self.name]
         return value if higher_is_better(self.name) else -value
 
 
 def scorer(name: str, *, score_transform: Any = None, **options: Any) -> Scorer:
-    """A ``scoring=`` for scikit-learn's searches. They maximise, so a loss is negated. Options are those of `evaluate`."""
+    """A ``scoring=`` for scikit-learn's searches.
+
+    They maximise, so a loss is negated. Options are those of `evaluate`.
+    """
     # scikit-learn turns a scorer's errors into NaN, so what can be checked is checked now.
     inspect.signature(evaluate).bind(None, None, **options)
     if not is_metric(name) and name not in (*AREAS, *OF_CURVES):

@@ -76,7 +76,8 @@ def splits_for(
         needed, counts = folds if method in ("kfold", "5x2") else 2, np.bincount(codes)
         if counts.min() < needed:
             raise ValueError(
-                f"the class {classes[int(counts.argmin())]!r} has {counts.min()} of the {needed} rows that {method} needs here; use fewer folds, or drop it"
+                f"the class {classes[int(counts.argmin())]!r} has {counts.min()} of the {needed} rows that "
+                f"{method} needs here; use fewer folds, or drop it"
             )
         repeats = positive_integer("n_repeats", REPEATS[method] if n_repeats is None else n_repeats)
         found = _named(
@@ -95,7 +96,8 @@ def splits_for(
     for number, (train, test) in enumerate(splits):
         if not (counts := np.bincount(codes[train], minlength=len(classes))).all():
             raise ValueError(
-                f"split {number} has no training row of the class {classes[int(counts.argmin())]!r}, which is too small for these splits"
+                f"split {number} has no training row of the class {classes[int(counts.argmin())]!r}, which is "
+                "too small for these splits"
             )
         if not len(test):
             raise ValueError(f"split {number} has no test row; use fewer folds")

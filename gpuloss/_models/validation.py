@@ -139,23 +139,24 @@ def validate(
     )
     shared: dict[str, Any] = {"classes": settings.titles, "prior": settings.prior, "cost": settings.cost}
 
-    def report(rows: Array, scores: Array, kind: str, by: Array | None = None) -> Report:
+    def report(rows: Array, scores: Array, kind: Any, by: Array | None = None) -> Report:
         return evaluate(
             labels[rows], scores, names, by, kind=kind, weights=None if weights is None else weights[rows], **shared
-        )  # type: ignore[arg-type]
+        )
 
     tasks = (delayed(_test_scores)(estimator, X, labels, weights, settings, kind, split) for split in splits)
-    parts = []
+    parts: list[Array] = []
     for scores, read_as in progress.shown(Parallel(n_jobs, return_as="generator")(tasks), len(splits), "splits"):
         scores, read_as = as_read(scores, read_as, transform, names)
         if not parts:  # a misspelt metric should not wait for the last split
-            evaluate(labels[:1], scores[:1], names, kind=read_as, classes=settings.titles, cost=settings.cost)  # type: ignore[arg-type]
+            evaluate(labels[:1], scores[:1], names, kind=read_as, classes=settings.titles, cost=settings.cost)
         parts.append(scores)
     rows, scores = np.concatenate([test for _, test in splits]), np.concatenate(parts)
     pooled = report(rows, scores, read_as, np.repeat(np.arange(len(parts)), [len(part) for part in parts]))
     values = {
-        name: np.array([pooled.groups.get(i, {}).get(name, math.nan) for i in range(len(splits))]) for name in pooled
-    }  # type: ignore[call-overload]
+        name: np.array([pooled.groups[i][name] if i in pooled.groups else math.nan for i in range(len(splits))])
+        for name in pooled
+    }
     notes += [
         f"{name} is undefined on {n} of the splits, which its mean leaves out"
         for name, v in values.items()

@@ -19,6 +19,7 @@ BINARY_BLOCK_ROWS = 1 << 19  # so little work a row that handing over the GIL ma
 LOOP_SCORES = 1 << 22
 TEMPORARY_SCORES = 1 << 18
 PRODUCT_SCORES = 1 << 21
+SHARED_FROM = 1 << 20
 
 
 class _Outcome(NamedTuple):
@@ -52,6 +53,14 @@ class Blocks:
         self.regret = rules.regret(self.real) if self.product else None
 
     def _rows_in_block(self) -> int:
+        """Blocks of equal size, and a multiple of four of them if they are then still worth a thread."""
+        rows, most = self.batch.labels.size, self._most_rows()
+        blocks = -(-rows // most)
+        if self.batch.scores.size >= SHARED_FROM:
+            blocks = -(-blocks // 4) * 4
+        return -(-rows // blocks) if rows else 1
+
+    def _most_rows(self) -> int:
         columns = self.problem.columns
         if self.problem.form != Form.MULTICLASS:
             return min(BINARY_BLOCK_ROWS, max(2 * BLOCK_ROWS, self.batch.labels.size // 16))

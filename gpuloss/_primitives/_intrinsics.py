@@ -31,6 +31,10 @@ def loop(function: Any, **options: Any) -> Any:
         return njit(**_OPTIONS | options)(function)
 
 
+def inlined(function: Any) -> Any:
+    return loop(function, forceinline=True)
+
+
 def exact_loop(function: Any) -> Any:
     """A loop whose arithmetic must round exactly as NumPy's does."""
     return loop(function, fastmath=False)
@@ -135,7 +139,7 @@ def _decay(x):  # type: ignore[no-untyped-def]
             .coef
         )
     else:
-        series = [math.log(2) ** n / math.factorial(n) for n in range(degree + 1)]
+        series = np.array([math.log(2) ** n / math.factorial(n) for n in range(degree + 1)])
     leading, *rest = (real(c) for c in [*series[:0:-1], 1])
     coefficients, log2e, zero = tuple(rest), real(math.log2(math.e)), real(0)
     magic = real(1.5 * 2**bits + bias)  # adding it rounds to a whole number, left in the low bits

@@ -38,11 +38,9 @@ class Kept:
         backend, xp, count = self.backend, self.backend.native, len(columns["mark"])
         end, buffers = self.length + count, {}
         for name in self._buffers.keys() | columns.keys():
-            old, new = self._buffers.get(name), columns.get(name)
-            if old is None or new is None:
-                like = new if old is None else old
-                ones = xp.ones((self.length if old is None else count, *like.shape[1:]), dtype=like.dtype)
-                old, new = (ones, new) if old is None else (old, ones)
+            like = columns[name] if name in columns else self._buffers[name]
+            old = self._buffers[name] if name in self._buffers else xp.ones((self.length, *like.shape[1:]), like.dtype)
+            new = columns[name] if name in columns else xp.ones(count, like.dtype)
             if old.dtype != new.dtype:
                 old, new = backend.float64(old), backend.float64(xp.asarray(new))
             if len(old) < end:

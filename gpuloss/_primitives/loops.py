@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array
-from ._intrinsics import at, carrier, cast, decay, from_key, loop, pointer, prefetch, to_key, widen
+from ._intrinsics import at, carrier, cast, decay, from_key, inlined, loop, pointer, prefetch, to_key, widen
 from ._job import FUSED_COST_COLUMNS, real_dtype
 from .scan import Summary
 
-ALONG_FROM = 48
+ALONG_FROM = FUSED_COST_COLUMNS + 1
 """Contiguous rows of this length are vectorised along the row; others across rows."""
-TILE = 512
+TILE = 384
 """Rows in the vectors' direction, when across."""
 _LANES = 64  # rows are padded to a multiple, so that no loop has a scalar remainder
 _RUN = 512  # float32 sums move to float64 after this many scores along a row...
-_DEPTH = 8  # ...and after this many across rows
+_DEPTH = 20  # ...and after this many across rows
 
 TRUTH, TOP, OTHER, TOTAL, SQUARES, LOWEST = range(6)
 BEST, RANK, CHEAPEST = range(3)
@@ -80,6 +80,29 @@ def _along(
             reals[OTHER, row] = from_key(high)
 
 
+@inlined
+def _order(
+    x: Array,
+    first: int,
+    steps: Any,
+    base: int,
+    count: int,
+    top: Array,
+    best: Array,
+    rank: Array,
+    truth: Array,
+    label: Array,
+) -> None:
+    for r in range(count):
+        high, leader, ahead = top[r], best[r], rank[r]
+        for step in range(len(steps)):
+            value, column = x[at(first + step), r], np.int32(base + first + step)
+            leader = column if value > high else leader
+            high = value if (value > high) | (value != value) else high
+            ahead = np.int32(ahead + np.int32((value > truth[r]) | ((value == truth[r]) & (column < label[r]))))
+        top[r], best[r], rank[r] = high, leader, ahead
+
+
 @loop
 def _across(
     address: int,
@@ -117,44 +140,43 @@ def _across(
 
         for base in range(0, columns, depth):
             classes = min(depth, columns - base)
-            for r in range(count):
-                origin[r] = top[r]
             for j in range(classes):
-                column, offset = np.int32(base + j), (base + j) * strides[2]
+                offset = (base + j) * strides[2]
                 if side_by_side:
                     stored = pointer(starts[0] + offset, like)
                     for r in range(count):
                         x[j, r] = widen(stored[r])
-                    for line in range(0, count * size, 64):
-                        prefetch(starts[0] + offset + depth * strides[2] + line)
                 else:
                     for r in range(count):
                         x[j, r] = widen(pointer(starts[r] + offset, like)[0])
+            for r in range(count):
+                origin[r], part[r], part_squares[r] = top[r], zero, zero
+            # Four classes at a time keep a row's state in registers.
+            j = 0
+            while j < classes:
+                if j + 4 <= classes:
+                    _order(x, j, (0, 1, 2, 3), base, count, top, best, rank, truth, label)
+                else:
+                    _order(x, j, (0,), base, count, top, best, rank, truth, label)
+                j += 4 if j + 4 <= classes else 1
+            for j in range(classes if wants & WANT_OTHER else 0):
                 for r in range(count):
-                    value, high = x[j, r], top[r]
-                    best[r] = column if value > high else best[r]
-                    top[r] = value if (value > high) | (value != value) else high
-                if wants & WANT_ORDER:
-                    for r in range(count):
-                        rank[r] += (x[j, r] > truth[r]) | ((x[j, r] == truth[r]) & (column < label[r]))
-                if wants & WANT_OTHER:
-                    for r in range(count):
-                        other[r] = x[j, r] if (x[j, r] > other[r]) & (column != label[r]) else other[r]
+                    other[r] = x[j, r] if (x[j, r] > other[r]) & (np.int32(base + j) != label[r]) else other[r]
             if not wants & WANT_TOTAL:
                 continue
 
-            for r in range(count):
-                part[r] = part_squares[r] = zero
             if wants & LOGITS:
                 for r in range(count if base else 0):
                     scale = np.float64(decay(origin[r] - top[r]))  # 0 if both are -inf, as are the sums
                     total[r], squares[r] = total[r] * scale, squares[r] * scale * scale
-                for j in range(classes):
+            for j in range(classes):
+                for line in range(0, count * size * side_by_side, 64):  # the next classes arrive during the arithmetic
+                    prefetch(starts[0] + (base + j + depth) * strides[2] + line)
+                if wants & LOGITS:
                     for r in range(count):
                         x[j, r] = mass = decay(x[j, r] - top[r])
                         part[r], part_squares[r] = part[r] + mass, part_squares[r] + mass * mass
-            else:
-                for j in range(classes):
+                else:
                     for r in range(count):
                         mass = x[j, r]
                         part[r], part_squares[r] = part[r] + mass, part_squares[r] + mass * mass
@@ -237,7 +259,7 @@ def segment_sum(keys: Array, values: Array | None, size: int) -> Array:
 
 
 @loop
-def _decode(values: Array, classes: int, codes: Array) -> tuple[int, int, int]:
+def _decode(values: Array, classes: int, codes: Array) -> tuple[Any, Any, Any]:
     """Returns the least and the greatest label, and whether any is 0. A bad one makes the least -2."""
     low, high, nonzero = np.int32(classes), np.int32(0), np.int32(1)
     least, limit = cast(-1, values[0]), cast(classes, values[0])

@@ -154,14 +154,15 @@ class Matrix:
 
     def labels(self, columns: range) -> list[Scored]:
         """Some of the binary problems of multilabel input, transposed a block of rows at a time."""
-        xp, arrays = self.backend.native, []
-        for flat in (self.batch.scores, self.mark, self.mass):
-            own = [None] * len(columns) if flat is None else xp.empty((len(columns), self.n_rows), dtype=flat.dtype)
-            step = self.n_rows if len(columns) == 1 else 2048
-            for start in range(0, self.n_rows if flat is not None else 0, step):
-                block = flat.reshape(self.n_rows, -1)[start : start + step, columns.start : columns.stop]
-                own[:, start : start + step] = block.T
-            arrays.append(own)
+        xp, step = self.backend.native, self.n_rows if len(columns) == 1 else 2048
+
+        def transposed(flat: Array) -> Array:
+            own, table = xp.empty((len(columns), self.n_rows), dtype=flat.dtype), flat.reshape(self.n_rows, -1)
+            for start in range(0, self.n_rows, step):
+                own[:, start : start + step] = table[start : start + step, columns.start : columns.stop].T
+            return own
+
+        arrays = [transposed(flat) for flat in (self.batch.scores, self.mark, self.mass) if flat is not None]
         return [Scored(*column) for column in zip(*arrays, strict=True)]
 
     def column(self, index: int) -> Scored:

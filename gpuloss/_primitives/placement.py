@@ -169,7 +169,7 @@ class Placement:
         return self.table.placed(counts)
 
     def outranked(self) -> tuple[Array, Array]:
-        """On the GPU, for classes without groups: each slot's negatives, and the weight of its pairs in the wrong order.
+        """On the GPU, for classes without groups: each slot's negatives, and its pairs in the wrong order.
 
         That is all the AUC needs, and it takes no atomic for each score.
         """

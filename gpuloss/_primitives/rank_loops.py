@@ -17,9 +17,9 @@ _RUN = 256
 @loop
 def split(
     bits: Array, mark: Array, mass: Array | None, carried: Array | None, keys: Array, payload: Array | None
-) -> tuple[int, int, float, float]:
+) -> tuple[Any, Any, float, float]:
     """Fill `keys` from both ends, and `payload` with `carried` or else the row numbers."""
-    front, back = 0, bits.size - 1
+    front, back = np.int64(0), bits.size - 1
     one = cast(1, bits[0])
     sign = cast(one << cast(8 * bits.itemsize - 1, one), one)
     for i in range(bits.size):
@@ -52,7 +52,7 @@ def walk(
     """Append the points of ``keys[begin:end]`` after index `found`; return the last index."""
     one, last = cast(1, keys[0]), keys.size - 1
     sign = cast(one << cast(8 * keys.itemsize - 1, one), one)
-    tp, fp, ones = running[0], running[1], 0
+    tp, fp, ones = running[0], running[1], np.int64(0)
     for i in range(begin, end):
         key, slot = keys[at(i)], at(found + 1)
         if mass is None:

@@ -44,24 +44,24 @@ class Ranked(NamedTuple):
     chunks: Iterator[Points]
 
 
-def _definition(backend: Backend, score: Array, positive: Array, mass: Array | None) -> Ranked:
-    xp = backend.xp
+def definition(backend: Backend, score: Array, positive: Array, mass: Array | None, whole: bool) -> Ranked:
+    """For rows that all count; `positive` is 0 or 1."""
+    xp, n = backend.xp, score.shape[0]
     order = xp.argsort(-score, stable=False)
-    score, positive = xp.take(score, order), xp.take(positive, order)
-    sides = backend.zeros((2, score.shape[0] + 1))
-    sides[0, 1:] = positive if mass is None else positive * (mass := xp.take(mass, order))
-    sides[1, 1:] = (1.0 if mass is None else mass) - sides[0, 1:]
-    thresholds = backend.zeros(score.shape[0] + 1)
-    thresholds[0] = math.inf
-    thresholds[1:] += score  # and -0.0 becomes 0.0
-    is_point = ~backend.zeros(score.shape[0] + 1, "bool")
-    if score.shape[0]:
-        is_point[1:-1] = score[:-1] != score[1:]
-    (ends,) = xp.nonzero(is_point)
-    counts = xp.take(xp.cumulative_sum(sides, axis=1), ends, axis=1)
-    return Ranked(
-        backend, float(counts[1, -1]), float(counts[0, -1]), iter([Points(counts, xp.take(thresholds, ends))])
-    )
+    score, sides = xp.take(score, order), backend.zeros((2, n + 1))
+    sides[0, 1:] = xp.take(positive if mass is None else positive * mass, order)
+    sides[1, 1:] = (1.0 if mass is None else xp.take(mass, order)) - sides[0, 1:]
+    counts, thresholds = xp.cumulative_sum(sides, axis=1), None
+    if whole:
+        thresholds = backend.zeros(n + 1)
+        thresholds[0] = math.inf
+        thresholds[1:] += score  # and -0.0 becomes 0.0
+    if n and xp.any(tied := score[:-1] == score[1:]):
+        is_point = ~backend.zeros(n + 1, "bool")
+        is_point[1:-1] = ~tied
+        (ends,) = xp.nonzero(is_point)
+        counts, thresholds = xp.take(counts, ends, axis=1), xp.take(thresholds, ends) if whole else None
+    return Ranked(backend, float(counts[1, -1]), float(counts[0, -1]), iter([Points(counts, thresholds)]))
 
 
 def from_levels(table: Array, dtype: Any) -> Scored:
@@ -213,7 +213,7 @@ def ranked_counts(backend: Backend, scored: Scored, whole: bool = False, repeats
         if not mark.all():
             score, mark, mass = Scored(score, mark, mass).take(mark != 0)
         mass = None if mass is None else backend.put(mass.astype(np.float64))
-        return _definition(backend, backend.put(score), backend.put(mark - 1.0), mass)
+        return definition(backend, backend.put(score), backend.put(mark - 1.0), mass, whole)
     found = Sorted(backend, scored)
     return Ranked(
         backend, found.negatives, found.positives, (found.on_device if backend.has_kernels else found.on_host)(whole)

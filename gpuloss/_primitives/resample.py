@@ -57,7 +57,7 @@ def resampled_sums(backend: Backend, draws: Draws, words: Array, keys: Array, va
             fields | {"rows": words.size, "entries": len(keys), "runs": _runs(backend, draws, words.size)},
         )
         return out
-    if backend.uses_loops(words.size * replicates):
+    if backend.uses_loops(2 * keys.size * replicates):
         from . import resample_loops
 
         return _on_threads(
@@ -88,13 +88,14 @@ class Ordered(NamedTuple):
         return cls(backend, rows, positive, last, mass)
 
     def placements(self) -> tuple[Array, float, float]:
-        """The weight of the other class ahead of each row, with ties counting half; then the negatives and the positives."""
+        """The other class's weight ahead of each row, with ties counting half; then negatives and positives."""
         xp = self.backend.native
         if self.backend.uses_loops(4 * self.rows.size):
             from . import resample_loops
 
             ahead = np.empty(self.rows.size)
-            return ahead, *resample_loops.placements(self.positive, self.last, self.mass, ahead)
+            negatives, positives = resample_loops.placements(self.positive, self.last, self.mass, ahead)
+            return ahead, negatives, positives
         (ends,) = xp.nonzero(self.last)
         counts = xp.zeros((2, ends.size + 1))
         for side, own in zip(counts, (self.positive, ~self.positive), strict=True):

@@ -84,12 +84,10 @@ _TERMS: dict[str, tuple[Term, str]] = {
     "brier": (_brier, "total squares"),
     "confidence": (_confidence, "total"),
     # Not losses, but wanted row by row in the same way.
-    "kept": (lambda xp, r: xp.ones_like(r.label), ""),
-    "label": (lambda xp, r: r.label, ""),
     "weight": (lambda xp, r: xp.ones_like(r.label) if r.weight is None else r.weight, ""),
     "mark": (_mark, ""),
     "mass": (lambda xp, r: r.weight, ""),
-    "group": (lambda xp, r: r.slot // r.problem.n_labels, ""),
+    "group": (lambda xp, r: r.cell // (r.problem.n_labels * r.problem.n_classes), ""),
     "score": (lambda xp, r: r.score, ""),
     "truth": (lambda xp, r: r.truth, "best"),  # for ranking, which needs the whole row checked
     "predicted": (lambda xp, r: r.predicted, "best"),
@@ -119,7 +117,7 @@ def dtype(name: str, problem: Problem, batch: Batch) -> Any:
         return real_dtype(batch.weights.dtype)
     if name == "score" and problem.shift is None and (problem.columns == 1 or problem.kind == "probabilities"):
         return real_dtype(batch.scores.dtype)
-    return np.dtype(np.int32 if name in ("kept", "label", "group", "predicted", "cheapest") else np.float64)
+    return np.dtype(np.int32 if name in ("group", "predicted", "cheapest") else np.float64)
 
 
 def cuda_name(name: str) -> str:

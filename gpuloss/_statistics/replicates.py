@@ -49,7 +49,10 @@ class _Moments:
 
 
 class Sample:
-    """One model's rows, as native columns. `problems` gives the binary problem of each `chosen` column, to be ranked."""
+    """One model's rows, as native columns.
+
+    `problems` gives the binary problem of each `chosen` column, to be ranked.
+    """
 
     def __init__(
         self,
@@ -143,13 +146,16 @@ class Sample:
         words, skew = draws.words(units[order.rows]), partial(ranking.skew_of, self.prior)
         curves = [name for name in names if name not in ranking.Areas._fields]
         if not curves and (backend.has_kernels or backend.uses_loops(words.size * draws.replicates * self.n_problems)):
-            positives, negatives, *sums = order.area_sums(draws, words, skew if "average_precision" in names else None)
-            return ranking.shares(*sums, positives, negatives + 0 * skew(positives, negatives))._asdict()
+            positives, negatives, wrong, gained = order.area_sums(
+                draws, words, skew if "average_precision" in names else None
+            )
+            return ranking.shares(wrong, gained, positives, negatives + 0 * skew(positives, negatives))._asdict()
         rows = []
         for counts in map(to_numpy, order.points(draws, words)):
             positives, negatives = counts[..., -1]
             factors = np.ones(len(positives)) * skew(positives, negatives)
-            areas = ranking.shares(*ranking.area_sums(np, factors[:, None], counts), positives, negatives + 0 * factors)
+            wrong, gained = ranking.area_sums(np, factors[:, None], counts)
+            areas = ranking.shares(wrong, gained, positives, negatives + 0 * factors)
             rows.append([*areas[:2], *[ranking.of_curves(name, counts, factors, areas.roc_auc) for name in curves]])
         return dict(zip([*ranking.Areas._fields[:2], *curves], np.concatenate(rows, axis=1), strict=True))
 

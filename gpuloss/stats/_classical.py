@@ -27,7 +27,8 @@ def _differences(a: Any, b: Any) -> Array:
     first, second = finite_table("a", a), finite_table("b", b)
     if first.shape != second.shape:
         raise ValueError(
-            f"a and b must hold one value for each of the same splits, but have the shapes {first.shape} and {second.shape}"
+            f"a and b must hold one value for each of the same splits, but have the shapes {first.shape} and "
+            f"{second.shape}"
         )
     return _cleaned(first, second)
 

@@ -77,12 +77,18 @@ class Friedman:
     def verdict(self) -> str:
         evidence = f"p = {self.pvalue:.3g}, at the {100 * (1 - self.confidence_level):g}% level"
         if not self.significant:
-            return f"There is not enough evidence that the methods differ ({evidence}), which does not show that they are equal."
+            return (
+                f"There is not enough evidence that the methods differ ({evidence}), which does not show that "
+                "they are equal."
+            )
         best = self.groups[0][0]
         beaten = [text.printable(name) for name in self.names if name not in self.groups[0]]
         if not beaten:
             return f"The methods differ ({evidence}), but Nemenyi's test separates no pair."
-        return f"The methods differ ({evidence}): {text.printable(best)} ranks best, and is better than {', '.join(beaten)}."
+        return (
+            f"The methods differ ({evidence}): "
+            f"{text.printable(best)} ranks best, and is better than {', '.join(beaten)}."
+        )
 
     def holm(self, control: Any) -> dict[Any, TestResult]:
         """Each other method against `control`, with p-values adjusted by Holm's procedure."""
@@ -120,7 +126,10 @@ class Friedman:
 
     def __repr__(self) -> str:
         rows = sorted(zip(self.names, self._ranks.tolist(), strict=True), key=lambda row: row[1])
-        title = f"Friedman test ({self.method}): F {self.statistic:.4g}, critical {self.critical:.4g}; critical difference {self.critical_difference:.4g}"
+        title = (
+            f"Friedman test ({self.method}): F {self.statistic:.4g}, critical {self.critical:.4g}; "
+            f"critical difference {self.critical_difference:.4g}"
+        )
         return "\n".join([title, text.table(rows, ["method", "mean rank"]), self.verdict])
 
 
@@ -149,6 +158,7 @@ def _permuted(ranks: Array, n_resamples: int, rng: Any) -> tuple[str, Array, Arr
 
 
 def _named_table(table: Any, names: Sequence[Any] | None) -> tuple[Array, list[Any]]:
+    header: list[Any] | None
     if isinstance(table, Mapping):
         header, values = list(table), finite_table("table", list(table.values())).T
     else:

@@ -94,11 +94,17 @@ class Question(NamedTuple):
             claim = {"two-sided": "differs from", "greater": "is higher than", "less": "is lower than"}[
                 self.alternative
             ]
-            return f"There is not enough evidence that the {what} of {a} {claim} {b} ({evidence}), which does not show that they are equal."
+            return (
+                f"There is not enough evidence that the {what} of {a} {claim} {b} ({evidence}), which does not "
+                "show that they are equal."
+            )
         better = ""
         if self.higher_is_better is not None:
             better = f", so {a if (estimate > 0) == self.higher_is_better else b.removeprefix('that of ')} is better"
-        return f"The {what} of {a} is {'higher' if estimate > 0 else 'lower'} than {b} by {abs(estimate):.4g}{better} ({evidence})."
+        return (
+            f"The {what} of {a} is {'higher' if estimate > 0 else 'lower'} than {b} by "
+            f"{abs(estimate):.4g}{better} ({evidence})."
+        )
 
     def between(self) -> "Question":
         """The same for two models, not a model and a number."""
@@ -144,4 +150,4 @@ def holm(pvalues: Sequence[float]) -> list[float]:
     """P-values adjusted by Holm's step-down method, which bounds the chance of any false rejection."""
     order, adjusted = np.argsort(pvalues, kind="stable"), np.empty(len(pvalues))
     adjusted[order] = np.minimum(np.maximum.accumulate(np.asarray(pvalues)[order] * np.arange(len(order), 0, -1)), 1)
-    return adjusted.tolist()  # type: ignore[no-any-return]
+    return adjusted.tolist()

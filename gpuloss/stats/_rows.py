@@ -255,7 +255,8 @@ def mcnemar(
 ) -> McNemar:
     """Do two models differ in accuracy on the same rows?
 
-    `a` and `b` are scores; if they have the shape of `y`, and neither `kind` nor `threshold` is given, predicted labels.
+    `a` and `b` are scores; if they have the shape of `y`, and
+    neither `kind` nor `threshold` is given, predicted labels.
 
     >>> mcnemar([0, 1, 1, 1], [0, 1, 1, 0], [0, 0, 0, 0]).table.tolist()
     [[1, 2], [0, 1]]
