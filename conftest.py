@@ -10,6 +10,7 @@ from gpuloss._primitives import ranked
 from tests.support import backends
 from tests.support.emulated import Emulated
 
+collect_ignore = ["tests/support/ranks.py"]  # a script
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("MPLBACKEND", "agg")
 

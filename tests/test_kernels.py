@@ -45,7 +45,7 @@ def test_every_entry_point_compiles_for_sm_80_and_sm_90_without_spills(use, monk
 
 def run_on_the_emulator(body):
     """With the arguments of kernels/fused.cu: `out` has 256 values."""
-    backend, out = Emulated(), np.zeros(256)
+    out = (backend := Emulated()).zeros(256)
     source = (
         sources.assemble("fused.cu", ()).split("INLINE double at_least")[0]
         + f"\nKERNEL trial(const Args a) {{ {body} }}"

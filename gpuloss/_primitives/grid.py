@@ -32,7 +32,7 @@ def _cells(xp: Any, keys: Array, kind: str | None, cells: int) -> Array:
         keys, octaves = keys * 2.0**16, 32
     half = cells // 2
     steps = ((xp.abs(keys) + 1).view(np.int64) - _ONE) >> (53 - (half // octaves).bit_length())
-    steps = xp.clip(steps, 0, half - 1)
+    steps = xp.minimum(xp.maximum(steps, 0), half - 1)  # the portable clip would wait for the device
     return xp.where(keys < 0, half - 1 - steps, half + steps)
 
 

@@ -39,8 +39,12 @@ class Kept:
         end, buffers = self.length + count, {}
         for name in self._buffers.keys() | columns.keys():
             like = columns[name] if name in columns else self._buffers[name]
-            old = self._buffers[name] if name in self._buffers else xp.ones((self.length, *like.shape[1:]), like.dtype)
-            new = columns[name] if name in columns else xp.ones(count, like.dtype)
+            old = (
+                self._buffers[name]
+                if name in self._buffers
+                else xp.ones((self.length, *like.shape[1:]), dtype=like.dtype)
+            )
+            new = columns[name] if name in columns else xp.ones(count, dtype=like.dtype)
             if old.dtype != new.dtype:
                 old, new = backend.float64(old), backend.float64(xp.asarray(new))
             if len(old) < end:

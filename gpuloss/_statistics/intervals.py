@@ -8,7 +8,7 @@ import numpy as np
 
 from .._backend import Array
 
-FEW_DEGREES = 20
+FEW_DEGREES = 10
 
 
 @dataclass(frozen=True)

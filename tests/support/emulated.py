@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from gpuloss._backend import Host, Kernel, sources
+from gpuloss._backend import HOST, Backend, Host, Kernel, sources, to_numpy
+
+from .device_arrays import DeviceArray, Namespace, on_device, on_host, refuse_host
 
 HEADER = Path(__file__).with_name("emulator.h")
 CACHE = Path(__file__).parents[2] / ".kernel_cache"
@@ -76,14 +78,26 @@ class EmulatedKernel(Kernel):
         assert failure is None, failure.decode()
 
 
-class Emulated(Host):
+def _with_device_arrays(method):
+    def wrapped(self, *arguments):
+        refuse_host(*arguments)
+        return on_device(method(HOST, *on_host(arguments)))
+
+    return wrapped
+
+
+class Emulated(Backend):
     """Host memory stands for device memory. With `staged`, inputs count as host arrays."""
 
     name = "emulated"
-    has_kernels = True
-    processors = 1
-    has_bfloat16_products = True
+    xp = native = Namespace()
+    has_kernels = has_bfloat16_products = True
     compiles_for_gpu = False
+
+    add_at, bincount, segment_totals, sort, sort_pairs, sort_segments, float64 = (
+        _with_device_arrays(getattr(Host, name))
+        for name in ("add_at", "bincount", "segment_totals", "sort", "sort_pairs", "sort_segments", "float64")
+    )
 
     def __init__(self, staged=False):
         self.staged = staged
@@ -92,16 +106,30 @@ class Emulated(Host):
     def holds(self, origin):
         return not self.staged
 
-    def uses_loops(self, elements, streaming=False):
-        return False
+    def adopt(self, x, owner):
+        array = to_numpy(x)
+        if self.staged or array.dtype.kind not in "biufV":
+            return array
+        return on_device(array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("=")))
+
+    def put(self, array):
+        return array if isinstance(array, DeviceArray) else on_device(np.array(array, order="K"))
+
+    def get(self, array):
+        assert isinstance(array, DeviceArray)
+        return on_host(array).copy()
+
+    def lower(self, array):
+        return array
+
+    def look_up(self, table, keys):
+        return self.put(table)[keys]
 
     def matmul(self, a, b, out):
         out[...] = a.astype(out.dtype) @ b.astype(out.dtype).T
 
-    def put(self, array):
-        return np.array(array, order="K") if self.staged else array
-
     def address(self, array):
+        assert isinstance(array, DeviceArray), "a kernel was given a host array"
         self.arrays.pop(byte_bounds(array), None)
         self.arrays[byte_bounds(array)] = array
         if len(self.arrays) > 64:
@@ -111,7 +139,7 @@ class Emulated(Host):
     def glance(self, x):
         if self.staged or type(x) is not np.ndarray or not (x.dtype.isnative and x.flags.aligned and x.size):
             return None
-        return (x.dtype, x.shape, x.strides, x.ctypes.data % 16), self.address(x)
+        return (x.dtype, x.shape, x.strides, x.ctypes.data % 16), self.address(on_device(x))
 
     def kernel(self, file, entry, macros):
         source = sources.assemble(file, macros)
