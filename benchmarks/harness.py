@@ -78,7 +78,7 @@ class Bench:
         if self.rehearsal or (warm and first > 1):
             return first
         times = [self._once(call)]
-        while sum(times) < (0.04 if self.gpu else 0.4) or (len(times) < 3 and sum(times) < 0.3):
+        while sum(times) < (0.04 if self.gpu else 0.4) or (len(times) < 3 and sum(times) < (0.3 if warm else 5)):
             times.append(self._once(call))
         return statistics.median(times)
 

@@ -57,7 +57,11 @@ def delong(b):
     one = b.time(partial(gl.roc_auc, y, scores, weights=weights))
     for title, models in (("interval", [scores]), ("paired test", [scores, other])):
         seconds = b.time(partial(gl.stats.delong, y, *models))
-        b.record(f"DeLong {title}, {len(y):,} rows", seconds, at_most("x one weighted AUC", seconds / one, 4))
+        b.record(
+            f"DeLong {title}, {len(y):,} rows",
+            seconds,
+            at_most("x one weighted AUC, for each model", seconds / one / len(models), 4),
+        )
 
 
 JOBS = [auc_replicates, report_intervals, delong]

@@ -244,3 +244,17 @@ def test_a_file_of_format_one_still_opens(backend):
     y, scores, names = ["yes", "yes", "no", "yes", "no", "no"], [2, 2, 2, 1, -1, 0], COUNTED + RANKED
     options = {"classes": ["no", "yes"], "cost": {"fn": 5, "fp": 1}, "prior": [3, 1], "weights": [1, 2, 3, 4, 5, 1]}
     assert_same(evaluator.result(), gl.evaluate(y, scores, names, list("aabbab"), kind="logits", **options))
+
+
+def test_plain_batches_that_are_tallied_late(fast, rng):
+    y, scores = sample(rng, 9000, 40)
+    y[[700, 5000]] = -100
+    evaluator, weights = gl.Evaluator(kind="logits", ignore=-100), np.ones(9000)
+    weights[8900:] = 2
+    for start in range(0, 8900, 100):
+        evaluator.update(y[start : start + 100], buffer := scores[start : start + 100].copy())
+        buffer[:] = np.nan
+        if start == 4000:
+            assert pickle.loads(pickle.dumps(evaluator)).result().rows == evaluator.result().rows == 4099
+    evaluator.update(y[8900:], scores[8900:], weights[8900:])
+    assert_same(evaluator.result(), gl.evaluate(y, scores, kind="logits", ignore=-100, weights=weights), np.float32)

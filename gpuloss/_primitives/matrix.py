@@ -150,7 +150,9 @@ class Matrix:
 
     @lazy
     def _true_keys(self) -> Array:
-        return self.keys(self.truth, slice(None))
+        truth, step = self.truth, self.n_rows if self.backend.has_kernels else 1 << 16
+        blocks = [slice(start, start + step) for start in range(0, self.n_rows, step)]
+        return self.backend.native.concat(list(threads.imap(lambda own: self.keys(truth[own], own), blocks)))  # type: ignore[index]
 
     def labels(self, columns: range) -> list[Scored]:
         """Some of the binary problems of multilabel input, transposed a block of rows at a time."""

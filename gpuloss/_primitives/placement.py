@@ -61,7 +61,7 @@ class Table:
     def search(self) -> tuple[Array, Array, Array]:
         """The keys, the guide, and each slot's frame, as kernels/place.cu reads them."""
         xp, slot = self.backend.native, self.slot
-        buckets = 4 if self.size < 1 << 23 else 1  # for each key
+        buckets = 4 if self.size < 8192 * self.n_slots else 2  # for each key; a long guide would leave the cache
         position = xp.abs(self.keys).view(np.int64).astype(np.float64) if self.by_bits else self.keys
         low, last = position[self.starts], buckets * (self.ends + 1 - self.starts) - 1
         with np.errstate(all="ignore"):
@@ -187,7 +187,7 @@ def column_tiles(matrix: Matrix, micro: bool) -> list[range]:
     if micro or not matrix.uses_loops:
         return [range(k)]
     fitting = TILE_POSITIVES * (8 if matrix.cells else k) // max(matrix.n_rows, 1)
-    width = max(TILE_COLUMNS, fitting) if fitting or k > TILE_COLUMNS else 1
+    width = max(TILE_COLUMNS, fitting) if fitting or k > TILE_COLUMNS else 5
     rounds = -(-k // (width * threads.count()))
     tasks = min(k, rounds * threads.count())
     return [range(k * i // tasks, k * (i + 1) // tasks) for i in range(tasks)]

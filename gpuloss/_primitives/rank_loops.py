@@ -154,7 +154,7 @@ def place(
                     if members is not None:
                         slot[r] = members[at(side + r * step)] * slots_in_group
             scores = address + i * strides[0] + first * strides[1] + column * strides[2]
-            ahead = (own * strides[2]) % 64 == 0  # once for each cache line
+            ahead = (own * strides[2]) % 64 == 0 and strides[1] > 128  # once for each cache line of a long row
             for r in range(count):
                 key[r] = widen(pointer(scores + r * strides[1], like)[0])
             for r in range(count if ahead else 0):

@@ -29,24 +29,21 @@ def influence(backend: Backend, scored: Scored) -> Influence:
     if not (m and n):
         return Influence(math.nan, values + math.nan, 0)
     ahead, negatives, positives = order.placements()
-    auc = min(
-        max(
-            1 - float(ahead @ (positive if order.mass is None else positive * order.mass)) / positives / negatives, 0.0
-        ),
-        1.0,
-    )
-    corrections = [math.sqrt(size / (size - 1)) if size > 1 else math.nan for size in (n, m)]
-    means, scales = (
-        xp.asarray([auc * positives, (1 - auc) * negatives]),
-        xp.asarray(corrections) * xp.asarray([1, -1]) / (positives * negatives),
-    )
+    step = positive.size if backend.has_kernels else BLOCK_ROWS
+    blocks = [slice(start, start + step) for start in range(0, positive.size, step)]
 
-    def scatter(start: int) -> None:
-        own = slice(start, start + step)
-        side = positive[own].view(np.uint8)
-        found = (ahead[own] - xp.take(means, side)) * xp.take(scales, side)
+    def wrong_pairs(own: slice) -> float:
+        return float((ahead[own] * (positive[own] if order.mass is None else positive[own] * order.mass[own])).sum())
+
+    auc = min(max(1 - math.fsum(threads.imap(wrong_pairs, blocks)) / positives / negatives, 0.0), 1.0)
+    corrections = [math.sqrt(size / (size - 1)) if size > 1 else math.nan for size in (n, m)]
+    means = xp.asarray([auc * positives, (1 - auc) * negatives])
+    scales = xp.asarray([corrections[0], -corrections[1]]) / (positives * negatives)
+
+    def scatter(own: slice) -> None:
+        side = positive[own].astype(np.int64)
+        found = (ahead[own] - means[side]) * scales[side]
         values[order.rows[own]] = found if order.mass is None else found * order.mass[own]
 
-    step = positive.size if backend.has_kernels else BLOCK_ROWS
-    list(threads.imap(scatter, range(0, positive.size, step)))
+    list(threads.imap(scatter, blocks))
     return Influence(auc, values, min(m, n))
