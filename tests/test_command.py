@@ -191,6 +191,11 @@ def test_options_mirror_the_librarys(run):
     assert found["intervals"]["mincost"]["low"] == close(expected.intervals["mincost"].low)
 
 
+def test_groups_that_look_alike_are_pointed_out(run):
+    FRAME.assign(site=["south"] * 59 + ["South."]).to_csv("t.csv")
+    assert "'South.' and 'south' differ only in spelling" in run("evaluate t.csv --kind logits --by site")
+
+
 def test_requirements_gate(run):
     write(CSV)
     run("evaluate t.csv --kind logits --require accuracy>=0.3 --require mcc>0")

@@ -140,6 +140,7 @@ def test_the_training_prior_applies_to_test_data_unless_another_is_given():
     wrong = model.predict(X[40:110]) != Y[40:110]
     assert model.loss(X[40:110], Y[40:110]) == close(np.mean([wrong[Y[40:110] == c].mean() for c in range(3)]))
     assert model.loss(X[40:110], Y[40:110], prior="empirical") == close(wrong.mean())
+    assert model.loss(X, np.where(Y == 2, -1, Y), ignore=-1) == model.loss(X[:100], Y[:100])
     assert "that of the training data" in str(model.evaluate(X, Y))
     assert "the one given" in str(model.evaluate(X, Y, prior=[1, 2, 3]))
 

@@ -1,9 +1,11 @@
 """evaluate, compare and rank. Each returns what to print, and the checks that failed."""
 
+import itertools
 import json
 import re
+import unicodedata
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -117,6 +119,15 @@ def _worst_classes(report: gl.Report) -> str:
     )
 
 
+def _look_alikes(names: Iterable[Any]) -> Iterator[str]:
+    """Notes on groups that may be one, spelt in two ways."""
+    first: dict[str, Any] = {}
+    for name in names:
+        key = re.sub(r"\W", "", unicodedata.normalize("NFKC", name).casefold()) if isinstance(name, str) else ""
+        if key and first.setdefault(key, name) != name:
+            yield f"the groups {first[key]!r} and {name!r} differ only in spelling, and are kept apart"
+
+
 def evaluate(arguments: Namespace) -> Outcome:
     score_paths, label_paths = _paths(arguments)
     _prepare(arguments, [*score_paths, *label_paths])
@@ -151,7 +162,7 @@ def evaluate(arguments: Namespace) -> Outcome:
         notes.append(f"the positive class is {problem.names[1]!r}")
     if positive is not None:
         notes.append(f"the curves set {positive!r} against the rest")
-    report = replace(report, notes=(*report.notes, *notes))
+    report = replace(report, notes=(*report.notes, *notes, *itertools.islice(_look_alikes(report.groups), 5)))
     if missing := [r.metric for r in arguments.require if r.metric not in report]:
         raise ValueError(f"--require needs a metric, and {missing[0]} is no number")
     checks = [{"test": str(r), "value": report[r.metric], "met": r.holds(report[r.metric])} for r in arguments.require]

@@ -8,7 +8,7 @@ import numpy as np
 from .._backend import Array, is_float
 from .._backend.fusion import Program
 from .._inputs import Batch, Form, Problem, fraction, positive_integer
-from .._metrics import NAMES, Weighted, default_metrics, find_metric, job_for, require_readable
+from .._metrics import NAMES, Weighted, default_metrics, find_metric, is_metric, job_for, require_readable, unknown_name
 from .._primitives.grid import grid_shape
 from .curves import CURVES
 from .ranking import AREAS, OF_CURVES, column_of
@@ -45,6 +45,9 @@ class Request(NamedTuple):
             metrics = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(map(str, metrics)))
             if not metrics:
                 raise ValueError("metrics is empty; name at least one, or leave it out for the default report")
+            for name in metrics:
+                if not is_metric(name) and name not in VIEWS + RANKED + BINNED:
+                    raise unknown_name(name, {*NAMES, *VIEWS, *RANKED, *BINNED}, "metrics")
         request = cls(metrics, bins if type(bins) is int and bins > 0 else positive_integer("bins", bins), positive)
         if confidence_level is None:
             return request
@@ -72,7 +75,7 @@ class Plan:
         self.ranked = [name for name in names if name in RANKED]
         self.binned = [name for name in names if name in BINNED]
         others = VIEWS + RANKED + BINNED
-        self.metrics = [find_metric(name, problem, {*NAMES, *others}) for name in names if name not in others]
+        self.metrics = [find_metric(name, problem) for name in names if name not in others]
         self.column = column_of(problem, request.positive)
         self._check_ranking()
         needed = self.metrics

@@ -189,7 +189,7 @@ class Report(Mapping[str, float]):
     def _summary(self) -> str:
         problem = self._tallied.problem
         noun = "labels" if problem.multilabel else "classes"
-        title = f"{self.rows:,} rows, {len(self.classes):,} {noun}, on {self.device}"
+        title = f"{self.rows:,} row{'s' * (self.rows != 1)}, {len(self.classes):,} {noun}, on {self.device}"
         if problem.prior is not None:
             title += f"; prior {brief([round(p, 4) for p in problem.prior[:9].tolist()])}"
         if self.intervals:

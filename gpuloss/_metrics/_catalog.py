@@ -148,11 +148,10 @@ def unknown_name(name: object, known: Iterable[str], argument: str) -> ValueErro
     )
 
 
-def find_metric(name: str, problem: Problem, known: Iterable[str] = NAMES, argument: str = "metrics") -> Metric:
-    """A metric by name, checked against what the scores are. `known` is for the error message."""
-    metric = _named(name) if isinstance(name, str) else None
-    if metric is None:
-        raise unknown_name(name, known, argument)
+def find_metric(name: str, problem: Problem) -> Metric:
+    """A metric by name, checked against what the scores are."""
+    if (metric := _named(name)) is None:
+        raise unknown_name(name, NAMES, "metrics")
     require_readable(name, metric.reads, problem)
     if metric.term and metric.term.startswith(OUTSIDE_TOP):
         k = int(metric.term.removeprefix(OUTSIDE_TOP))

@@ -12,7 +12,18 @@ from .._backend import Array, to_numpy
 from .._drawing.text import printable
 from .._evaluation import calls, losses
 from .._evaluation.report import Report
-from .._inputs import Problem, brief, check_names, distinct, encode, one_of, positive_integer, problem_for
+from .._inputs import (
+    IGNORED_CODE,
+    Problem,
+    brief,
+    check_ignore,
+    check_names,
+    distinct,
+    encode,
+    one_of,
+    positive_integer,
+    problem_for,
+)
 from .._metrics import MARGIN_LOSSES, needs_probabilities
 from .families import EstimatorScores, ModuleScores, family_of, final_step, is_module, require_sklearn
 from .transforms import check_transform, posteriors, transformed
@@ -25,12 +36,12 @@ def labels_of(y: Any) -> Array:
     return labels.reshape(-1)
 
 
-def codes_of(y: Any, classes: Sequence[Any]) -> Array:
+def codes_of(y: Any, classes: Sequence[Any], ignore: Any = None) -> Array:
     """Each label's index among the classes."""
     labels = labels_of(y)
-    codes = encode(np, labels, classes, ())
-    if codes.size and codes.min() < 0:
-        row = int(np.argmax(codes < 0))
+    codes = encode(np, labels, classes, check_ignore(ignore))
+    if (unknown := (codes < 0) & (codes != IGNORED_CODE)).any():
+        row = int(unknown.argmax())
         raise ValueError(
             f"y has the label {labels[row : row + 1].tolist()[0]!r} at row {row}, which is not among the "
             f"classes of training, {brief(classes)}"
@@ -111,7 +122,8 @@ class Classifier:
         self._inlier = None
         if self.family == "one-class SVM" and self.y is not None and len(found := distinct(self.y)) == 1:
             self._inlier = found[0]
-        self._codes = self._coded(X, self.y)
+        self._training_labels = self._labels(X, self.y)
+        self._codes = codes_of(self._training_labels, self.classes)
         self.score_transform = check_transform(score_transform)
         settings = settings_of(self.classes, prior, cost)
         self._given_prior, self._given_weights = settings.prior, None if weights is None else to_numpy(weights).copy()
@@ -125,14 +137,15 @@ class Classifier:
         self.notes: tuple[str, ...] = ()
         self._resubstituted: dict[bool, tuple[object, Array]] = {}
 
-    def _coded(self, X: Any, y: Any) -> Array:
-        if self.family == "one-class SVM":  # inliers are +1
+    def _labels(self, X: Any, y: Any, ignore: Any = None) -> Array:
+        """Checked labels. A one-class SVM's inliers are +1."""
+        if self.family == "one-class SVM":
             y = np.ones(n_rows(X), int) if y is None else labels_of(y)
             y = y if self._inlier is None else np.where(y == self._inlier, 1, -1)
         if y is None:
             raise ValueError("y is missing; only a one-class SVM needs no labels")
-        require_same_length(X, codes := codes_of(y, self.classes))
-        return codes
+        require_same_length(X, codes_of(y, self.classes, ignore))
+        return labels_of(y)
 
     @property
     def default_loss(self) -> str:
@@ -169,13 +182,8 @@ class Classifier:
             own |= {"weights": self._given_weights, "prior": self.prior if "weights" in options else self._given_prior}
         elif self.family != "one-class SVM":  # whose training prior would drop every outlier
             own["prior"] = self.prior
-        codes = self._codes if X is None else self._coded(X, y)
-        return function(
-            np.array(self.classes, dtype=None if len(set(map(type, self.classes))) == 1 else object)[codes],
-            scores,
-            **arguments,
-            **own | options,
-        )
+        labels = self._training_labels if X is None else self._labels(X, y, options.get("ignore"))
+        return function(labels, scores, **arguments, **own | options)
 
     def scores(self, X: Any, *, include_interactions: bool | None = None) -> Array:
         """The scores that the losses read, in the order of `classes`."""

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._evaluation.calls import evaluate
-from .._evaluation.ranking import AREAS, OF_CURVES
+from .._evaluation.plan import Request
 from .._inputs import fraction
-from .._metrics import NAMES, higher_is_better, is_metric, unknown_name
+from .._metrics import higher_is_better
 from .._statistics import Interval
 from ..stats import Friedman, TestResult, corrected_t_test, five_by_two, friedman
 from ..stats._compare import Comparison, corrected
@@ -120,6 +120,5 @@ def scorer(name: str, *, score_transform: Any = None, **options: Any) -> Scorer:
     """
     # scikit-learn turns a scorer's errors into NaN, so what can be checked is checked now.
     inspect.signature(evaluate).bind(None, None, **options)
-    if not is_metric(name) and name not in (*AREAS, *OF_CURVES):
-        raise unknown_name(name, (*NAMES, *AREAS, *OF_CURVES), "name")
+    Request.of(name)
     return Scorer(name, options | {"score_transform": check_transform(score_transform)})

@@ -187,7 +187,7 @@ def column_tiles(matrix: Matrix, micro: bool) -> list[range]:
     if micro or not matrix.uses_loops:
         return [range(k)]
     fitting = TILE_POSITIVES * (8 if matrix.cells else k) // max(matrix.n_rows, 1)
-    width = max(TILE_COLUMNS, fitting) if fitting or k > TILE_COLUMNS else 5
+    width = max(TILE_COLUMNS, fitting) if fitting or k > TILE_COLUMNS else 1
     rounds = -(-k // (width * threads.count()))
     tasks = min(k, rounds * threads.count())
     return [range(k * i // tasks, k * (i + 1) // tasks) for i in range(tasks)]

@@ -16,7 +16,9 @@ def finite_table(name: str, values: Any) -> Array:
     try:
         array = np.array(to_numpy(values), np.float64)
     except (TypeError, ValueError):
-        raise ValueError(f"{name} must hold numbers in a regular shape, with no missing cell") from None
+        raise ValueError(
+            f"{name} must hold numbers in a regular shape, with no missing cell and no column of names"
+        ) from None
     if not np.isfinite(array).all():
         at = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name}{at} is {array[tuple(at)]}; every cell needs a finite value")
