@@ -122,3 +122,9 @@ def test_faults_found_before_the_scan(y, scores, options, message):
 def test_a_misspelt_option_is_named():
     with pytest.raises(TypeError, match=r"no option 'weight'. Did you mean 'weights'"):
         gl.loss(Y, S, "hinge", weight=[1, 1, 1])
+
+
+@pytest.mark.parametrize("metric", ["hinge", "accuracy"])
+def test_a_binary_nan_is_found(backend, metric):
+    with pytest.raises(ValueError, match="NaN at row 70"):
+        gl.evaluate(np.ones(99), np.where(np.arange(99) == 70, np.nan, 1), metric, kind="decision")

@@ -126,6 +126,8 @@ def test_one_binary_score_may_be_infinite(backend):
 
 def test_exponential_loss_is_computed_in_float64(backend):
     assert gl.loss([1], np.float32([-100]), "exponential", kind="decision") == close(np.exp(100.0))
+    for f in (np.linspace(-349, 349, 99), np.linspace(-700, 700, 99)):
+        assert gl.loss(np.ones(99), f, "exponential", "none", kind="decision") == pytest.approx(np.exp(-f), 1e-12, 0)
 
 
 def test_signed_labels_and_binary_margins(backend):

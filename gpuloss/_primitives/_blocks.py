@@ -58,7 +58,8 @@ class Blocks:
         blocks = -(-rows // most)
         if self.batch.scores.size >= SHARED_FROM:
             blocks = -(-blocks // 4) * 4
-        return -(-rows // blocks) if rows else 1
+        each = -(-rows // blocks) if rows else 1
+        return -(-each // 128) * 128 if each > 2048 else each  # whole vectors
 
     def _most_rows(self) -> int:
         columns = self.problem.columns

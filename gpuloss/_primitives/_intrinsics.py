@@ -122,7 +122,7 @@ def _widen(stored):  # type: ignore[no-untyped-def]
 
 
 def decay(x: Any) -> Any:
-    """exp(x) for x <= 0, to the last bit or two. Results whose square would be subnormal are 0."""
+    """exp(x), short of overflow, to the last few bits. Results whose square would be subnormal are 0."""
     raise NotImplementedError
 
 

@@ -27,12 +27,21 @@ WANT_ORDER, WANT_OTHER, WANT_TOTAL, LOGITS = 1, 2, 4, 8
 
 
 @loop
+def _aligned(size: int, dtype: Any) -> Array:
+    """Starting on a cache line. Numba aligns to half of one, which splits every 64-byte access."""
+    spare = np.empty(size + 16, dtype)
+    skip = (64 - np.int64(spare.ctypes.data) % 64) % 64 // spare.itemsize
+    return spare[skip : skip + size]
+
+
+@loop
 def _along(
     address: int, like: Any, shape: Any, strides: Any, labels: Array, wants: int, reals: Array, whole: Array
 ) -> None:
     _, inner, columns = shape
     padded = (columns + _LANES - 1) // _LANES * _LANES
-    x = np.full(padded, -np.inf, reals.dtype)
+    x = _aligned(padded, reals.dtype)
+    x[:] = -np.inf
     zero, lowest_key, highest_key = cast(0, x[0]), to_key(x[0]), to_key(-x[0])
     for row in range(labels.size):
         start = address + row // inner * strides[0] + row % inner * strides[1]
@@ -118,11 +127,11 @@ def _across(
     _, inner, columns = shape
     depth = columns if regret.size else _DEPTH
     real = reals.dtype
-    x, starts = np.empty((depth, TILE), real), np.empty(TILE, np.int64)
-    truth, top, origin, other = np.empty(TILE, real), np.empty(TILE, real), np.empty(TILE, real), np.empty(TILE, real)
-    lowest, part, part_squares = np.empty(TILE, real), np.empty(TILE, real), np.empty(TILE, real)
-    total, squares = np.empty(TILE, np.float64), np.empty(TILE, np.float64)
-    label, best, rank = np.empty(TILE, np.int32), np.empty(TILE, np.int32), np.empty(TILE, np.int32)
+    x, starts = _aligned(depth * TILE, real).reshape(depth, TILE), np.empty(TILE, np.int64)
+    truth, top, origin, other = _aligned(TILE, real), _aligned(TILE, real), _aligned(TILE, real), _aligned(TILE, real)
+    lowest, part, part_squares = _aligned(TILE, real), _aligned(TILE, real), _aligned(TILE, real)
+    total, squares = _aligned(TILE, np.float64), _aligned(TILE, np.float64)
+    label, best, rank = _aligned(TILE, np.int32), _aligned(TILE, np.int32), _aligned(TILE, np.int32)
     zero, floor = cast(0, top[0]), cast(-np.inf, top[0])
     size = np.int64(np.empty(1, type(like)).itemsize)
 
@@ -294,6 +303,21 @@ def signed(score: Array, label: Array) -> Array:
     out = np.empty(score.size, score.dtype)
     _signed(plain(score), plain(label), out)
     return out
+
+
+@loop
+def _exp(values: Array, out: Array) -> bool:
+    beyond = False
+    for i in range(out.size):
+        out[i] = decay(np.float64(values[i]))
+        beyond |= not abs(values[i]) < 350
+    return beyond
+
+
+def wide_exp(values: Array) -> Array:
+    """exp in float64, at twice NumPy's speed within the range of `decay`."""
+    out = np.empty(values.size)
+    return np.exp(values, out=out, dtype=np.float64) if _exp(plain(values), out) else out
 
 
 def plain(array: Array) -> Array:

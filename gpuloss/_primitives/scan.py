@@ -187,6 +187,9 @@ class Rows:
             return self.loops.signed(self.score, self.label)
         return self.score * (2 * self.xp.astype(self.label, self.score.dtype) - 1)
 
+    def wide_exp(self, x: Array) -> Array:
+        return self.loops.wide_exp(x) if self.loops else self.xp.exp(self.xp.astype(x, self.xp.float64))
+
     def _column(self, positive: Array) -> Array:
         """A binary row's second score where `positive`, else its first; one p stands for (1 - p, p)."""
         first = self._first if self.problem.columns == 2 else 1 - self._last

@@ -72,7 +72,7 @@ def _pair(xp: Any, r: Rows) -> Array:
 # Each term's formula, and what it needs of a multiclass row beyond the true-class score.
 _TERMS: dict[str, tuple[Term, str]] = {
     "binodeviance": (lambda xp, r: _softplus(xp, -2 * r.truth), ""),
-    "exponential": (lambda xp, r: xp.exp(_wide(xp, -r.truth)), ""),
+    "exponential": (lambda xp, r: r.wide_exp(-r.truth), ""),
     "hinge": (lambda xp, r: xp.maximum(1 - r.truth, 0.0), ""),
     "logit": (lambda xp, r: _softplus(xp, -r.truth), ""),
     "quadratic": (lambda xp, r: xp.square(1 - _wide(xp, r.truth)), ""),
