@@ -60,9 +60,9 @@ def flat_memory(b):
         _feed(evaluator.update, [batch] * length)
         return evaluator.result()
 
-    seconds = b.time(partial(stream, 200))
-    short, long = (b.memory(partial(stream, length)) for length in (20, 200))
-    b.record("stream of 200 batches", seconds, at_most("x the memory of 20", long / short, 1.05), memory=long)
+    seconds = b.time(partial(stream, 1000))
+    short, long = (b.memory(partial(stream, length)) for length in (100, 1000))
+    b.record("stream of 1,000 batches", seconds, at_most("x the memory of 100", long / short, 1.05), memory=long)
 
 
 def host_arrays(b):

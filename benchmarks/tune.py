@@ -18,7 +18,7 @@ from .harness import Bench
 
 F32, BF16 = torch.float32, torch.bfloat16
 NARROW = {"bytes_in_flight": (32, 64, 128), "waves": (2, 8)}
-WIDE = {"depth": (4, 8), "resident": (2, 3), "streaming": (False, True), "ahead": (0, 2)}
+WIDE = {"depth": (4, 8), "resident": (2, 3), "waves": (2, 8)}
 STRIDED = {"strided_depth": (8, 16), "resident": (2, 4)}
 CASES = [
     *[(k, F32, False, NARROW) for k in (3, 10)],

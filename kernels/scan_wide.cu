@@ -6,7 +6,6 @@
 //
 // TEAM     threads on one row: 2 to 32, or the whole block
 // DEPTH    loads that each has in flight
-// STREAMING, AHEAD  load past L1; prefetch this many chunks ahead
 // ALIGNED  every row starts and ends on a 16-byte boundary
 #include "summary.cuh"
 
@@ -34,7 +33,7 @@ INLINE int head_of(const SCORE* scores) { return ALIGNED ? 0 : int(-u64(scores) 
 
 // One lane's share of the aligned body. Ties with the true class count in the vectors
 // before the one that holds it; the owner adds those inside that vector.
-INLINE Summary scan_body(const SCORE* scores, int columns, int label, REAL truth, const Vector* limit) {
+INLINE Summary scan_body(const SCORE* scores, int columns, int label, REAL truth) {
     const int head = head_of(scores), vectors = label < 0 ? 0 : (columns - head) / V;
     const Vector* body = (const Vector*)(scores + head);
     const int before = min(max(label - head, 0) / V, vectors);
@@ -49,14 +48,7 @@ INLINE Summary scan_body(const SCORE* scores, int columns, int label, REAL truth
         Vector loaded[DEPTH] = {};
 #pragma unroll
         for (int d = 0; d < DEPTH; d++)
-            if (is_loaded(at + d * TEAM)) {
-                if (STREAMING) load_streaming(loaded[d].words, body + at + d * TEAM);
-                else loaded[d] = body[at + d * TEAM];
-            }
-        if (const int member = threadIdx.x % TEAM; AHEAD && member * 8 < DEPTH * TEAM) {
-            const Vector* line = body + (at - member) + AHEAD * DEPTH * TEAM + member * 8;
-            if (line < limit) prefetch(line);
-        }
+            if (is_loaded(at + d * TEAM)) loaded[d] = body[at + d * TEAM];
         REAL x[DEPTH * V], top = s.top;
 #pragma unroll
         for (int d = 0; d < DEPTH; d++) {
@@ -119,8 +111,6 @@ KERNEL scan(const Args a) {
     const u32 begin = u32(rounds * worker / workers * TEAMS),
               end = u32(min(rounds * (worker + 1) / workers * TEAMS, a.rows));
     const int lane = threadIdx.x % 32, columns = int(a.columns);
-    // Prefetches stay inside the last row's end; it is the array's if the rows ascend.
-    const Vector* limit = (const Vector*)(Place(a, u32(a.rows) - 1).scores(a) + columns);
     const bool owner = !WHOLE_BLOCK || threadIdx.x < 32;
 
     for (u32 first = begin; first < end; first += 32) {
@@ -137,7 +127,7 @@ KERNEL scan(const Args a) {
         for (int round = 0; round < LANES && first + round * TEAMS < end; round++) {
             Summary part = scan_body((const SCORE*)__shfl_sync(ALL_LANES, u64(scores), round, LANES), columns,
                                      __shfl_sync(ALL_LANES, r.label, round, LANES),
-                                     __shfl_sync(ALL_LANES, r.truth, round, LANES), limit);
+                                     __shfl_sync(ALL_LANES, r.truth, round, LANES));
             part.merge_lanes<LANES>();
             if (lane % LANES == round) body = part;
         }

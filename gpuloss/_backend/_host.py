@@ -19,11 +19,16 @@ def _maximum(a: Array, b: Array) -> Array:
     return a.clip(b, np.inf) if type(b) is float and a.size > 4096 else np.maximum(a, b)
 
 
+def _minimum(a: Array, b: Array) -> Array:
+    return a.clip(-np.inf, b) if type(b) is float and a.size > 4096 else np.minimum(a, b)
+
+
 # NumPy, with the array methods in place of the Python wrappers that double a small operation's cost.
 _METHODS = ("sum", "max", "min", "any", "all", "argmax", "reshape", "take", "argsort", "nonzero", "astype")
 _QUICKER = {name: getattr(np.ndarray, name) for name in _METHODS} | {
     "cumulative_sum": np.ndarray.cumsum,
     "maximum": _maximum,
+    "minimum": _minimum,
 }
 NAMESPACE = SimpleNamespace(**vars(np) | _QUICKER)
 

@@ -10,8 +10,8 @@ from ._arrays import Origin
 from ._base import Backend
 from ._host import HOST
 
-# Below this much work, copying host scores to the GPU costs more than the job
-# (docs/performance.md). The unit is one float32 score scanned.
+# Below this much work, host scores stay on the CPU. The unit is one float32 score scanned.
+# Both sizes are estimates; ``python -m benchmarks --device cuda worth_a_copy`` measures the first.
 WORTH_A_COPY = 1 << 26
 WORTH_STARTING = 1 << 34
 """The same for a process that would load CuPy and start the device for this one job."""

@@ -28,8 +28,6 @@ class Tuning(NamedTuple):
     block_row_bytes: int = 1 << 15
     """From here a whole block takes each row."""
     depth: int = 4
-    streaming: bool = False
-    ahead: int = 0
     strided_depth: int = 8
     shared_bytes: int = 24 << 10
     """For the tally's tables."""

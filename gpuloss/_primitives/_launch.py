@@ -81,8 +81,7 @@ def _shape(
         team = THREADS
     aligned = stored.alignment == 16 and row_bytes % 16 == 0
     settings = {"TEAM": team, "DEPTH": min(tuning.depth, 2) if size == 1 else tuning.depth, "ALIGNED": aligned}
-    settings |= {"STREAMING": tuning.streaming, "AHEAD": tuning.ahead, "SUM_TYPE": "double"}
-    return "scan_wide.cu", THREADS // team, settings
+    return "scan_wide.cu", THREADS // team, settings | {"SUM_TYPE": "double"}
 
 
 @lru_cache(1024)

@@ -17,8 +17,11 @@ from .scan import Rows
 Term = Callable[[Any, Rows], Array]
 
 
-def _softplus(xp: Any, x: Array) -> Array:
-    return xp.maximum(x, 0.0) + xp.log1p(xp.exp(-xp.abs(x)))
+def _logistic_loss(xp: Any, m: Array) -> Array:
+    """log(1 + exp(-m)), without overflow."""
+    loss = xp.log1p(xp.exp(-xp.abs(m)))
+    loss -= xp.minimum(m, 0.0)
+    return loss
 
 
 def _sigmoid(xp: Any, x: Array) -> Array:
@@ -27,6 +30,13 @@ def _sigmoid(xp: Any, x: Array) -> Array:
 
 def _wide(xp: Any, x: Array) -> Array:
     return xp.astype(x, xp.float64, copy=False)
+
+
+def _quadratic(xp: Any, r: Rows) -> Array:
+    miss = xp.astype(r.truth, xp.float64)  # a copy, so that the rest can be in place
+    miss -= 1
+    miss *= miss
+    return miss
 
 
 def _cost(xp: Any, r: Rows, predicted: Array) -> Array:
@@ -38,7 +48,7 @@ def _log_loss(xp: Any, r: Rows) -> Array:
     if r.problem.form == Form.MULTICLASS:
         return _wide(xp, r.top) - r.truth + xp.log(r.total) if logits else -xp.log(r.truth)
     if logits:
-        return _softplus(xp, -r.signed_score)
+        return _logistic_loss(xp, r.signed_score)
     return -xp.where(r.label == 1, xp.log(r.score), xp.log1p(-r.score))
 
 
@@ -71,11 +81,11 @@ def _pair(xp: Any, r: Rows) -> Array:
 
 # Each term's formula, and what it needs of a multiclass row beyond the true-class score.
 _TERMS: dict[str, tuple[Term, str]] = {
-    "binodeviance": (lambda xp, r: _softplus(xp, -2 * r.truth), ""),
+    "binodeviance": (lambda xp, r: _logistic_loss(xp, 2 * r.truth), ""),
     "exponential": (lambda xp, r: r.wide_exp(-r.truth), ""),
     "hinge": (lambda xp, r: xp.maximum(1 - r.truth, 0.0), ""),
-    "logit": (lambda xp, r: _softplus(xp, -r.truth), ""),
-    "quadratic": (lambda xp, r: xp.square(1 - _wide(xp, r.truth)), ""),
+    "logit": (lambda xp, r: _logistic_loss(xp, r.truth), ""),
+    "quadratic": (_quadratic, ""),
     "margin": (lambda xp, r: _wide(xp, r.truth) - r.other, "other best"),
     "classiferror": (lambda xp, r: xp.astype(r.predicted != r.label, xp.float32), "best"),
     "classifcost": (lambda xp, r: _cost(xp, r, r.predicted), "best"),

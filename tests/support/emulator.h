@@ -149,9 +149,6 @@ inline long long __double_as_longlong(double x) { return bits_as<long long>(x); 
 inline double __longlong_as_double(long long x) { return bits_as<double>(x); }
 inline float half_to_float(unsigned short x) { return float(bits_as<_Float16>(x)); }
 inline float fast_exp2(float x) { return x < -126 ? 0 : exp2f(x); }
-struct alignas(16) Sixteen { unsigned words[4]; };
-inline void load_streaming(unsigned (&words)[4], const void* address) { const Sixteen x = *(const Sixteen*)address; memcpy(words, &x, 16); }
-inline void prefetch(const void* address) { emulator::check(uintptr_t(address), 1); }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
 
