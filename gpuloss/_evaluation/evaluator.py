@@ -166,10 +166,10 @@ class Evaluator:
     def _add(self, state: State, batch: Batch) -> None:
         """Fit the state and a further batch to each other, and add it."""
         self._require_alike(state, batch.groups is not None, batch.clusters is not None, batch.scores.dtype)
-        sweep, xp, before = state.sweep, batch.xp, vars(state.sweep.totals).copy()
+        sweep, xp = state.sweep, batch.xp
         if self._groups is None and batch.group_names is not None and batch.groups is not None:
             batch.groups = xp.asarray(self._places(state, batch.group_names).astype(np.int32))[batch.groups]
-            before = vars(sweep.totals).copy()
+        before = vars(sweep.totals).copy()
         if batch.weights is not None and not sweep.totals.layout.weighted:
             sweep.totals.add_row_counts()
             self._replays.clear()

@@ -23,12 +23,12 @@ FEW_ROWS = 1 << 15
 _ranking = takes(without=("cost", "threshold"))
 
 
-def rankings_for(plan: Plan, batch: Batch, more: tuple[str, ...] = (), levels: bool = False) -> Rankings:
+def rankings_for(plan: Plan, batch: Batch, levels: bool = False) -> Rankings:
     """Check the rows, and write out what ranking them takes, and `more`; nothing is tallied."""
     backend = batch.backend
     sweep = sweep_for(Job(tallied=False, levels=levels), plan.problem, batch)
-    names = [] if levels else [*plan.terms(batch, bool(plan.ranked)), *more]
-    columns = scan(sweep, batch, names, borrow=True)
+    names = [] if levels else plan.terms(batch, bool(plan.ranked))
+    columns = scan(sweep, batch, names)
     header, sums = sweep.totals.read(on_host=True)
     sweep.check(header, batch)
     counted = (sums.tables["levels"], batch.scores.dtype) if levels else None

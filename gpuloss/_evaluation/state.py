@@ -23,21 +23,18 @@ from .results import Tallied
 FINISH_ON_DEVICE_FROM = 1 << 16
 
 
-def scan(sweep: Sweep, batch: Batch, names: list[str], borrow: bool) -> dict[str, Array]:
-    """Add a batch, and return these terms. With `borrow`, scores that need no change are not copied."""
+def scan(sweep: Sweep, batch: Batch, names: list[str]) -> dict[str, Array]:
+    """Add a batch, and return these terms. Scores that need no change are borrowed, not copied."""
     scores, problem = batch.scores, sweep.problem
-    if (
-        borrow := borrow
-        and "score" in names
+    borrow = (
+        "score" in names
         and problem.columns == 1
         and (batch.resident or not batch.backend.has_kernels)
-    ):
-        borrow = (
-            is_float(scores.dtype)
-            and scores.dtype == terms.dtype("score", problem, batch)
-            and scores.flags.c_contiguous
-            and problem.shift is None
-        )
+        and is_float(scores.dtype)
+        and scores.dtype == terms.dtype("score", problem, batch)
+        and scores.flags.c_contiguous
+        and problem.shift is None
+    )
     columns = sweep.add(batch, [name for name in names if not (borrow and name == "score")])
     if borrow:
         columns["score"] = scores.reshape(-1)
@@ -88,7 +85,7 @@ class State:
                 batch.clusters is not None
             )
             self.kept.require_room(batch.labels.size, size + whole_rows * problem.columns * batch.scores.itemsize)
-        columns = scan(self.sweep, batch, names, borrow=True)
+        columns = scan(self.sweep, batch, names)
         if plan.binned:
             add_to_grid(self.sweep.totals, Matrix.of(problem, self.backend, columns, batch))
         if self.kept is None:

@@ -150,14 +150,12 @@ inline double __longlong_as_double(long long x) { return bits_as<double>(x); }
 inline float half_to_float(unsigned short x) { return float(bits_as<_Float16>(x)); }
 inline float fast_exp2(float x) { return x < -126 ? 0 : exp2f(x); }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
-inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
 
 // As on the device, NaN loses to any number.
 template <class T> inline T max(T a, T b) { return a > b || b != b ? a : b; }
 template <class T> inline T min(T a, T b) { return a < b || b != b ? a : b; }
 
 inline void __syncthreads() { emulator::meet(emulator::block, THREADS); }
-inline void __syncwarp() { emulator::post(0); }
 template <class T> UNCHECKED T __shfl_sync(unsigned, T x, int lane, int width = 32) {
     T y;
     memcpy(&y, emulator::post(x) + (threadIdx.x % 32 / width * width + lane % width), sizeof y);
