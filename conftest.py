@@ -12,6 +12,7 @@ from tests.support.emulated import Emulated
 
 collect_ignore = ["tests/support/ranks.py"]  # a script
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parent / ".kernel_cache"))
 os.environ.setdefault("MPLBACKEND", "agg")
 
 

@@ -148,7 +148,7 @@ def test_signed_zeros_tie_and_subnormals_do_not(backend, k):
 def test_many_small_pieces_give_the_same(backend, monkeypatch, k):
     small = _device.TUNING._replace(piece_rows=150, staged_bytes=3000, temporary_bytes=2000)
     monkeypatch.setattr(_device, "TUNING", small)
-    for name in ("BLOCK_ROWS", "BINARY_BLOCK_ROWS", "TEMPORARY_SCORES", "PRODUCT_SCORES"):
+    for name in ("LOOP_ROWS", "TEMPORARY_ROWS", "TEMPORARY_SCORES", "PRODUCT_SCORES"):
         monkeypatch.setattr(_blocks, name, 190)
     rng = np.random.default_rng(4)
     y, scores = sample(rng, 400, k)

@@ -88,8 +88,12 @@ class Backend(ABC):
         """A native array in float64, with subnormal values kept."""
         return array.astype(np.float64, copy=False)
 
-    def uses_loops(self, elements: int, streaming: bool = False) -> bool:
-        """Whether a job of this many scores runs on the Numba loops."""
+    def compiles(self, scores: int, streaming: bool = False) -> bool:
+        """Whether a pass over this many scores runs as a vector loop."""
+        return False
+
+    def uses_loops(self, elements: int) -> bool:
+        """Whether ranking or resampling this many values runs on the Numba loops."""
         return False
 
     def segment_sum(self, keys: Array, values: Array | None, size: int) -> Array:

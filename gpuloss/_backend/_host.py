@@ -1,17 +1,24 @@
 """NumPy on the CPU."""
 
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from ._arrays import Array
 from ._base import Backend
 
-# Loading Numba costs about half a second, which a small job never earns back.
-# A stream repeats its job, so it starts earlier.
+# Loading LLVM costs about 60 ms and Numba half a second, which a small job never earns back.
+# A stream repeats its job, so it starts earlier. The choice rests on sizes alone, so that results repeat.
+COMPILED_FROM = 1 << 14
+STREAMING_COMPILED_FROM = 1 << 9
+ONE_OFF_COMPILED_FROM = 1 << 22
 LOOPS_FROM = 1 << 20
-STREAMING_LOOPS_FROM = 1 << 15
 ONE_OFF_LOOPS_FROM = 1 << 25
+
+
+def _any(a: Array, **options: Any) -> Array:
+    return a.any(**options) if options else np.count_nonzero(a) > 0
 
 
 def _maximum(a: Array, b: Array) -> Array:
@@ -19,16 +26,12 @@ def _maximum(a: Array, b: Array) -> Array:
     return a.clip(b, np.inf) if type(b) is float and a.size > 4096 else np.maximum(a, b)
 
 
-def _minimum(a: Array, b: Array) -> Array:
-    return a.clip(-np.inf, b) if type(b) is float and a.size > 4096 else np.minimum(a, b)
-
-
 # NumPy, with the array methods in place of the Python wrappers that double a small operation's cost.
-_METHODS = ("sum", "max", "min", "any", "all", "argmax", "reshape", "take", "argsort", "nonzero", "astype")
+_METHODS = ("sum", "max", "min", "all", "argmax", "reshape", "take", "argsort", "nonzero", "astype")
 _QUICKER = {name: getattr(np.ndarray, name) for name in _METHODS} | {
     "cumulative_sum": np.ndarray.cumsum,
     "maximum": _maximum,
-    "minimum": _minimum,
+    "any": _any,
 }
 NAMESPACE = SimpleNamespace(**vars(np) | _QUICKER)
 
@@ -48,8 +51,13 @@ class Host(Backend):
     def zeros(self, shape: int | tuple[int, ...], dtype: str = "float64") -> Array:
         return np.zeros(shape, dtype)
 
-    def uses_loops(self, elements: int, streaming: bool = False) -> bool:
-        return elements >= (STREAMING_LOOPS_FROM if streaming else ONE_OFF_LOOPS_FROM if self.one_off else LOOPS_FROM)
+    def compiles(self, scores: int, streaming: bool = False) -> bool:
+        return scores >= (
+            ONE_OFF_COMPILED_FROM if self.one_off else STREAMING_COMPILED_FROM if streaming else COMPILED_FROM
+        )
+
+    def uses_loops(self, elements: int) -> bool:
+        return elements >= (ONE_OFF_LOOPS_FROM if self.one_off else LOOPS_FROM)
 
     def segment_sum(self, keys: Array, values: Array | None, size: int) -> Array:
         return self.bincount(keys, values, size)

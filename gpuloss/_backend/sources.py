@@ -1,7 +1,5 @@
 """Assemble the CUDA sources, compile them, and pack their arguments."""
 
-import contextlib
-import hashlib
 import os
 import re
 import struct
@@ -11,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ._arrays import Array, is_bfloat16
-from .atomic import replacing
+from .stored import compiled_once
 
 THREADS = 256
 """Threads in a block, for every kernel."""
@@ -101,15 +99,6 @@ def cached_binary(source: str, architecture: int) -> bytes:
     """Compile once per machine, keeping the binary in CuPy's cache folder."""
     from cupy.cuda import nvrtc
 
-    key = hashlib.sha256(f"{nvrtc.getVersion()} {architecture} {source}".encode()).hexdigest()
-    path = Path(os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")).expanduser() / f"gpuloss-{key}.bin"
-    with contextlib.suppress(OSError):
-        stored = path.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            return stored[32:]
-    binary, _ = compile_source(source, architecture)
-    with contextlib.suppress(OSError):  # without a cache, only time is lost
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(hashlib.sha256(binary).digest() + binary)
-    return binary
+    folder = os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")
+    identity = f"{nvrtc.getVersion()} {architecture} {source}"
+    return compiled_once(folder, identity, lambda: compile_source(source, architecture)[0])

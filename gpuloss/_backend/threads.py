@@ -5,7 +5,6 @@ and after a fork.
 """
 
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -17,7 +16,6 @@ import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
-_NAME = "gpuloss-worker"
 
 
 @cache
@@ -36,7 +34,7 @@ def _pool() -> ThreadPoolExecutor:
     # Until glibc has seen one large block freed, it returns each block's temporaries to the
     # system, and the page faults make a pass five times slower. This touches no page.
     np.empty(1 << 24, np.uint8)
-    return ThreadPoolExecutor(count(), thread_name_prefix=_NAME)
+    return ThreadPoolExecutor(max(1, count() - 1), thread_name_prefix="gpuloss")  # the caller works too
 
 
 if hasattr(os, "register_at_fork"):
@@ -44,24 +42,38 @@ if hasattr(os, "register_at_fork"):
 
 
 def imap(function: Callable[[T], R], items: Iterable[T], parallel: bool = True) -> Iterator[R]:
-    """Like ``map``, in order, with a bounded number of items in flight."""
+    """Like ``map``, in order, with a bounded number of items in flight.
+
+    The caller waits only for items that have started, so calls may nest.
+    """
     items = iter(items)
     head = list(islice(items, 2))
-    pool = _pool() if len(head) == 2 else None
-    nested = threading.current_thread().name.startswith(_NAME)  # a worker that waited for workers could deadlock
-    if pool is None or not parallel or nested or count() == 1:
-        yield from map(function, chain(head, items))
+    pool, items = _pool() if len(head) == 2 else None, chain(head, items)
+    if pool is None or not parallel or count() == 1:
+        yield from map(function, items)
         return
-    pending: deque[Future[R]] = deque()
+    pending: deque[tuple[Future[R], T]] = deque()
     try:
-        for item in chain(head, items):
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * count():
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        while True:
+            pending.extend((pool.submit(function, item), item) for item in islice(items, 3 * count() - len(pending)))
+            if not pending:
+                return
+            free = None if pending[0][0].done() else next((i for i, (f, _) in enumerate(pending) if f.cancel()), None)
+            if free is None:
+                yield pending[0][0].result()
+                pending.popleft()
+            else:
+                pending[free] = Future(), pending[free][1]
+                _settle(*pending[free], function)
     finally:
-        wait(pending)  # workers read the caller's memory, so none may outlive the call
+        wait([future for future, _ in pending if not future.cancel()])  # workers read the caller's memory
+
+
+def _settle(future: Future[R], item: T, function: Callable[[T], R]) -> None:
+    try:
+        future.set_result(function(item))
+    except Exception as error:  # raised in its turn
+        future.set_exception(error)
 
 
 def spans(length: int, least: int = 1) -> list[slice]:

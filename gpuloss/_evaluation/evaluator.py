@@ -23,7 +23,6 @@ from .._inputs import (
 )
 from .._primitives import Replay, Totals
 from .._primitives.kept import Kept
-from .._primitives.pending import Pending
 from .._primitives.totals import lay_out
 from . import snapshot
 from .merging import combined
@@ -93,7 +92,6 @@ class Evaluator:
         self._state: State | None = None
         self._home: Any = None  # the stream that all of the state's work goes to
         self._replays: dict[Any, Replay] = {}
-        self._pending: Pending | None = None
         self._empty_batches = 0
 
     def update(
@@ -106,9 +104,6 @@ class Evaluator:
     ) -> None:
         """Add a batch. With inputs on a GPU this only queues work, and `result` raises any bad value."""
         state, seen = self._state, None
-        if self._pending and weights is None and by is None and clusters is None and self._pending.add(y, scores):
-            return
-        self._flush()
         if state and state.backend.has_kernels and clusters is None:
             seen = glance(state.backend, (y, scores, weights, by))
             if seen and (replay := self._replays.get(seen[0])):
@@ -149,19 +144,10 @@ class Evaluator:
             self._add(state, batch)
             state.backend.hold((y, scores, weights, by, clusters))
         state.origin = origin
-        layout, plan = state.sweep.totals.layout, state.plan
-        last_axis = self._options.get("class_axis", -1) == -1
-        if last_axis and not (plan.ranked or plan.binned or plan.resamples):
-            self._pending = Pending.after(state.sweep, batch, scores)
+        layout = state.sweep.totals.layout
         direct = (by is None or self._groups is not None) and (weights is not None) == layout.weighted
         if seen and direct and len(self._replays) < 4096 and (replay := state.sweep.recording(batch, seen[1])):
             self._replays[seen[0]] = replay
-
-    def _flush(self) -> None:
-        """Bring the totals up to date."""
-        if self._pending:
-            self._pending.flush()
-            self._pending = None
 
     def _add(self, state: State, batch: Batch) -> None:
         """Fit the state and a further batch to each other, and add it."""
@@ -212,7 +198,6 @@ class Evaluator:
         """The report on all batches so far. More may follow."""
         if (state := self._state) is None:
             raise no_rows()
-        self._flush()
         with state.backend.scope(state.origin, self._home):
             report = state.report()
         if self._groups is None and report.groups:
@@ -222,7 +207,6 @@ class Evaluator:
     def _snapshot(self) -> Snapshot:
         if (state := self._state) is None:
             return Snapshot(self._settings, None, {}, {})
-        self._flush()
         problem, sweep = state.problem, state.sweep
         assert state.kept is not None
         shape = {"columns": problem.columns, "labels": problem.n_labels, "classes": problem.names}

@@ -1,6 +1,6 @@
 """Any caller's arguments become one checked batch."""
 
-from ._batch import Batch, Piece, pieces
+from ._batch import Batch, Piece, pieces, split
 from ._faults import Fault, explain, explain_mixed_signs, explain_streamed
 from ._labels import (
     IGNORED_CODE,
@@ -52,6 +52,7 @@ __all__ = [
     "plain",
     "positive_integer",
     "problem_for",
+    "split",
     "suggestion",
     "takes",
 ]

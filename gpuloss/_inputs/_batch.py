@@ -134,17 +134,19 @@ def _grids(batch: Batch) -> Iterator[Piece]:
         yield Piece(scores, labels, weights, groups, start, (steps[outer], steps[inner]))
 
 
-def pieces(batch: Batch, most_rows: int) -> Iterator[Piece]:
-    """Cover a batch with views of at most `most_rows` rows. Nothing is copied."""
-    if not batch.labels.size:
+def split(grid: Piece, most_rows: int) -> Iterator[Piece]:
+    """Cover a piece with views of at most `most_rows` rows. Nothing is copied."""
+    outer, inner = grid.labels.shape
+    if outer * inner <= most_rows:
+        yield grid
         return
-    for grid in _grids(batch):
-        outer, inner = grid.labels.shape
-        if outer * inner <= most_rows:
-            yield grid
-            continue
-        across = min(inner, most_rows)
-        down = most_rows // across
-        for i, j in itertools.product(range(0, outer, down), range(0, inner, across)):
-            part = grid.holding([None if a is None else a[i : i + down, j : j + across] for a in grid.arrays])
-            yield part._replace(start=grid.start + i * grid.steps[0] + j * grid.steps[1])
+    across = min(inner, most_rows)
+    down = most_rows // across
+    for i, j in itertools.product(range(0, outer, down), range(0, inner, across)):
+        part = grid.holding([None if a is None else a[i : i + down, j : j + across] for a in grid.arrays])
+        yield part._replace(start=grid.start + i * grid.steps[0] + j * grid.steps[1])
+
+
+def pieces(batch: Batch, most_rows: int) -> Iterator[Piece]:
+    for grid in _grids(batch) if batch.labels.size else ():
+        yield from split(grid, most_rows)

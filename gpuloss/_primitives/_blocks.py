@@ -1,34 +1,34 @@
-"""Run a job on the CPU: the definitions, block by block, on all threads."""
+"""Run a job on the CPU, a piece at a time on all threads: as a compiled loop, or by the definitions."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from functools import cache
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from .._backend import HOST, Array, is_float, lazy, progress, threads
-from .._inputs import Batch, Fault, Form, Piece, pieces
+from .._inputs import Batch, Fault, Form, Piece, pieces, split
 from . import terms
 from ._job import FUSED_COST_COLUMNS, Job, Rules, real_dtype, sum_tolerance
-from .scan import Rows, Summary, shifted, summarize, widen
-from .tally import Entries, entries
+from .scan import Rows, Summary, cheapest, shifted, summarize, widen
+from .tally import Outcome, entries
 from .totals import SAW_MINUS_ONE, Totals
 
-# A block's per-row arrays should stay in cache, yet outweigh the interpreter's share.
-BLOCK_ROWS = 1 << 16
-BINARY_BLOCK_ROWS = 1 << 19  # so little work a row that handing over the GIL matters more
-LOOP_SCORES = 1 << 22
+# The most in one piece.
+LOOP_ROWS = 1 << 20
+LOOP_SCORES = 1 << 23
+TEMPORARY_ROWS = 1 << 16
 TEMPORARY_SCORES = 1 << 18
 PRODUCT_SCORES = 1 << 21
-SHARED_FROM = 1 << 20
+SHARED_FROM = 1 << 19
 
 
-class _Outcome(NamedTuple):
-    size: int
-    first: tuple[int, Fault] | None
-    """The position and fault of the first bad row."""
-    signs: list[bool]
-    sums: list[tuple[int, Array]]
-    scattered: list[Entries]
+@cache
+def _loop_type() -> Any:
+    from .pass_call import Loop  # which loads LLVM
+
+    return Loop
 
 
 class Blocks:
@@ -43,106 +43,128 @@ class Blocks:
         self.backend = backend = totals.backend
         self.needs = terms.needs(job, problem.kind)
         self.tolerance = sum_tolerance(batch.scores.dtype, problem.columns)
-        self.loops: Any = None
-        if backend.uses_loops(batch.scores.size, streaming):
-            from . import loops
-
-            self.loops = loops
-        self.product = problem.form == Form.MULTICLASS and "cheapest" in self.needs
         self.real = np.dtype(np.float64) if problem.shift is not None else real_dtype(batch.scores.dtype)
-        self.regret = rules.regret(self.real) if self.product else None
+        costs = problem.form == Form.MULTICLASS and "cheapest" in self.needs
+        self.regret = rules.regret(self.real) if costs else None
+        self.product = costs and problem.columns > FUSED_COST_COLUMNS
+        self.compiles = backend.compiles(batch.scores.size, streaming)
+        if self.compiles:
+            self._loop = _loop_type()(totals.layout, job, rules, batch.ignore, self.tolerance, self.regret)
 
-    def _rows_in_block(self) -> int:
-        """Blocks of equal size, and a multiple of four of them if they are then still worth a thread."""
-        rows, most = self.batch.labels.size, self._most_rows()
-        blocks = -(-rows // most)
-        if self.batch.scores.size >= SHARED_FROM:
-            blocks = -(-blocks // 4) * 4
-        each = -(-rows // blocks) if rows else 1
-        return -(-each // 128) * 128 if each > 2048 else each  # whole vectors
-
-    def _most_rows(self) -> int:
+    def _most_rows(self, grid: Piece | None) -> int:
+        """For the definitions, or for the loop over pieces like `grid`."""
         columns = self.problem.columns
-        if self.problem.form != Form.MULTICLASS:
-            return min(BINARY_BLOCK_ROWS, max(2 * BLOCK_ROWS, self.batch.labels.size // 16))
-        if self.product and columns > FUSED_COST_COLUMNS:
+        if self.product:
             return max(1, PRODUCT_SCORES // columns)
-        if not self.loops or self.problem.shift is not None or not is_float(self.batch.scores.dtype):
-            return max(1, TEMPORARY_SCORES // columns)
-        strided = self.batch.scores.strides[-1] != self.batch.scores.itemsize
-        return min(BLOCK_ROWS, max(self.loops.TILE if strided else 1, LOOP_SCORES // columns))
+        if grid is None or not self._in_place(grid.scores):
+            return max(1, min(TEMPORARY_ROWS, TEMPORARY_SCORES // columns))
+        copied = self.problem.n_labels > 1 or not all([a is None or a.flags.c_contiguous for a in grid.arrays[1:]])
+        strided = grid.scores.strides[2] != grid.scores.itemsize  # then each class should be a long run
+        return min(LOOP_ROWS // (4 if copied else 1), max(512 if strided else 1, LOOP_SCORES // columns))
 
-    def _flat(self, array: Array) -> Array:
+    def _pieces(self) -> list[Piece]:
+        """Of equal size, and a multiple of four of them if they are then still worth a thread."""
+        rows, grids = self.batch.labels.size, list(pieces(self.batch, self.batch.labels.size))
+        if self.batch.scores.size <= min(TEMPORARY_ROWS, TEMPORARY_SCORES):
+            return grids
+        count = -(-rows // self._most_rows(grids[0] if self.compiles else None))
+        if self.batch.scores.size >= SHARED_FROM:
+            count = -(-count // 4) * 4
+        each = -(-rows // count)
+        return [piece for grid in grids for piece in split(grid, -(-each // 64) * 64 if each > 512 else each)]
+
+    def _in_place(self, scores: Array) -> bool:
+        if self.problem.shift is not None or not (is_float(scores.dtype) or self.problem.form == Form.HARD):
+            return False
+        return bool(self._loop.reads(scores))
+
+    def _scores(self, piece: Piece) -> Array:
+        """A piece's floats, with any prior shift applied, or its hard predictions."""
+        problem, scores = self.problem, piece.scores
+        if problem.shift is not None:
+            return shifted(np, widen(HOST, scores, self.real), problem, problem.shift, self.tolerance)
+        return scores if is_float(scores.dtype) or problem.form == Form.HARD else widen(HOST, scores, self.real)
+
+    def _flat(self, array: Array | None) -> Array:
         """A piece's labels or weights, in a dtype that the standard knows."""
+        if array is None:
+            return None
         array = array.reshape(-1)
         if array.dtype.kind == "b":
             array = array.astype(np.int8)
-        elif is_float(array.dtype) and array.itemsize == 2:
+        elif array.itemsize == 2 and is_float(array.dtype):
             array = array.astype(np.float32)
         return self.backend.put(array)
 
     @lazy
     def _cycle(self) -> Array:
         labels = self.problem.n_labels
-        return np.resize(np.arange(labels, dtype=np.int32), min(BINARY_BLOCK_ROWS, self.batch.labels.size) + labels)
+        return np.resize(np.arange(labels, dtype=np.int32), min(LOOP_ROWS // 4 + 64, self.batch.labels.size) + labels)
 
     def _lanes(self, piece: Piece) -> Array:
         """The label of each multilabel cell."""
+        if self.problem.n_labels == 1:
+            return None
         if piece.labels.shape[0] == 1 and piece.steps[1] == 1:
             return self._cycle[piece.start % self.problem.n_labels :][: piece.labels.size]
         return (piece.positions() % self.problem.n_labels).astype(np.int32)
 
     def _summary(self, scores: Array, labels: Array) -> Summary:
-        logits, backend = self.problem.kind == "logits", self.backend
+        backend = self.backend
         if not self.needs:
             own = backend.get(labels).reshape(*scores.shape[:2], 1)
             return Summary(backend.put(widen(HOST, np.take_along_axis(scores, own, 2).reshape(-1), self.real)))
-        if self.loops:
-            stored = scores if is_float(scores.dtype) else widen(HOST, scores, self.real)
-            return self.loops.summarize(stored, labels, self.needs, self.problem.kind, self.regret)  # type: ignore[no-any-return]
         block = backend.put(widen(HOST, scores, self.real).reshape(-1, scores.shape[2]))
-        return summarize(backend.xp, block, labels, self.needs, logits, self.regret)
+        return summarize(backend.xp, block, labels, self.needs, self.problem.kind == "logits", self.regret)
 
     def _scan(self, piece: Piece) -> Rows:
-        problem, backend, scores = self.problem, self.backend, piece.scores
-        rows = Rows(backend.xp, self.rules, self._flat(piece.labels), self.batch.ignore, self.loops)
-        if piece.weights is not None:
-            rows.weigh(self._flat(piece.weights))
-        if piece.groups is not None or problem.n_labels > 1:
-            groups = None if piece.groups is None else self._flat(piece.groups)
-            lanes = self._flat(self._lanes(piece)) if problem.n_labels > 1 else None
-            rows.place(groups, self.totals.layout.n_groups, lanes)
-        if problem.shift is not None:
-            scores = shifted(np, widen(HOST, scores, self.real), problem, problem.shift, self.tolerance)
+        problem, backend, scores, flat = self.problem, self.backend, self._scores(piece), self._flat
+        rows = Rows(backend.xp, self.rules, flat(piece.labels), self.batch.ignore)
+        rows.take(flat(piece.weights), flat(piece.groups), self.totals.layout.n_groups, flat(self._lanes(piece)))
         if problem.form == Form.HARD:
-            rows.predicted = rows.decode(self._flat(scores), Fault.PREDICTION)
+            rows.predicted = rows.decode(flat(scores), Fault.PREDICTION)
         elif problem.form == Form.BINARY:
             block = backend.put(widen(HOST, scores, self.real).reshape(-1, problem.columns))
-            rows.read_binary(block, self.needs, self.tolerance)
+            rows.read_binary(block[:, 0], block[:, -1], self.needs, self.tolerance)
             if self.job.levels:
                 rows.bits = backend.put(scores.view(np.uint16).astype(np.int32).reshape(-1))
         else:
             rows.read_summary(self._summary(scores, rows.label), self.tolerance)
         return rows
 
-    def _block(self, piece: Piece) -> _Outcome:
-        backend, size = self.backend, piece.labels.size
-        xp, segment_sum = backend.xp, (self.loops or backend).segment_sum
-        with np.errstate(all="ignore"):  # inf is a right answer, and bad rows are reported
-            rows = self._scan(piece)
-            faults = [(int(piece.positions()[backend.get(bad)].min()), fault) for fault, bad in rows.faults]
-            outcome = _Outcome(size, min(faults, default=None), rows.signs, [], [])
-            for part in entries(xp, self.totals.layout, rows):
-                if part.size <= 2 * size + 256:
-                    outcome.sums.append((part.offset, segment_sum(part.keys, part.values, part.size)))
-                else:
-                    outcome.scattered.append(part)
-            for name, target in self.emitted.items():
-                values = terms.term(xp, name, rows)
-                values = values if rows.kept is None else xp.where(rows.kept, values, 0)
-                piece.view(target)[...] = backend.get(values).reshape(piece.labels.shape)
-        self.batch.release(piece)
+    def _defined(self, piece: Piece) -> Outcome:
+        backend, size, xp, rows = self.backend, piece.labels.size, self.backend.xp, self._scan(piece)
+        faults = [(int(piece.positions()[backend.get(bad)].min()), fault) for fault, bad in rows.faults]
+        signs = [bool(xp.any(seen)) for seen in rows.signs if self.problem.signed]
+        outcome = Outcome(size, min(faults, default=None), signs, [], [])
+        for part in entries(xp, self.totals.layout, rows):
+            if part.size <= 2 * size + 256:
+                outcome.sums.append((part.offset, backend.segment_sum(part.keys, part.values, part.size)))
+            else:
+                outcome.scattered.append(part)
+        for name, target in self.emitted.items():
+            piece.view(target)[...] = backend.get(rows.emitted(terms.term(xp, name, rows))).reshape(piece.labels.shape)
         return outcome
+
+    def _looped(self, piece: Piece) -> Outcome | None:
+        """None if a row is bad."""
+        scores, arrays = self._scores(piece), {"lanes": self._lanes(piece)}
+        if self.product:
+            block = widen(HOST, scores, self.real).reshape(piece.labels.size, -1)
+            arrays["cheapest"] = cheapest(HOST.xp, block, self.problem.kind == "logits", self.regret)
+        outputs = {name: piece.view(target) for name, target in self.emitted.items()}
+        return self._loop(piece, scores, arrays, outputs)
+
+    def _block(self, piece: Piece) -> list[Outcome]:
+        with np.errstate(all="ignore"):  # inf is a right answer, and bad rows are reported
+            if not self.compiles:
+                outcomes = [self._defined(piece)]
+            elif outcome := self._looped(piece):
+                outcomes = [outcome]
+            else:
+                outcomes = list(map(self._defined, split(piece, self._most_rows(None))))
+        self.batch.release(piece)
+        return outcomes
 
     def run(self) -> tuple[int, Fault] | None:
         """Add the batch to the totals, in an order that does not depend on the threads.
@@ -150,14 +172,14 @@ class Blocks:
         If a row is bad, return the first; a stream's totals then stay as they were.
         """
         backend, data = self.backend, self.totals.data
-        parts = list(pieces(self.batch, self._rows_in_block()))
-        target = backend.zeros(data.shape) if self.streaming and len(parts) > 1 else data
-        # A large matrix product has threads of its own.
-        parallel = not (self.product and self.problem.columns > FUSED_COST_COLUMNS)
-        outcomes: Iterable[_Outcome] = map(self._block, parts)
-        if len(parts) > 1:
-            outcomes = threads.imap(self._block, parts, parallel)
+        parts = self._pieces()
+        if len(parts) == 1:
+            outcomes: Iterable[Outcome] = self._block(parts[0])
+        else:  # a large matrix product has threads of its own
+            outcomes = chain.from_iterable(threads.imap(self._block, parts, not self.product))
             outcomes = progress.shown(outcomes, self.batch.labels.size, "rows", lambda outcome: outcome.size)
+        single = isinstance(outcomes, list) and len(outcomes) == 1
+        target = backend.zeros(data.shape) if self.streaming and not single else data
         faults = []
         with np.errstate(all="ignore"):
             for outcome in outcomes:

@@ -1,6 +1,5 @@
 """Bit-level helpers for the Numba loops, written so that LLVM can vectorise them."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from .._backend import is_bfloat16
 
 # Blanket fastmath would let the compiler drop the NaN checks.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-_IN_ORDER = {"fastmath": {"contract"}, "forceinline": True}
 
 
 def carrier(dtype: Any) -> Any:
@@ -29,10 +27,6 @@ def loop(function: Any, **options: Any) -> Any:
         return njit(cache=True, **_OPTIONS | options)(function)
     except RuntimeError:  # Numba found nowhere to write
         return njit(**_OPTIONS | options)(function)
-
-
-def inlined(function: Any) -> Any:
-    return loop(function, forceinline=True)
 
 
 def exact_loop(function: Any) -> Any:
@@ -87,14 +81,6 @@ def to_key(_: Any, x: Any) -> Any:
 
 
 @intrinsic
-def from_key(_: Any, key: Any) -> Any:
-    real = types.float32 if key == types.int32 else types.float64
-    return real(key), lambda context, builder, _, args: builder.bitcast(
-        _flip(builder, args[0]), context.get_value_type(real)
-    )
-
-
-@intrinsic
 def cast(_: Any, x: Any, like: Any) -> Any:
     """`x` in the type of `like`. Numba widens all arithmetic that is not cast back."""
     return like(x, like), lambda context, builder, _, args: context.cast(builder, args[0], x, like)
@@ -121,35 +107,8 @@ def _widen(stored):  # type: ignore[no-untyped-def]
     return from_float16 if stored == types.int16 else lambda stored: stored
 
 
-def decay(x: Any) -> Any:
-    """exp(x), short of overflow, to the last few bits. Results whose square would be subnormal are 0."""
-    raise NotImplementedError
-
-
-@overload(decay, jit_options=_IN_ORDER)
-def _decay(x):  # type: ignore[no-untyped-def]
-    single = x == types.float32
-    real = np.float32 if single else np.float64
-    bits, bias, degree, floor = (23, 127, 6, real(-40)) if single else (52, 1023, 12, real(-350))
-    # 2**f on [-1/2, 1/2], interpolated at Chebyshev points in float32; the Taylor series in float64.
-    if single:
-        series = (
-            np.polynomial.Chebyshev.interpolate(np.exp2, degree, (-0.5, 0.5))
-            .convert(kind=np.polynomial.Polynomial)
-            .coef
-        )
-    else:
-        series = np.array([math.log(2) ** n / math.factorial(n) for n in range(degree + 1)])
-    leading, *rest = (real(c) for c in [*series[:0:-1], 1])
-    coefficients, log2e, zero = tuple(rest), real(math.log2(math.e)), real(0)
-    magic = real(1.5 * 2**bits + bias)  # adding it rounds to a whole number, left in the low bits
-
-    def exponential(x):  # type: ignore[no-untyped-def]
-        shifted = x * log2e + magic
-        fraction = x * log2e - (shifted - magic)
-        value = leading
-        for coefficient in coefficients:
-            value = value * fraction + coefficient
-        return value * from_bits(to_key(shifted) << bits, x) if x >= floor else zero
-
-    return exponential
+def plain(array: Any) -> Any:
+    """A contiguous read-only view, so that Numba compiles one form for each dtype."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

@@ -2,24 +2,35 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._backend import HOST, Array, Backend, is_float, lazy, threads
 from .._inputs import Batch, Form, Piece, Problem, pieces
-from ._blocks import LOOP_SCORES, TEMPORARY_SCORES
+from ._blocks import TEMPORARY_SCORES
 from ._device import describe, device_pieces
 from ._job import sum_tolerance
 from .ranked import Scored
 from .scan import shifted, widen
 
 
-def _rests(xp: Any, scores: Array) -> Array:
-    """The definition of what kernels/softmax.cu finds, as (top, second, sum relative to the second)."""
-    ordered = xp.sort(scores, axis=1)
+def rest_of(xp: Any, top: Array, second: Array, total: Array) -> Array:
+    """The log of the sum of exp(score - top) but for the top one, from that sum relative to the second score."""
+    return second - top + xp.log(xp.maximum(total, 1.0))
+
+
+def _rests(xp: Any, scores: Array) -> tuple[Array, Array]:
+    """The definition of what kernels/softmax.cu finds."""
+    ordered = xp.sort(scores, axis=1)  # so that the order of columns is lost
     terms = xp.exp(ordered[:, :-1] - xp.where(ordered[:, -2:-1] > -np.inf, ordered[:, -2:-1], 0.0))
-    return xp.stack([ordered[:, -1], ordered[:, -2], xp.sum(terms, axis=1)])  # sorted, so the order of columns is lost
+    return ordered[:, -1], rest_of(xp, ordered[:, -1], ordered[:, -2], xp.sum(terms, axis=1))
+
+
+def norms_of(xp: Any, top: Array, rest: Array) -> list[Array]:
+    log_total = xp.log1p(xp.exp(rest))
+    return [top, -xp.where(rest < 0, rest, log_total), log_total]
 
 
 def softmax_keys(xp: Any, scores: Array, norms: Array) -> Array:
@@ -87,7 +98,7 @@ class Matrix:
             yield from device_pieces(problem, self.batch, most_scores and max(1, most_scores // self.n_columns))
             return
         in_place = problem.shift is None and is_float(dtype)
-        most_scores = most_scores or (LOOP_SCORES if in_place and self.uses_loops else TEMPORARY_SCORES)
+        most_scores = most_scores or TEMPORARY_SCORES * (8 if in_place and self.uses_loops else 1)
         for piece in pieces(self.batch, max(1, min(most_scores // self.n_columns, 1 << 16))):
             scores = piece.scores if in_place else widen(HOST, piece.scores)
             if problem.shift is not None:
@@ -101,24 +112,18 @@ class Matrix:
             return slice(piece.start, piece.start + piece.labels.size)
         return self.backend.native.asarray(piece.positions())
 
-    def _host_rests(self, piece: Piece, unit: float) -> Array:
-        backend, scores = self.backend, piece.scores
-        with np.errstate(all="ignore"):
-            if self.uses_loops:
-                from . import _intrinsics, rank_loops
+    def _fill_norms(self, norms: Array, unit: float, piece: Piece) -> None:
+        backend, rows = self.backend, self.positions(piece)
+        if backend.compiles(self.batch.scores.size):
+            from .softmax_loop import fill_norms
 
-                found = np.empty((3, piece.labels.size))
-                rank_loops.rests(
-                    scores.ctypes.data, _intrinsics.carrier(scores.dtype), scores.shape, scores.strides, unit, found
-                )
-            else:
-                found = backend.get(_rests(backend.xp, backend.put(widen(HOST, scores).reshape(-1, self.n_columns))))
-            return self._finish_norms(found[0], found[1] - found[0] + np.log(np.maximum(found[2], 1)))
-
-    def _finish_norms(self, top: Array, rest: Array) -> Array:
-        xp = self.backend.native
-        log_total = xp.log1p(xp.exp(rest))
-        return xp.stack([top, -xp.where(rest < 0, rest, log_total), log_total])
+            found = norms[:, rows] if isinstance(rows, slice) else np.empty((3, rows.size))
+            fill_norms(piece.scores, unit, found)
+        else:
+            with np.errstate(all="ignore"):
+                block = backend.put(widen(HOST, piece.scores).reshape(-1, self.n_columns))
+                found = norms_of(np, *map(backend.get, _rests(backend.xp, block)))
+        norms[:, rows] = found  # NumPy skips a copy onto itself
 
     @lazy
     def norms(self) -> Array | None:
@@ -128,11 +133,7 @@ class Matrix:
         backend, unit = self.backend, 2.0 ** (62 - self.n_columns.bit_length())
         if not backend.has_kernels:
             norms = np.empty((3, self.n_rows))
-
-            def fill(piece: Piece) -> None:
-                norms[:, self.positions(piece)] = self._host_rests(piece, unit)
-
-            list(threads.imap(fill, self.pieces()))
+            list(threads.imap(partial(self._fill_norms, norms, unit), self.pieces()))
             return norms
         tops, rests = backend.native.empty((2, self.n_rows))
         for piece in self.pieces():
@@ -141,7 +142,7 @@ class Matrix:
             kernel = backend.kernel("softmax.cu", "rest", (*stored.macros("logits"), ("TEAM", team)))
             kernel.over(team * fields["rows"], fields | {"tops": tops, "rests": rests, "unit": unit})
         with np.errstate(all="ignore"):
-            return self._finish_norms(tops, rests)
+            return backend.native.stack(norms_of(backend.native, tops, rests))
 
     def keys(self, scores: Array, rows: Any) -> Array:
         """What float64 scores of these rows are ranked by."""

@@ -126,14 +126,14 @@ class Placement:
             kernel.over(THREADS * spans * runs, fields | given | {"runs": runs})
 
     def _loop(self, counts: Array) -> None:
-        from . import _intrinsics, loops, rank_loops
+        from . import _intrinsics, rank_loops
 
         matrix, copies = self.matrix, np.zeros((counts.size, 4 if self.table.size < 512 * self.table.n_slots else 1))
         layout = self.columns.start, len(self.columns), self.slots_in_group, self.column_slots
-        sides = [None if a is None else loops.plain(a) for a in (matrix.mass, self.group, matrix.norms)]
+        sides = [None if a is None else _intrinsics.plain(a) for a in (matrix.mass, self.group, matrix.norms)]
         for scores, *_, start, steps in matrix.pieces():
             view = scores.ctypes.data, scores.shape, scores.strides, start, steps
-            like, marks = _intrinsics.carrier(scores.dtype), loops.plain(matrix.mark)
+            like, marks = _intrinsics.carrier(scores.dtype), _intrinsics.plain(matrix.mark)
             rank_loops.place(
                 view, like, marks, matrix.cells, *sides, self.table.search, self.table.by_bits, layout, copies
             )

@@ -1,6 +1,6 @@
-"""Ranked counts, the softmax's normaliser and placement as Numba loops.
+"""Ranked counts and placement as Numba loops.
 
-They mirror kernels/ranked.cu, softmax.cu and place.cu, which explain the methods.
+They mirror kernels/ranked.cu and place.cu, which explain the methods.
 """
 
 from typing import Any
@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array
-from ._intrinsics import at, cast, decay, exact_loop, from_bits, from_key, loop, pointer, prefetch, to_key, widen
+from ._intrinsics import at, cast, exact_loop, from_bits, loop, pointer, prefetch, to_key, widen
 
-_BUFFER = 2048
 _RUN = 256
 
 
@@ -67,51 +66,6 @@ def walk(
         found += ((key ^ keys[at(min(i + 1, last))]) > one) | (i == last)
     running[0], running[1] = (tp + ones, fp + (end - begin - ones)) if mass is None else (tp, fp)
     return found
-
-
-@loop
-def rests(address: int, like: Any, shape: Any, strides: Any, unit: float, out: Array) -> None:
-    """Each row's top score, its second, and the sum of exp(score - second) but for the top one."""
-    outer, inner, columns = shape
-    rows, size = outer * inner, np.int64(np.empty(1, type(like)).itemsize)
-    tile = max(1, _BUFFER // columns)
-    x = np.empty(tile * columns, np.float64)
-    floor = cast(-np.inf, widen(like))
-    for first in range(0, rows, tile):
-        count = min(tile, rows - first)
-        for r in range(count):
-            row, base = first + r, r * columns
-            start = address + (row // inner * strides[0] + row % inner * strides[1] if outer > 1 else row * strides[1])
-            top = second = floor
-            if columns >= 64 and strides[2] == size:
-                stored, high, runner_up, ties = pointer(start, like), to_key(floor), to_key(floor), np.int32(0)
-                for j in range(columns):
-                    high = max(high, to_key(widen(stored[j])))
-                for j in range(columns):
-                    key = to_key(widen(stored[j]))
-                    runner_up, ties = (
-                        max(runner_up, key if key < high else to_key(floor)),
-                        np.int32(ties + (key == high)),
-                    )
-                top, second = from_key(high), from_key(high if ties > 1 else runner_up)
-                for j in range(columns):
-                    x[at(base + j)] = np.float64(min(widen(stored[j]), second)) - second
-            else:
-                high = runner_up = to_key(floor)
-                for j in range(columns):
-                    x[at(base + j)] = value = widen(pointer(start + j * strides[2], like)[0])
-                    runner_up, high = max(runner_up, min(high, to_key(value))), max(high, to_key(value))
-                top, second = from_key(high), from_key(runner_up)
-                for j in range(columns):
-                    x[at(base + j)] = min(x[at(base + j)] - second, 0.0)
-            out[0, row], out[1, row] = top, second
-        for j in range(count * columns):
-            x[j] = decay(x[j]) * unit + 0.5
-        for r in range(count):
-            total = -np.int64(unit)
-            for j in range(columns):
-                total += np.int64(x[at(r * columns + j)])
-            out[2, first + r] = total / unit
 
 
 @exact_loop

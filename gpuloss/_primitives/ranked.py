@@ -102,10 +102,10 @@ class Sorted:
             self._kernel("split").over(n // 16, fields | self._fields())
             front, back, self.negatives, self.positives = backend.get(tally).tolist()
         else:
-            from . import loops, rank_loops
+            from . import _intrinsics, rank_loops
 
             carried = mass.view(np.uint32) if self._carries == "MASS_BITS" else None  # type: ignore[union-attr]
-            given = [None if a is None else loops.plain(a) for a in (score.view(key_type), mark, mass, carried)]
+            given = [None if a is None else _intrinsics.plain(a) for a in (score.view(key_type), mark, mass, carried)]
             front, back, self.negatives, self.positives = rank_loops.split(*given, self.keys, self.payload)
         self.parts = [slice(0, int(front)), slice(n - int(back), n)]
         if whole is self.keys and self.payload is not None:

@@ -25,29 +25,40 @@ class Summary(NamedTuple):
     cheapest: Array = None
 
 
+def cheapest(xp: Any, scores: Array, logits: bool, regret: Array) -> Array:
+    """The class of least expected cost in each row of an N x K block."""
+    if logits:  # bounded below, because subnormal numbers would stall the product
+        floor = -60.0 if scores.dtype == xp.float32 else -600.0
+        scores = xp.exp(xp.maximum(scores - xp.max(scores, axis=1, keepdims=True), floor))
+    return xp.astype(xp.argmin(scores @ regret.T, axis=1), xp.int32)
+
+
 def summarize(
     xp: Any, scores: Array, labels: Array, needs: frozenset[str], logits: bool, regret: Array | None
 ) -> Summary:
-    """Scan an N x K block. The Numba loops and CUDA kernels are tested against this."""
-    own = labels[:, None]
-    truth = xp.take_along_axis(scores, xp.astype(own, xp.int64), axis=1)
-    found = {"truth": truth[:, 0], "top": xp.max(scores, axis=1)}
-    columns = xp.arange(scores.shape[1], dtype=labels.dtype, device=scores.device)
-    if "best" in needs:
-        found["best"] = xp.astype(xp.argmax(scores, axis=1), xp.int32)
+    """Scan an N x K block. The vector loops and CUDA kernels are tested against this."""
+    rows, k = scores.shape
+    flat, starts = xp.reshape(scores, (-1,)), xp.arange(0, rows * k, k, device=scores.device)
+    best = xp.argmax(scores, axis=1)  # the first NaN, if any; on short rows, quicker than the maximum
+    truth, top = xp.take(flat, starts + labels), xp.take(flat, starts + best)
+    found = {"truth": truth, "top": top, "best": xp.astype(best, xp.int32)}
+    if needs & {"other", "rank"}:
+        own, columns = labels[:, None], xp.arange(k, dtype=labels.dtype, device=scores.device)
     if "other" in needs:
-        found["other"] = xp.max(xp.where(columns == own, -math.inf, scores), axis=1)
+        others = xp.where(columns == own, -math.inf, scores)
+        found["other"] = xp.take(xp.reshape(others, (-1,)), starts + xp.argmax(others, axis=1))
     if "rank" in needs:
-        found["rank"] = xp.count_nonzero((scores > truth) | ((scores == truth) & (columns < own)), axis=1)
-    if needs & {"total", "cheapest"}:
-        mass = xp.exp(scores - found["top"][:, None]) if logits else scores
-        found["total"] = xp.sum(mass, axis=1, dtype=xp.float64)
+        ahead = (scores > truth[:, None]) | ((scores == truth[:, None]) & (columns < own))
+        found["rank"] = xp.count_nonzero(ahead, axis=1)
+    if regret is not None:
+        found["cheapest"] = cheapest(xp, scores, logits, regret)
+    if "total" in needs:
+        mass = xp.astype(xp.exp(scores - top[:, None]) if logits else scores, xp.float64, copy=False)
+        found["total"] = xp.vecdot(mass, xp.ones_like(mass[0, :]))
         if not logits:
-            found["lowest"] = xp.min(scores, axis=1)
+            found["lowest"] = xp.take(flat, starts + xp.argmin(scores, axis=1))
         if "squares" in needs:
-            found["squares"] = xp.sum(mass * mass, axis=1, dtype=xp.float64)
-        if regret is not None:
-            found["cheapest"] = xp.astype(xp.argmin(mass @ regret.T, axis=1), xp.int32)
+            found["squares"] = xp.vecdot(mass, mass)
     return Summary(**found)
 
 
@@ -68,16 +79,16 @@ class Rows:
     bits: Array
     """Its bits, if it has 16."""
 
-    def __init__(self, xp: Any, rules: Rules, labels: Array, ignore: tuple[float, ...], loops: Any = None) -> None:
+    def __init__(self, xp: Any, rules: Rules, labels: Array, ignore: tuple[float, ...]) -> None:
         self.xp = xp
-        self.loops = loops
         self.rules = rules
         self.problem: Problem = rules.problem
         self.kept: Array | None = None
         self.faults: list[tuple[Fault, Array]] = []
-        self.signs = [False, False]
-        """Whether -1, and 0, occur as labels."""
+        self.signs: list[Any] = [False, False]
+        """Where -1, and 0, occur as labels."""
         self.weight: Array | None = None
+        self.group: Array | None = None
         self.slot: Array | None = None
         self.lane: Array | None = None
         """The label of each multilabel cell."""
@@ -92,46 +103,45 @@ class Rows:
             self.faults.append((fault, bad))
             self.kept = ~bad if self.kept is None else self.kept & ~bad
 
-    def decode(self, values: Array, fault: Fault) -> Array:
-        """Class indices as int32; 1 for rows that are not kept."""
-        xp, k, signed = self.xp, self.problem.n_classes, self.problem.signed
+    def _index(self, values: Array, least: int, limit: int, fault: Fault) -> Array:
+        """Whole numbers in a range as int32; the last of the range for rows that are not kept."""
+        xp = self.xp
+        whole = values.dtype in (xp.int64, xp.int32)
+        if not whole:
+            values = xp.astype(values, xp.float64 if self.problem.n_classes > 1 << 24 else self._float_for(values))
         if self.kept is not None:
-            values = xp.where(self.kept, values, xp.ones_like(values[:1]))
-        if self.loops and (codes := self.loops.decode(values, k, signed, self.signs)) is not None:
+            values = xp.where(self.kept, values, limit - 1)
+        bad = (values < least) | (values >= limit)
+        if not whole:
+            bad = bad | (xp.floor(values) != values)
+        if xp.any(bad):
+            self.refuse(fault, bad)
+            values = xp.where(bad, limit - 1, values)
+        return xp.astype(values, xp.int32, copy=False)
+
+    def _float_for(self, values: Array) -> Any:
+        return self.xp.float32 if values.dtype in (self.xp.float32, self.xp.int8, self.xp.uint8) else self.xp.float64
+
+    def decode(self, values: Array, fault: Fault) -> Array:
+        """Class indices as int32."""
+        codes = self._index(values, -self.problem.signed, self.problem.n_classes, fault)
+        if not self.problem.signed:
             return codes
-        low, high = float(xp.min(values)), float(xp.max(values))
-        codes = xp.astype(values, xp.int32, copy=False)
-        fractional = values.dtype in (xp.float32, xp.float64)
-        if not (low >= -signed and high < k) or (fractional and not xp.all(xp.floor(values) == values)):
-            values = xp.astype(values, xp.float64)
-            good = (values >= -signed) & (values < k) & (xp.floor(values) == values)
-            self.refuse(fault, ~good)
-            codes = xp.where(good, codes, 1)
-            low = float(xp.min(codes))
-        if signed:
-            self.signs[1] |= low == 0 or (low < 0 and not xp.all(codes != 0))
-            if low < 0:
-                self.signs[0] = True
-                return xp.maximum(codes, 0)
-        return codes
+        self.signs = [(codes == label) | seen for label, seen in zip((-1, 0), self.signs, strict=True)]
+        return self.xp.maximum(codes, 0)
 
-    def weigh(self, weights: Array) -> None:
-        xp = self.xp
-        self.weight = xp.astype(weights, xp.float64, copy=False)
-        if not (xp.min(self.weight) >= 0 and xp.max(self.weight) < math.inf):
+    def take(self, weights: Array | None, groups: Array | None, n_groups: int, lanes: Array | None) -> None:
+        """Read what else is given for each row."""
+        if weights is not None:
+            self.weight = self.xp.astype(weights, self.xp.float64, copy=False)
             self.refuse(Fault.WEIGHT, ~((self.weight >= 0) & (self.weight < math.inf)))
-
-    def place(self, groups: Array | None, n_groups: int, lanes: Array | None) -> None:
-        xp = self.xp
         self.slot = self.lane = lanes
         if groups is not None:
-            groups = xp.astype(groups, xp.int64, copy=False)
-            if not (xp.min(groups) >= 0 and xp.max(groups) < n_groups):
-                good = (groups >= 0) & (groups < n_groups)
-                self.refuse(Fault.GROUP, ~good)
-                groups = xp.where(good, groups, 0)
-            groups = xp.astype(groups, xp.int32)
-            self.slot = groups if lanes is None else groups * self.problem.n_labels + lanes
+            self.group = self._index(self.xp.astype(groups, self.xp.int64, copy=False), 0, n_groups, Fault.GROUP)
+            self.slot = self.group if lanes is None else self.group * self.problem.n_labels + lanes
+
+    def emitted(self, values: Array) -> Array:
+        return values if self.kept is None else self.xp.where(self.kept, values, 0)
 
     @lazy
     def cell(self) -> Array:
@@ -139,16 +149,12 @@ class Rows:
         return self.label if self.slot is None else self.slot * self.problem.n_classes + self.label
 
     def _check_scores(self, low: Array, high: Array, total: Array | None, tolerance: float) -> None:
-        """`low` and `high` bound the scores read from each row, and are NaN if any is."""
-        xp = self.xp
-        largest = float(xp.max(high))
-        if math.isnan(largest):
-            self.refuse(Fault.NAN, xp.isnan(high))
+        """`low` and `high` bound the scores read from each row, and `high` is NaN if any is."""
+        self.refuse(Fault.NAN, self.xp.isnan(high))
         if self.problem.kind == "probabilities":
-            if not (largest <= 1 and xp.min(low) >= 0):
-                self.refuse(Fault.RANGE, (low < 0) | (high > 1))
+            self.refuse(Fault.RANGE, (low < 0) | (high > 1))
             if total is not None:
-                self.refuse(Fault.SUM, xp.abs(total - 1) > tolerance)
+                self.refuse(Fault.SUM, self.xp.abs(total - 1) > tolerance)
 
     def read_summary(self, found: Summary, tolerance: float) -> None:
         self.truth, self.top, self.predicted, self.other = found[:4]
@@ -160,19 +166,18 @@ class Rows:
             self._check_scores(lowest, self.top, self.total, tolerance)
             self.refuse(Fault.INFINITE, self.xp.isinf(self.top))
 
-    def read_binary(self, scores: Array, needs: frozenset[str], tolerance: float) -> None:
-        """From N x 1 or N x 2 scores."""
+    def read_binary(self, first: Array, last: Array, needs: frozenset[str], tolerance: float) -> None:
+        """From two columns, or the same one twice."""
         xp = self.xp
-        self._first, self._last = first, last = scores[:, 0], scores[:, -1]
-        self.score = last
+        self._first, self._last, self.score = first, last, last
         if self.problem.columns == 1:
             self._check_scores(last, last, None, tolerance)
-        elif self.problem.kind == "probabilities":
-            self._check_scores(xp.minimum(first, last), xp.maximum(first, last), first + last, tolerance)
         else:
-            self.score = xp.astype(last, xp.float64) - first
-            if math.isnan(float(xp.max(self.score))):
-                self.refuse(Fault.NAN, xp.isnan(first) | xp.isnan(last))
+            self.refuse(Fault.NAN, xp.isnan(first) | xp.isnan(last))
+            if self.problem.kind == "probabilities":
+                self._check_scores(xp.minimum(first, last), xp.maximum(first, last), first + last, tolerance)
+            else:
+                self.score = xp.astype(last, xp.float64) - first
                 self.refuse(Fault.INFINITE, xp.isnan(self.score))
         if "best" in needs:
             cut = self.rules.threshold if self.lane is None else xp.take(self.rules.thresholds, self.lane)
@@ -183,12 +188,7 @@ class Rows:
 
     @lazy
     def signed_score(self) -> Array:
-        if self.loops:
-            return self.loops.signed(self.score, self.label)
-        return self.score * (2 * self.xp.astype(self.label, self.score.dtype) - 1)
-
-    def wide_exp(self, x: Array) -> Array:
-        return self.loops.wide_exp(x) if self.loops else self.xp.exp(self.xp.astype(x, self.xp.float64))
+        return self.xp.where(self.label == 1, self.score, -self.score)
 
     def _column(self, positive: Array) -> Array:
         """A binary row's second score where `positive`, else its first; one p stands for (1 - p, p)."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from .._backend import Array
-from .._inputs import Form
+from .._inputs import Fault, Form
 from . import terms
 from .scan import Rows
 from .totals import HEADER, Layout
@@ -19,10 +19,22 @@ class Entries(NamedTuple):
     values: Array | None
 
 
+class Outcome(NamedTuple):
+    """What a piece of `size` rows adds to the totals."""
+
+    size: int
+    first: tuple[int, Fault] | None
+    """The position and fault of the first bad row."""
+    signs: list[bool]
+    sums: list[tuple[int, Array]]
+    """Each with its offset."""
+    scattered: list[Entries]
+
+
 def entries(xp: Any, layout: Layout, r: Rows, term: Callable[[Any, str, Any], Array] = terms.term) -> Iterator[Entries]:
     job, column, weight = layout.job, layout.n_groups * layout.n_labels * layout.n_classes, r.weight
     counted = r.kept
-    if weight is not None and not xp.min(weight) > 0:
+    if weight is not None and xp.any(weight == 0):
         counted = weight > 0 if counted is None else counted & (weight > 0)
 
     def weighed(values: Array | None) -> Array | None:

@@ -19,9 +19,7 @@ Term = Callable[[Any, Rows], Array]
 
 def _logistic_loss(xp: Any, m: Array) -> Array:
     """log(1 + exp(-m)), without overflow."""
-    loss = xp.log1p(xp.exp(-xp.abs(m)))
-    loss -= xp.minimum(m, 0.0)
-    return loss
+    return xp.log1p(xp.exp(-xp.abs(m))) - xp.minimum(m, 0.0)
 
 
 def _sigmoid(xp: Any, x: Array) -> Array:
@@ -30,13 +28,6 @@ def _sigmoid(xp: Any, x: Array) -> Array:
 
 def _wide(xp: Any, x: Array) -> Array:
     return xp.astype(x, xp.float64, copy=False)
-
-
-def _quadratic(xp: Any, r: Rows) -> Array:
-    miss = xp.astype(r.truth, xp.float64)  # a copy, so that the rest can be in place
-    miss -= 1
-    miss *= miss
-    return miss
 
 
 def _cost(xp: Any, r: Rows, predicted: Array) -> Array:
@@ -82,10 +73,10 @@ def _pair(xp: Any, r: Rows) -> Array:
 # Each term's formula, and what it needs of a multiclass row beyond the true-class score.
 _TERMS: dict[str, tuple[Term, str]] = {
     "binodeviance": (lambda xp, r: _logistic_loss(xp, 2 * r.truth), ""),
-    "exponential": (lambda xp, r: r.wide_exp(-r.truth), ""),
+    "exponential": (lambda xp, r: xp.exp(-_wide(xp, r.truth)), ""),
     "hinge": (lambda xp, r: xp.maximum(1 - r.truth, 0.0), ""),
     "logit": (lambda xp, r: _logistic_loss(xp, r.truth), ""),
-    "quadratic": (_quadratic, ""),
+    "quadratic": (lambda xp, r: xp.square(1 - _wide(xp, r.truth)), ""),
     "margin": (lambda xp, r: _wide(xp, r.truth) - r.other, "other best"),
     "classiferror": (lambda xp, r: xp.astype(r.predicted != r.label, xp.float32), "best"),
     "classifcost": (lambda xp, r: _cost(xp, r, r.predicted), "best"),
@@ -97,7 +88,7 @@ _TERMS: dict[str, tuple[Term, str]] = {
     "weight": (lambda xp, r: xp.ones_like(r.label) if r.weight is None else r.weight, ""),
     "mark": (_mark, ""),
     "mass": (lambda xp, r: r.weight, ""),
-    "group": (lambda xp, r: r.cell // (r.problem.n_labels * r.problem.n_classes), ""),
+    "group": (lambda xp, r: r.group, ""),
     "score": (lambda xp, r: r.score, ""),
     "truth": (lambda xp, r: r.truth, "best"),  # for ranking, which needs the whole row checked
     "predicted": (lambda xp, r: r.predicted, "best"),

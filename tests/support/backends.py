@@ -18,10 +18,14 @@ class Definitions(Host):
     def uses_loops(self, elements, streaming=False):
         return False
 
+    compiles = uses_loops
+
 
 class Loops(Host):
     def uses_loops(self, elements, streaming=False):
         return True
+
+    compiles = uses_loops
 
 
 class Strict(Backend):

@@ -1,0 +1,69 @@
+"""Hand a piece to the vector loop that `pass_loop` writes."""
+
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array
+from .._inputs import Form, Piece
+from ._job import Job, Rules
+from .pass_loop import COPIES, REFUSED, Variant, compiled
+from .tally import Outcome
+from .totals import Layout
+from .traverse import readable, view_of
+
+
+class Loop:
+    """One batch's job."""
+
+    def __init__(
+        self, layout: Layout, job: Job, rules: Rules, ignore: tuple[float, ...], tolerance: float, regret: Array | None
+    ) -> None:
+        problem, names = rules.problem, (*job.sums, *job.emits)
+        self.layout, self.multiclass = layout, problem.form == Form.MULTICLASS
+        self._reading = layout, job, problem.form, problem.kind, problem.columns, problem.signed, ignore, tolerance
+        self._fields: dict[str, Any] = {"outer": 1, "threshold": rules.threshold}
+        self._fields["sign"], self._fields["cut"] = rules.cheapest_rule
+        cost = rules.cost if "classifcost" in names or "mincost" in names else None
+        tables = ("regret", regret), ("cost", cost), ("thresholds", rules.thresholds if problem.n_labels > 1 else None)
+        for name, table in tables:  # `rules` keeps them alive
+            self._fields[name] = 0 if table is None else table.ctypes.data
+
+    def reads(self, scores: Array) -> bool:
+        """Whether a piece's scores need no copy."""
+        return readable(scores) if self.multiclass else bool(scores.flags.c_contiguous)
+
+    def __call__(
+        self, piece: Piece, scores: Array, more: dict[str, Array], outputs: dict[str, Array]
+    ) -> Outcome | None:
+        """`more` has further arrays by row, and `outputs` a view for each emitted term. None if a row is bad."""
+        layout, size, view = self.layout, piece.labels.size, None
+        fields = self._fields | {"inner": size}
+        given = {"labels": piece.labels, "weights": piece.weights, "groups": piece.groups, **more}
+        if self.multiclass:
+            scores = scores if readable(scores) else np.ascontiguousarray(scores).reshape(1, size, -1)
+            view = view_of(scores, fields)
+        else:
+            given["scores"] = scores
+        arrays = {name: np.ascontiguousarray(a) for name, a in given.items() if a is not None}
+        listed = layout.size > 2 * size + scores.size // 8 + (1 << 14)
+        types = [tuple([(name, a.dtype) for name, a in own.items()]) for own in (arrays, outputs)]
+        routine, lists = compiled(Variant(*self._reading, view, types[0], types[1], listed))
+
+        copies = 0 if listed else COPIES if 32 * layout.size < size > 4096 else 1
+        arrays["table"] = table = np.zeros((copies, layout.size))
+        fields["copy_step"] = layout.size * (copies > 1)
+        for _, _, keys, values in lists:
+            arrays |= {keys: np.empty(size, np.int32)} | ({values: np.empty(size)} if values else {})
+        for name, a in outputs.items():
+            arrays[f"term {name}"] = a if a.flags.c_contiguous else np.empty(a.shape, a.dtype)
+        for name, a in arrays.items():
+            fields[name] = a.ctypes.data
+        if (result := routine(fields)) == REFUSED:
+            return None
+        for name, a in outputs.items():
+            if not a.flags.c_contiguous:
+                a[...] = arrays[f"term {name}"]
+        sums = [(0, table[0] if copies == 1 else table.sum(axis=0))] if copies else []
+        scattered = [e._replace(keys=arrays[e.keys], values=arrays.get(e.values)) for e in lists]
+        return Outcome(size, None, [bool(result & 2), bool(result & 4)], sums, scattered)
