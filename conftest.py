@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from gpuloss._backend import _select
 from gpuloss._inputs import _read
 from gpuloss._primitives import ranked
 from tests.support import backends
@@ -27,6 +28,8 @@ def pytest_configure(config):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("device") and not backends.has_gpu():
+        if isinstance(error := _select.probe(0), _select.BrokenCupyError):
+            pytest.fail(str(error))
         pytest.skip("needs a CUDA device")
     if item.get_closest_marker("alone") and "PYTEST_XDIST_WORKER" in os.environ:
         pytest.skip("needs the whole card: run pytest -m alone, without -n")

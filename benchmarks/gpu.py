@@ -3,10 +3,12 @@
 import argparse
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from gpuloss._backend import sources
@@ -48,21 +50,33 @@ def _stages(out, rehearse):
     yield (
         120,
         {
-            "tests": [*PYTEST, f"-n{workers}", "-m", "device and not alone"],
+            "tests": [*PYTEST, "tests", f"-n{workers}", "-m", "device and not alone"],
             "memcheck": _sanitizer("memcheck"),
             "racecheck": _sanitizer("racecheck"),
         },
     )
-    yield 60, {"whole-card-tests": [*PYTEST, "-m", "alone"]}
+    yield 60, {"whole-card-tests": [*PYTEST, "tests", "-m", "alone"]}
     yield LIMIT_SECONDS, {"benchmarks": [*benchmarks, "--device", "cuda"]}
+
+
+def _wait(process, seconds, log):
+    """At the limit, interrupt first, so that pytest still prints the failures so far."""
+    for step, limit in ((partial(process.send_signal, signal.SIGINT), seconds), (process.kill, 5)):
+        try:
+            return process.wait(limit)
+        except subprocess.TimeoutExpired:
+            print(f"\nstopped after {seconds:.0f} s", file=log, flush=True)
+            step()
+    return 1
 
 
 def _run(name, command, seconds, out):
     start, env = time.monotonic(), os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONUNBUFFERED": "1"}
     with (path := out / f"{name}.log").open("w") as log:
         try:
-            code = subprocess.run(command, stdout=log, stderr=subprocess.STDOUT, timeout=seconds, env=env).returncode
-        except (OSError, subprocess.TimeoutExpired) as error:
+            with subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT, env=env) as process:
+                code = _wait(process, seconds, log)
+        except OSError as error:
             code = print(f"\n{error}", file=log) or 1
     text = path.read_text(errors="replace").strip()
     if name == "benchmarks":

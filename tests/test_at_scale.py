@@ -96,11 +96,12 @@ def test_progress_shows_on_a_terminal_only():
     pytest.importorskip("tqdm")
     code = (
         "import numpy as np, gpuloss as gl; gl._backend.progress.QUIET_SECONDS = 0; "
-        "gl.evaluate(np.zeros(900_000), np.zeros(900_000), 'accuracy', kind='logits')"
+        "gl.evaluate(np.zeros(3_000_000), np.zeros(3_000_000), 'accuracy', kind='logits')"
     )
     assert start("-c", code).communicate() == ("", "")
     ours, theirs = pty.openpty()
     pytest.importorskip("termios").tcsetwinsize(theirs, (24, 80))
     python("-c", code, stderr=theirs)
-    assert b"/900k" in os.read(ours, 4096)
+    os.set_blocking(ours, False)
+    assert b"/3.00M" in os.read(ours, 4096)
     os.close(ours), os.close(theirs)

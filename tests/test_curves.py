@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn import metrics as sk
 
 import gpuloss as gl
-from gpuloss._backend import _base
+from gpuloss._backend import sorting
 from gpuloss._evaluation import plan
 from gpuloss._metrics import ranking
 from gpuloss._primitives import _device, ranked
@@ -118,7 +118,7 @@ def test_binary_curves_agree_with_scikit_learn(backend, monkeypatch, rng, dtype,
         (ranked, "HOST_CHUNK", 700),
         (ranked, "DEVICE_CHUNKS_FROM", 0),
         (plan, "LEVELS_FROM", 0),
-        (_base, "PARALLEL_SORT_FROM", 500),
+        (sorting, "PARALLEL_FROM", 8),
     ]:
         monkeypatch.setattr(module, name, value)
     y, scores = sample(rng, 7000, 1)

@@ -39,6 +39,15 @@ def test_work_follows_the_scores_on_a_side_stream(torch, metrics):
             assert dict(gl.evaluate(y, late, metrics, kind="logits")) == expected(metrics)
 
 
+@pytest.mark.parametrize("test", [gl.stats.delong, gl.stats.mcnemar])
+def test_paired_tests_on_a_side_stream(torch, test):
+    y, a = sample(np.random.default_rng(1), 2_000_000, 1)
+    b = a + np.random.default_rng(2).normal(0, 0.01, a.shape).astype(a.dtype)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        found = test(*on_gpu(torch, y, a, b), kind="logits")
+    assert found.statistic == close(test(y, a, b, kind="logits", device="cpu").statistic, np.float32)
+
+
 @pytest.mark.alone
 @pytest.mark.parametrize(
     "options",
@@ -90,6 +99,8 @@ def test_buffers_may_be_overwritten_and_streams_may_change(torch):
 
 def test_a_stream_of_jax_batches_that_are_dropped_at_once():
     jax = pytest.importorskip("jax")
+    if jax.default_backend() != "gpu":
+        pytest.skip("needs JAX's CUDA build")
     evaluator = gl.Evaluator(kind="logits")
     for i in range(0, 512, 32):
         evaluator.update(jax.numpy.asarray(Y[i : i + 32]), jax.numpy.asarray(SCORES[i : i + 32]) + 0)

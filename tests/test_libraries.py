@@ -30,11 +30,14 @@ def test_pytorch(dtype, device):
 @pytest.mark.parametrize("platform", ["cpu", pytest.param("gpu", marks=pytest.mark.device)])
 def test_jax(platform):
     jax = pytest.importorskip("jax")
+    if platform == "gpu" and jax.default_backend() != "gpu":
+        pytest.skip("needs JAX's CUDA build")
     y, scores = jax.device_put((Y, SCORES), jax.devices(platform)[0])
     terms = gl.loss(y, scores, "log_loss", "none", kind="logits")
     assert terms.devices() == scores.devices()
     assert np.asarray(terms) == close(LOG_LOSS, np.float32)
-    assert gl.evaluate(y, scores.astype("bfloat16")) == gl.evaluate(Y, SCORES.astype(oracle.BF16))
+    expected = dict(gl.evaluate(Y, SCORES.astype(oracle.BF16)))
+    assert dict(gl.evaluate(y, scores.astype("bfloat16"))) == (expected if platform == "cpu" else close(expected))
 
 
 @pytest.mark.device

@@ -230,3 +230,11 @@ def test_compare_picks_the_fitting_test(backend, metric, options, test):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_delong_finds_no_difference_in_the_rounding_of_weights(backend):
+    rng = np.random.default_rng(3)
+    y = np.arange(400) >= 200
+    tied = 2 * np.round(rng.normal(y, 1)) + y  # no positive ties with a negative...
+    apart = tied + 0.5 * rng.random(400)  # ...so breaking the ties changes only the order of the sums
+    assert stats.delong(y, tied, apart, weights=rng.random(400)).pvalue == 1

@@ -1,17 +1,16 @@
 """What the layers above may ask of a device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
-from . import threads
+from . import sorting, threads
 from ._arrays import HOST_ORIGIN, Array, Origin, to_numpy
 from .sources import THREADS, Arguments
 
-PARALLEL_SORT_FROM = 1 << 19
 Macros = tuple[tuple[str, object], ...]
 
 
@@ -57,6 +56,10 @@ class Backend(ABC):
     def stream(self) -> Any:
         return None
 
+    def wait(self) -> None:
+        """Until the current stream has done its work."""
+        return
+
     def holds(self, origin: Origin) -> bool:
         """Whether arrays from `origin` already lie in this device's own memory."""
         return False
@@ -96,6 +99,15 @@ class Backend(ABC):
         """Whether ranking or resampling this many values runs on the Numba loops."""
         return False
 
+    def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> list[float]:
+        """The sum of each array in ``formula(xp, *operands)``: flat float64 arrays of one length, then floats."""
+        return [float(self.xp.sum(term)) for term in formula(self.xp, *operands)]
+
+    def mapped(self, formula: Callable[..., Sequence[Array]], *arrays: Array) -> Array:
+        """The one array in ``formula(native, *arrays)``, for flat native float64 arrays of one length."""
+        with np.errstate(all="ignore"):
+            return formula(self.native, *arrays)[0]
+
     def segment_sum(self, keys: Array, values: Array | None, size: int) -> Array:
         """Sum `values` (or ones) by key, in float64, for keys in ``range(size)``."""
         table = self.zeros(size)
@@ -112,13 +124,8 @@ class Backend(ABC):
 
     def look_up(self, table: Array, keys: Array) -> Array:
         """``table[keys]`` for a host table and flat native keys that are in range."""
-        found, step = np.empty(keys.size, table.dtype), 1 << 17
-        list(
-            threads.imap(
-                lambda i: table.take(keys[i : i + step], out=found[i : i + step], mode="clip"),
-                range(0, keys.size, step),
-            )
-        )
+        found = np.empty(keys.size, table.dtype)
+        threads.in_blocks(lambda own: table.take(keys[own], out=found[own], mode="clip"), keys.size)
         return found
 
     def segment_totals(self, values: Array, segment: Array, starts: Array) -> Array:
@@ -127,46 +134,15 @@ class Backend(ABC):
 
     def sort(self, arrays: list[Array]) -> None:
         """Sort native arrays of integers in place."""
-        share = max(PARALLEL_SORT_FROM, sum(a.size for a in arrays) // threads.count() * 3 // 2)
-
-        def halve(array: Array) -> list[Array]:
-            if array.size <= share:
-                return [array]
-            array.partition(array.size // 2)
-            return [array[: array.size // 2], array[array.size // 2 :]]
-
-        while any(array.size > share for array in arrays):
-            arrays = [part for parts in threads.imap(halve, arrays) for part in parts]
-        list(threads.imap(np.ndarray.sort, arrays, max(a.size for a in arrays) >= PARALLEL_SORT_FROM))
+        sorting.sort(arrays)
 
     def sort_pairs(self, pairs: list[tuple[Array, Array]]) -> None:
         """Sort (uint64 keys, payload) in place, by all but the keys' lowest bit."""
-
-        def one(pair: tuple[Array, Array]) -> None:
-            # A plain sort of the high bits with the index is several times quicker than argsort,
-            # and leaves little for the merge sort to mend.
-            keys, payload = pair
-            mask = np.uint64((1 << keys.size.bit_length()) - 1)
-            order = keys & ~mask | np.arange(keys.size, dtype=np.uint64)
-            order.sort()
-            order = np.bitwise_and(order, mask, out=order).view(np.int64)
-            order = order[np.argsort(keys[order] >> np.uint64(1), kind="stable")]
-            keys[:], payload[:] = keys[order], payload[order]
-
-        list(threads.imap(one, pairs, max(keys.size for keys, _ in pairs) >= PARALLEL_SORT_FROM))
+        sorting.sort_pairs(pairs)
 
     def sort_segments(self, slots: Array, keys: Array, payload: Array | None, size: int) -> tuple[Array, Array, Array]:
         """Sort three native arrays by slot, below `size`, and then by key."""
-        slots = slots.astype(np.uint16) if size <= 1 << 16 else slots  # NumPy's radix sort takes 16 bits
-        if payload is None and 256 * size <= keys.size:
-            keys = keys[np.argsort(slots, kind="stable")] if size > 1 else keys.copy()
-            counts = np.bincount(slots, minlength=size)
-            for part in np.split(keys, np.cumsum(counts[:-1])):
-                part.sort()
-            return np.repeat(np.arange(size), counts), keys, None
-        order = np.argsort(keys)
-        order = order[np.argsort(slots[order], kind="stable")]
-        return slots[order].astype(np.int64), keys[order], None if payload is None else payload[order]
+        return sorting.sort_segments(slots, keys, payload, size)
 
     def stage(self, pieces: Iterable[Sequence[Array | None]]) -> Iterator[list[Array | None]]:
         """Bring groups of host arrays to the device; each is valid until the next."""

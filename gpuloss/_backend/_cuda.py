@@ -69,6 +69,9 @@ class Cuda(Backend):
     def stream(self) -> Any:
         return cupy.cuda.get_current_stream(self.index)
 
+    def wait(self) -> None:
+        self.stream().synchronize()
+
     def holds(self, origin: Origin) -> bool:
         return origin.cuda == self.index
 

@@ -1,10 +1,13 @@
 """NumPy on the CPU."""
 
+from collections.abc import Callable, Sequence
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from . import threads
 from ._arrays import Array
 from ._base import Backend
 
@@ -36,6 +39,13 @@ _QUICKER = {name: getattr(np.ndarray, name) for name in _METHODS} | {
 NAMESPACE = SimpleNamespace(**vars(np) | _QUICKER)
 
 
+@cache
+def _formulas() -> Any:
+    from .simd import formulas
+
+    return formulas
+
+
 class Host(Backend):
     name = "cpu"
     xp = NAMESPACE
@@ -58,6 +68,18 @@ class Host(Backend):
 
     def uses_loops(self, elements: int) -> bool:
         return elements >= (ONE_OFF_LOOPS_FROM if self.one_off else LOOPS_FROM)
+
+    def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> list[float]:
+        if not self.compiles(operands[0].size):
+            return super().sums(formula, *operands)
+        return _formulas().run(formula, operands).tolist()  # type: ignore[no-any-return]
+
+    def mapped(self, formula: Callable[..., Sequence[Array]], *arrays: Array) -> Array:
+        if not self.compiles(arrays[0].size):
+            return super().mapped(formula, *arrays)
+        out, run = np.empty(arrays[0].size), _formulas().run
+        threads.in_blocks(lambda own: run(formula, [a[own] for a in arrays], out[own]), out.size)
+        return out
 
     def segment_sum(self, keys: Array, values: Array | None, size: int) -> Array:
         return self.bincount(keys, values, size)

@@ -59,9 +59,9 @@ class _Buffer:
 
 def stage(pieces: Iterable[Sequence[Array | None]]) -> Iterator[list[Array | None]]:
     """Yield each group of arrays on the device, while the one before is still in use."""
-    copier = cupy.cuda.Stream(non_blocking=True)
+    copier, buffers = cupy.cuda.Stream(non_blocking=True), [_Buffer(), _Buffer()]  # alive until the wait below
     try:
-        for arrays, buffer in zip(pieces, cycle([_Buffer(), _Buffer()])):
+        for arrays, buffer in zip(pieces, cycle(buffers)):
             yield buffer.send(arrays, copier)
             buffer.used.record()
     finally:

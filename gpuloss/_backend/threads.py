@@ -16,6 +16,7 @@ import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
+BLOCK = 1 << 16
 
 
 @cache
@@ -33,7 +34,7 @@ def count() -> int:
 def _pool() -> ThreadPoolExecutor:
     # Until glibc has seen one large block freed, it returns each block's temporaries to the
     # system, and the page faults make a pass five times slower. This touches no page.
-    np.empty(1 << 24, np.uint8)
+    np.empty(31 << 20, np.uint8)
     return ThreadPoolExecutor(max(1, count() - 1), thread_name_prefix="gpuloss")  # the caller works too
 
 
@@ -74,6 +75,11 @@ def _settle(future: Future[R], item: T, function: Callable[[T], R]) -> None:
         future.set_result(function(item))
     except Exception as error:  # raised in its turn
         future.set_exception(error)
+
+
+def in_blocks(function: Callable[[slice], R], length: int) -> list[R]:
+    """Call a function on slices of ``range(length)`` whose temporaries stay in cache."""
+    return list(imap(function, [slice(start, min(start + BLOCK, length)) for start in range(0, length, BLOCK)]))
 
 
 def spans(length: int, least: int = 1) -> list[slice]:

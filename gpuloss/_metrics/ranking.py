@@ -35,12 +35,18 @@ def _precision_gained(xp: Any, gain: Array, tp: Array, fp: Array) -> Array:
     return gain * tp / (tp + fp + 1e-300)
 
 
-def area_sums(xp: Any, skew: Any, counts: Any, precision: bool = True) -> list[Array]:
-    """Over some points: the wrong pairs, and the positives' precision with negatives `skew` times as heavy."""
-    tp, fp = counts[0][..., 1:], counts[1][..., 1:]
-    gain, tied = tp - counts[0][..., :-1], fp - counts[1][..., :-1]
-    wrong = xp.sum(_wrong_pairs(gain, tied, fp), axis=-1)
-    return [wrong, xp.sum(_precision_gained(xp, gain, tp, skew * fp), axis=-1) if precision else wrong * math.nan]
+def _area_terms(xp: Any, tp: Array, fp: Array, tp_before: Array, fp_before: Array, *skew: Any) -> list[Array]:
+    """The wrong pairs; and given a `skew`, the positives' precision with negatives so many times as heavy."""
+    gain = tp - tp_before
+    return [_wrong_pairs(gain, fp - fp_before, fp), *[_precision_gained(xp, gain, tp, own * fp) for own in skew]]
+
+
+def _steps(tp: Array, fp: Array) -> list[Array]:
+    return [tp[..., 1:], fp[..., 1:], tp[..., :-1], fp[..., :-1]]
+
+
+def area_sums(xp: Any, skew: Any, counts: Any) -> list[Array]:
+    return [xp.sum(term, axis=-1) for term in _area_terms(xp, *_steps(counts[0], counts[1]), skew)]
 
 
 def shares(wrong: Array, precision: Array, positives: Array, negatives: Array) -> Areas:
@@ -76,7 +82,8 @@ def binary_areas(ranked: Ranked, prior: Array | None, precision: bool = True) ->
     def sums(points: Points) -> Any:
         if backend.has_kernels:
             return _area_program()(backend, [points.counts], skew, shorter=1)
-        return [float(x) for x in area_sums(backend.xp, skew, [points.counts[0, :], points.counts[1, :]], precision)]
+        steps = _steps(points.counts[0, :], points.counts[1, :])
+        return backend.sums(_area_terms, *steps, skew) if precision else [*backend.sums(_area_terms, *steps), math.nan]
 
     parts = list(map(sums, chunks))
     wrong, gained = (
@@ -128,7 +135,7 @@ def matrix_areas(matrix: Matrix, n_groups: int = 1, micro: bool = False, precisi
     """Each column's areas, or with `micro` those of all cells as one problem."""
     matrix = under_prior(matrix, n_groups)
     sorts = n_groups == 1 and not micro and matrix.n_rows >= SORTED_COLUMN_ROWS and not matrix.backend.has_kernels
-    if sorts and matrix.uses_loops:  # placement wins unless many cells are positive
+    if sorts and matrix.compiles:  # placement wins unless many cells are positive
         some = matrix.mark[:: max(1, matrix.mark.size // 4099) | 1]
         sorts = matrix.cells and matrix.n_rows >= 16 * SORTED_COLUMN_ROWS and np.mean(some == 2) > 0.03
 

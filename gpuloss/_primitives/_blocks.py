@@ -21,7 +21,7 @@ LOOP_SCORES = 1 << 23
 TEMPORARY_ROWS = 1 << 16
 TEMPORARY_SCORES = 1 << 18
 PRODUCT_SCORES = 1 << 21
-SHARED_FROM = 1 << 19
+SHARED_FROM = 1 << 20
 
 
 @cache
@@ -153,7 +153,7 @@ class Blocks:
             block = widen(HOST, scores, self.real).reshape(piece.labels.size, -1)
             arrays["cheapest"] = cheapest(HOST.xp, block, self.problem.kind == "logits", self.regret)
         outputs = {name: piece.view(target) for name, target in self.emitted.items()}
-        return self._loop(piece, scores, arrays, outputs)
+        return self._loop(piece, scores, arrays, outputs)  # type: ignore[no-any-return]
 
     def _block(self, piece: Piece) -> list[Outcome]:
         with np.errstate(all="ignore"):  # inf is a right answer, and bad rows are reported

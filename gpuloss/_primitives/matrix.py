@@ -33,9 +33,9 @@ def norms_of(xp: Any, top: Array, rest: Array) -> list[Array]:
     return [top, -xp.where(rest < 0, rest, log_total), log_total]
 
 
-def softmax_keys(xp: Any, scores: Array, norms: Array) -> Array:
+def softmax_keys(xp: Any, scores: Array, top: Array, peak: Array, log_total: Array) -> list[Array]:
     """Numbers that order as the softmax does but never saturate: log p, or the log odds where p > 1/2."""
-    return xp.where(scores == norms[0], norms[1], (scores - norms[0]) - norms[2])
+    return [xp.where(scores == top, peak, (scores - top) - log_total)]
 
 
 @dataclass(eq=False)
@@ -80,8 +80,8 @@ class Matrix:
         return int(self.batch.labels.size)
 
     @property
-    def uses_loops(self) -> bool:
-        return self.backend.uses_loops(8 * self.batch.scores.size)
+    def compiles(self) -> bool:
+        return self.backend.compiles(self.batch.scores.size)
 
     def weighing(self, mass: Array | None) -> "Matrix":
         """The same scores under other weights."""
@@ -98,8 +98,8 @@ class Matrix:
             yield from device_pieces(problem, self.batch, most_scores and max(1, most_scores // self.n_columns))
             return
         in_place = problem.shift is None and is_float(dtype)
-        most_scores = most_scores or TEMPORARY_SCORES * (8 if in_place and self.uses_loops else 1)
-        for piece in pieces(self.batch, max(1, min(most_scores // self.n_columns, 1 << 16))):
+        most_scores = most_scores or TEMPORARY_SCORES * (8 if in_place and self.compiles else 1)
+        for piece in pieces(self.batch, max(1, min(most_scores // self.n_columns, 1 << 18))):
             scores = piece.scores if in_place else widen(HOST, piece.scores)
             if problem.shift is not None:
                 with np.errstate(all="ignore"):
@@ -114,7 +114,7 @@ class Matrix:
 
     def _fill_norms(self, norms: Array, unit: float, piece: Piece) -> None:
         backend, rows = self.backend, self.positions(piece)
-        if backend.compiles(self.batch.scores.size):
+        if self.compiles:
             from .softmax_loop import fill_norms
 
             found = norms[:, rows] if isinstance(rows, slice) else np.empty((3, rows.size))
@@ -133,7 +133,7 @@ class Matrix:
         backend, unit = self.backend, 2.0 ** (62 - self.n_columns.bit_length())
         if not backend.has_kernels:
             norms = np.empty((3, self.n_rows))
-            list(threads.imap(partial(self._fill_norms, norms, unit), self.pieces()))
+            list(threads.imap(partial(self._fill_norms, norms, unit), self.pieces(2 * TEMPORARY_SCORES)))
             return norms
         tops, rests = backend.native.empty((2, self.n_rows))
         for piece in self.pieces():
@@ -147,13 +147,15 @@ class Matrix:
     def keys(self, scores: Array, rows: Any) -> Array:
         """What float64 scores of these rows are ranked by."""
         with np.errstate(all="ignore"):
-            return scores if self.norms is None else softmax_keys(self.backend.native, scores, self.norms[:, rows])
+            return scores if self.norms is None else softmax_keys(self.backend.native, scores, *self.norms[:, rows])[0]
+
+    def _row_keys(self, scores: Array) -> Array:
+        """`keys` for one score of every row."""
+        return scores if self.norms is None else self.backend.mapped(softmax_keys, scores, *self.norms)
 
     @lazy
     def _true_keys(self) -> Array:
-        truth, step = self.truth, self.n_rows if self.backend.has_kernels else 1 << 16
-        blocks = [slice(start, start + step) for start in range(0, self.n_rows, step)]
-        return self.backend.native.concat(list(threads.imap(lambda own: self.keys(truth[own], own), blocks)))  # type: ignore[index]
+        return self._row_keys(self.truth)
 
     def labels(self, columns: range) -> list[Scored]:
         """Some of the binary problems of multilabel input, transposed a block of rows at a time."""
@@ -180,7 +182,7 @@ class Matrix:
             for piece in self.pieces():
                 scores[self.positions(piece)] = piece.scores[..., index].reshape(-1)
         mark = (self.mark != 0).astype(np.int8) + (self.mark == index + 1)
-        return Scored(xp.ascontiguousarray(self.keys(scores, slice(None))), mark, self.mass)
+        return Scored(xp.ascontiguousarray(self._row_keys(scores)), mark, self.mass)
 
     def positives(self, columns: range) -> tuple[Array, Array, Array]:
         """In these columns: each positive's place in the flat arrays, its column among them, and its key."""

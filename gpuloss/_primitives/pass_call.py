@@ -10,7 +10,7 @@ from ._job import Job, Rules
 from .pass_loop import COPIES, REFUSED, Variant, compiled
 from .tally import Outcome
 from .totals import Layout
-from .traverse import readable, view_of
+from .traverse import describe, readable, view_of
 
 
 class Loop:
@@ -42,7 +42,8 @@ class Loop:
         given = {"labels": piece.labels, "weights": piece.weights, "groups": piece.groups, **more}
         if self.multiclass:
             scores = scores if readable(scores) else np.ascontiguousarray(scores).reshape(1, size, -1)
-            view = view_of(scores, fields)
+            view = view_of(scores)
+            describe(scores, fields)
         else:
             given["scores"] = scores
         arrays = {name: np.ascontiguousarray(a) for name, a in given.items() if a is not None}
@@ -65,5 +66,5 @@ class Loop:
             if not a.flags.c_contiguous:
                 a[...] = arrays[f"term {name}"]
         sums = [(0, table[0] if copies == 1 else table.sum(axis=0))] if copies else []
-        scattered = [e._replace(keys=arrays[e.keys], values=arrays.get(e.values)) for e in lists]
+        scattered = [e._replace(keys=arrays[e.keys], values=e.values and arrays[e.values]) for e in lists]
         return Outcome(size, None, [bool(result & 2), bool(result & 4)], sums, scattered)

@@ -136,7 +136,7 @@ class _Writer:
             bad = Variable(f.number(0, xp.bool).spread(lanes))
             for row in f.range(0, count, lanes):
                 at, left = start + row, count - row
-                present = f.vector(range(lanes)) < left.astype(np.int32)
+                present = f.first(left, lanes)
                 summary = (
                     {name: found.read(name, row, lanes) for name in found.dtypes if name != "label"} if found else {}
                 )
@@ -155,7 +155,7 @@ class _Writer:
                 f.give(f.number(REFUSED))
             self._scatter(table, count)
         for offset, total in self.summed:
-            self._add(table + self._passed(8 * offset), total.value.fold(operator.add))
+            f.add(table + self._passed(8 * offset), total.value.fold(operator.add))
         f.give(signs[0].value.any() * 2 + signs[1].value.any() * 4)
         return Compiled(f.compiled(), self.lists)
 
@@ -190,10 +190,7 @@ class _Writer:
             keys = {e.keys.name: f.load(e.keys + 4 * row, np.dtype(np.uint32)) for e in self.scattered}
             for offset, _, own, values in self.scattered:
                 address = table + self._passed(8 * offset) + keys[own.name].astype(np.int64) * 8
-                self._add(address, 1 if values is None else f.load(values + 8 * row, xp.float64))
-
-    def _add(self, address: Value, x: Any) -> None:
-        self.f.store(address, self.f.load(address, xp.float64) + x)
+                f.add(address, 1 if values is None else f.load(values + 8 * row, xp.float64))
 
 
 @lru_cache(1024)

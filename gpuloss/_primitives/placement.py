@@ -6,12 +6,14 @@ a slot's range into equal buckets and points to the first key of each, so that m
 searches end after one comparison. Entry i has two cells: the gap below it, and itself.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backend import HOST, Array, Backend, lazy, threads
 from .._backend.sources import THREADS, c_type
+from ._blocks import SHARED_FROM
 from ._device import describe
 from .matrix import Matrix
 from .scan import widen
@@ -43,6 +45,7 @@ class Table:
     ) -> None:
         xp = backend.native
         self.backend, self.n_slots, self.by_bits, self.weighted = backend, n_slots, by_bits, mass is not None
+        backend.room(32 * keys.size)  # frees what other libraries only cache
         slots, keys, mass = backend.sort_segments(slots, keys, mass, n_slots)
         new = xp.ones(keys.size, dtype=bool)
         new[1:] = (keys[1:] != keys[:-1]) | (slots[1:] != slots[:-1])
@@ -103,6 +106,8 @@ class Placement:
         self.matrix, self.columns, self.backend = matrix, columns, matrix.backend
         self.group = matrix.group if n_groups > 1 else None
         self.slots_in_group, self.column_slots = (1, 0) if micro else (len(columns), 1)
+        self._slots = {"first_column": columns.start, "n_columns": len(columns)}
+        self._slots |= {"slots_in_group": self.slots_in_group, "column_slots": self.column_slots}
         at, own, keys = matrix.positives(columns)
         slots = own * self.column_slots + (0 if self.group is None else self.group[at] * self.slots_in_group)
         mass = None if matrix.mass is None else matrix.mass[at]
@@ -113,8 +118,7 @@ class Placement:
         matrix, backend, table = self.matrix, self.backend, self.table
         given: dict[str, Any] = dict(zip(("keys", "guide", "frames"), table.search, strict=True)) | outputs
         given |= {"marks": matrix.mark, "masses": matrix.mass, "members": self.group, "norms": matrix.norms}
-        given |= {"n_rows": matrix.n_rows, "first_column": self.columns.start, "n_columns": len(self.columns)}
-        given |= {"slots_in_group": self.slots_in_group, "column_slots": self.column_slots}
+        given |= self._slots | {"n_rows": matrix.n_rows}
         settings = {"CELLS": matrix.cells, "MARK": c_type(matrix.mark.dtype), "HAS_MASS": matrix.mass is not None}
         settings |= {"HAS_GROUP": self.group is not None, "SOFTMAX": matrix.norms is not None}
         settings |= {"BY_BITS": table.by_bits, "COUNTS": "counts" in outputs}
@@ -126,18 +130,22 @@ class Placement:
             kernel.over(THREADS * spans * runs, fields | given | {"runs": runs})
 
     def _loop(self, counts: Array) -> None:
-        from . import _intrinsics, rank_loops
+        from . import place_loop, traverse
 
-        matrix, copies = self.matrix, np.zeros((counts.size, 4 if self.table.size < 512 * self.table.n_slots else 1))
-        layout = self.columns.start, len(self.columns), self.slots_in_group, self.column_slots
-        sides = [None if a is None else _intrinsics.plain(a) for a in (matrix.mass, self.group, matrix.norms)]
-        for scores, *_, start, steps in matrix.pieces():
-            view = scores.ctypes.data, scores.shape, scores.strides, start, steps
-            like, marks = _intrinsics.carrier(scores.dtype), _intrinsics.plain(matrix.mark)
-            rank_loops.place(
-                view, like, marks, matrix.cells, *sides, self.table.search, self.table.by_bits, layout, copies
-            )
-        counts += sum(copies.T)
+        matrix, table, norms = self.matrix, self.table, self.matrix.norms
+        copies = np.zeros((counts.size, 4 if table.size < 512 * table.n_slots else 1))
+        sides = {"mark": matrix.mark, "mass": matrix.mass, "group": self.group}
+        sides = {name: a.reshape(matrix.n_rows, -1) for name, a in sides.items() if a is not None}
+        types = tuple([(name, a.dtype) for name, a in sides.items()])
+        sides |= {f"norm {j}": norm for j, norm in enumerate(() if norms is None else norms)}
+        tables = dict(zip(("keys", "guide", "frames"), table.search, strict=True)) | {"counts": copies}
+        for piece in matrix.pieces():
+            fields, rows = self._slots | {"copies": copies.shape[1], "entries": table.size}, matrix.positions(piece)
+            arrays = tables | {name: np.ascontiguousarray(a[rows]) for name, a in sides.items()}
+            traverse.describe(piece.scores, fields)
+            variant = place_loop.Variant(piece.scores.dtype, types, matrix.cells, norms is not None, table.by_bits)
+            place_loop.compiled(variant)(fields | {name: a.ctypes.data for name, a in arrays.items()})
+        counts[0::2], counts[1::2] = np.split(sum(copies.T), 2)  # the loop keeps the rare ties apart, out of the cache
 
     def _definition(self, counts: Array) -> None:
         """Search for (slot, rank among all keys), which is one integer."""
@@ -165,7 +173,7 @@ class Placement:
         if self.backend.has_kernels:
             self._launch(counts=counts)
         else:
-            (self._loop if self.matrix.uses_loops else self._definition)(counts)
+            (self._loop if self.matrix.compiles else self._definition)(counts)
         return self.table.placed(counts)
 
     def outranked(self) -> tuple[Array, Array]:
@@ -184,10 +192,12 @@ class Placement:
 def column_tiles(matrix: Matrix, micro: bool) -> list[range]:
     """The columns, as tasks."""
     k = matrix.n_columns
-    if micro or not matrix.uses_loops:
+    if micro or not matrix.compiles or matrix.batch.scores.size < SHARED_FROM // 4:
         return [range(k)]
     fitting = TILE_POSITIVES * (8 if matrix.cells else k) // max(matrix.n_rows, 1)
     width = max(TILE_COLUMNS, fitting) if fitting or k > TILE_COLUMNS else 1
     rounds = -(-k // (width * threads.count()))
     tasks = min(k, rounds * threads.count())
-    return [range(k * i // tasks, k * (i + 1) // tasks) for i in range(tasks)]
+    unit = TILE_COLUMNS if k >= tasks * TILE_COLUMNS // 2 else 1  # whole vectors of columns
+    bounds = sorted({min(k, -(-k * i // (tasks * unit)) * unit) for i in range(tasks + 1)})
+    return [range(*pair) for pair in pairwise(bounds)]

@@ -10,7 +10,7 @@ from .._backend import HOST, Array, Backend, Kernel, to_numpy
 from .._backend.sources import c_type
 
 TILE = 2048  # as in kernels/ranked.cu
-HOST_CHUNK = 1 << 15
+HOST_CHUNK = 1 << 16
 DEVICE_CHUNKS_FROM = 1 << 22
 ON_DEVICE_FROM = 1 << 13
 """Fewer rows are sorted on the host in less time than the launches take."""
@@ -85,9 +85,10 @@ class Sorted:
         xp, (score, mark, mass), n = backend.native, scored, scored.score.size
         self.backend, self.scored = backend, scored
         key_type = np.dtype(f"u{score.itemsize}")
-        self._carries = (
-            "ROW" if with_rows else "NOTHING" if mass is None else "MASS_BITS" if mass.itemsize == 4 else "ROW"
-        )
+        backend.room(8 * n)  # for the keys and the sort, frees what other libraries only cache
+        fits = mass is not None and mass.itemsize <= (4 if backend.has_kernels else score.itemsize)
+        self._carries = "ROW" if with_rows else "NOTHING" if mass is None else "MASS_BITS" if fits else "ROW"
+        payload_type = f"u{mass.itemsize}" if mass is not None and self._carries == "MASS_BITS" else "u4"
         if self._carries == "ROW" and n >= 1 << 32:
             raise ValueError("ranking 2**32 rows or more takes float32 weights, and gives no intervals")
         if self._carries != "NOTHING" and key_type.itemsize == 4:
@@ -95,7 +96,7 @@ class Sorted:
             self.payload, self.keys = whole.view(np.uint32)[0::2], whole.view(np.uint32)[1::2]
         else:
             whole = self.keys = xp.empty(n, dtype=key_type)
-            self.payload = None if self._carries == "NOTHING" else xp.empty(n, dtype=np.uint32)
+            self.payload = None if self._carries == "NOTHING" else xp.empty(n, dtype=payload_type)
 
         if backend.has_kernels:
             fields = {"score": score, "mark": mark, "mass": mass, "rows": n, "tally": (tally := backend.zeros(4))}
@@ -104,7 +105,7 @@ class Sorted:
         else:
             from . import _intrinsics, rank_loops
 
-            carried = mass.view(np.uint32) if self._carries == "MASS_BITS" else None  # type: ignore[union-attr]
+            carried = mass.view(payload_type) if self._carries == "MASS_BITS" else None  # type: ignore[union-attr]
             given = [None if a is None else _intrinsics.plain(a) for a in (score.view(key_type), mark, mass, carried)]
             front, back, self.negatives, self.positives = rank_loops.split(*given, self.keys, self.payload)
         self.parts = [slice(0, int(front)), slice(n - int(back), n)]
@@ -127,9 +128,9 @@ class Sorted:
         """The weights beside the keys."""
         mass = self.scored.mass
         if mass is None or self._carries == "MASS_BITS":
-            return None if mass is None else self.payload.view(np.float32)
+            return None if mass is None else self.payload.view(mass.dtype)
         self.payload[self.parts[0].stop : self.parts[1].start] = 0
-        return mass[self.payload]
+        return mass[self.payload] if self.backend.has_kernels else self.backend.look_up(mass, self.payload)
 
     def order(self) -> tuple[Array, Array, Array]:
         xp = self.backend.native

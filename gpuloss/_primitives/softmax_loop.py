@@ -9,7 +9,7 @@ import numpy as np
 from .._backend import Array
 from .._backend.simd import Function, Routine, Value, Variable, xp
 from .matrix import norms_of, rest_of
-from .traverse import SHORT_ROW, TILE, Tile, View, readable, tiles, view_of
+from .traverse import SHORT_ROW, TILE, Tile, View, describe, readable, tiles, view_of
 
 
 def _rise(top: Variable, second: Variable, x: Value) -> None:
@@ -79,4 +79,5 @@ def fill_norms(scores: Array, unit: float, out: Array) -> None:
     if not readable(scores, whole_rows=True):
         scores = np.ascontiguousarray(scores).reshape(1, out.shape[1], -1)
     fields = {"unit": unit, "out": out.ctypes.data, "out_step": out.strides[0]}
-    _routine(view_of(scores, fields))(fields)
+    describe(scores, fields)
+    _routine(view_of(scores))(fields)

@@ -42,11 +42,15 @@ def readable(scores: Array, whole_rows: bool = False) -> bool:
     return (outer == 1 or inner >= 64) and (scores.strides[2] == scores.itemsize or across)
 
 
-def view_of(scores: Array, fields: dict[str, Any]) -> View:
-    """For a `readable` piece. Adds the arguments that describe it to `fields`."""
+def describe(scores: Array, fields: dict[str, Any]) -> None:
+    """Add the arguments that locate a piece's scores."""
     fields["scores"] = scores.ctypes.data
     fields["outer"], fields["inner"], fields["columns"] = scores.shape
     fields["outer_step"], fields["row_step"], fields["column_step"] = scores.strides
+
+
+def view_of(scores: Array) -> View:
+    """For a `readable` piece."""
     return _view(scores.dtype, scores.shape[2], scores.strides[2] == scores.itemsize)
 
 
@@ -65,7 +69,7 @@ def tiles(f: Function) -> Iterator[tuple[Value, Value, Value, Value]]:
             yield i * inner + first, xp.minimum(inner - first, TILE), i, first
 
 
-def _transposed(rows: list[Value], width: int) -> list[Value]:
+def transposed(rows: list[Value], width: int) -> list[Value]:
     """From one vector of `width` scores for each lane, one full vector for each column."""
     while len(rows) > width:
         rows = [a.shuffled(b, range(2 * a.lanes)) for a, b in zip(rows[::2], rows[1::2], strict=True)]
@@ -137,7 +141,7 @@ class Tile:
                         rows = [f.load(buffer + (column - start + j) * pitch, self.real, lanes) for j in range(width)]
                     else:
                         rows = [f.load(self.address(row + r, column), dtype, width) for r in range(lanes)]
-                    for j, x in enumerate(_transposed(rows, width)):
+                    for j, x in enumerate(transposed(rows, width)):
                         f.store(buffer + (column - start + j) * pitch, x)
 
     def prefetch_rows(self, row: Value, part: Value) -> None:

@@ -18,7 +18,7 @@ from .._inputs import Options, takes
 from .._metrics import higher_is_better
 from .._statistics import Interval
 from ._results import Question, TestResult, holm
-from ._rows import Resampled, auc_by_row, correct_rows, paired_delong, paired_mcnemar, resampled
+from ._rows import Resampled, auc_by_row, beyond_rounding, correct_rows, paired_delong, paired_mcnemar, resampled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,8 +74,7 @@ def _paired_bootstrap(a: Resampled, b: Resampled, question: Question) -> TestRes
     differences, n = differences[np.isfinite(differences)], a.n_units
     if differences.size < 2 or n < 2:
         raise ValueError(f"there are too few rows or clusters to resample {question.quantity}")
-    noise = 1e-12 * max(abs(a.estimate), abs(b.estimate))  # a GPU's sums vary in their last bits
-    estimate, error = (x * (abs(x) > noise) for x in (a.estimate - b.estimate, float(differences.std(ddof=1))))
+    estimate, error = beyond_rounding(a.estimate, b.estimate, float(differences.std(ddof=1)))
     return question.studentized("paired bootstrap", estimate, error * math.sqrt(n / (n - 1)), n - 1)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 
-from .._backend import Array, to_numpy
+from .._backend import Array, Backend, to_numpy
 from .._evaluation.intervals import sample_of
 from .._evaluation.plan import BINNED, VIEWS, Plan, Request
 from .._evaluation.ranked_calls import SORTING_EFFORT, rankings_for
@@ -96,19 +96,25 @@ def bootstrap(
 class PerRow(NamedTuple):
     """One model's value, and what each row or cluster adds to it."""
 
+    backend: Backend
     value: float
     parts: Array
     n_units: int
     clustered: bool
     fewest: int = 0
 
-    def minus(self, other: "PerRow") -> Array:
-        alike = type(self.parts) is type(other.parts) and self.parts.device == other.parts.device
-        return self.parts - other.parts if alike else to_numpy(self.parts) - to_numpy(other.parts)
-
     def variance(self, parts: Array) -> float:
         """With clusters, as Obuchowski does."""
         return float(parts @ parts) * (self.n_units / (self.n_units - 1) if self.clustered else 1)
+
+
+@contextmanager
+def _together(*owned: tuple[Backend, Array]) -> Iterator[list[Array]]:
+    """Arrays from `_scanned` on their device, which is made current; or on the host if they have several."""
+    backend = owned[0][0]
+    with backend.scope(backend.origin):
+        alike = all([own is backend for own, _ in owned])
+        yield [array if alike else to_numpy(array) for _, array in owned]
 
 
 @contextmanager
@@ -129,6 +135,7 @@ def _scanned(y: Array, scores: Array, metric: str, positive: Any, options: Optio
         if sample.n_units < 2 and batch.clusters is not None:
             raise ValueError("clusters has one value only; a variance needs at least two")
         yield sample
+        sample.backend.wait()  # what the block made is read later, on another stream
 
 
 def auc_by_row(y: Array, scores: Array, positive: Any, options: Options) -> PerRow:
@@ -141,13 +148,20 @@ def auc_by_row(y: Array, scores: Array, positive: Any, options: Options) -> PerR
             parts = sample.backend.bincount(
                 sample.units[(sample.chosen[0] or 0) % labels :: labels], parts, sample.n_units
             )
-        return PerRow(auc, parts, sample.n_units, clustered, fewest)
+        return PerRow(sample.backend, auc, parts, sample.n_units, clustered, fewest)
+
+
+def beyond_rounding(a: float, b: float, error: float) -> tuple[float, float]:
+    """A difference and its standard error, each 0 if only the last bits of sums make it: on a GPU, those vary."""
+    noise = 1e-12 * max(abs(a), abs(b))
+    return (a - b) * (abs(a - b) > noise), error * (error > noise)
 
 
 def paired_delong(a: PerRow, b: PerRow, question: Question) -> TestResult:
-    error = math.sqrt(a.variance(a.minus(b)))
+    with _together((a.backend, a.parts), (b.backend, b.parts)) as (first, second):
+        error = math.sqrt(a.variance(first - second))
     method, df = ("DeLong's test, clustered", a.n_units - 1) if a.clustered else ("DeLong's test", math.inf)
-    return question.studentized(method, a.value - b.value, error, df)
+    return question.studentized(method, *beyond_rounding(a.value, b.value, error), df)
 
 
 @takes(without=("cost", "threshold"), clusters=True)
@@ -171,20 +185,21 @@ def delong(
     first = auc_by_row(y, a, positive, options)
     if b is not None:
         return paired_delong(first, auc_by_row(y, b, positive, options), question)
-    if method == "wald":
-        half = float(intervals.quantile(question.level)) * math.sqrt(first.variance(first.parts))
-        return Interval(
-            first.value, max(0.0, first.value - half), min(1.0, first.value + half), question.level, "DeLong"
-        )
-    low, high = intervals.on_logit_scale(
-        first.value, first.parts, first.clustered, min(first.fewest, first.n_units), question.level
-    )
+    with _together((first.backend, first.parts)) as (parts,):
+        if method == "wald":
+            half = float(intervals.quantile(question.level)) * math.sqrt(first.variance(parts))
+            return Interval(
+                first.value, max(0.0, first.value - half), min(1.0, first.value + half), question.level, "DeLong"
+            )
+        fewest = min(first.fewest, first.n_units)
+        low, high = intervals.on_logit_scale(first.value, parts, first.clustered, fewest, question.level)
     return Interval(first.value, float(low), float(high), question.level, "DeLong, logit scale")
 
 
 class Correct(NamedTuple):
     """Which of the rows that count a model gets right, and their clusters if any."""
 
+    backend: Backend
     right: Array
     units: Array | None
     n_units: int
@@ -194,27 +209,24 @@ def correct_rows(y: Array, scores: Array, options: Options) -> Correct:
     with _scanned(y, scores, "accuracy", None, options) as sample:
         mark = sample.columns["mark"]
         right, counted = sample.columns["predicted"] == mark - 1, mark != 0
-        return Correct(
-            right[counted], to_numpy(sample.units[counted]) if "cluster" in sample.columns else None, sample.n_units
-        )
+        units = to_numpy(sample.units[counted]) if "cluster" in sample.columns else None
+        return Correct(sample.backend, right[counted], units, sample.n_units)
 
 
 def paired_mcnemar(a: Correct, b: Correct, method: str, question: Question) -> McNemar:
     from scipy import stats
 
-    first, second = a.right, b.right
-    if type(first) is not type(second) or first.device != second.device or a.units is not None:
-        first, second = to_numpy(first), to_numpy(second)
-    both, n, alpha = int((first & second).sum()), first.size, 1 - question.level
-    only_a, only_b = int(first.sum()) - both, int(second.sum()) - both
+    with _together((a.backend, a.right), (b.backend, b.right)) as (first, second):
+        both, n, alpha = int((first & second).sum()), first.size, 1 - question.level
+        only_a, only_b = int(first.sum()) - both, int(second.sum()) - both
     differing, estimate = only_a + only_b, (only_a - only_b) / n
     # Bonett and Price's interval, which adds one row to each side.
     middle = (only_a - only_b) / (n + 2)
     half = float(intervals.quantile(question.level)) * math.sqrt(((differing + 2) / (n + 2) - middle**2) / (n + 2))
     if a.units is not None:
-        sums = np.bincount(a.units, first.astype(np.float64) - second, a.n_units) - estimate * np.bincount(
-            a.units, minlength=a.n_units
-        )
+        sums = np.bincount(
+            a.units, to_numpy(a.right).astype(np.float64) - to_numpy(b.right), a.n_units
+        ) - estimate * np.bincount(a.units, minlength=a.n_units)
         error = math.sqrt(float(sums @ sums) * a.n_units / (a.n_units - 1)) / n
         result = question.studentized("McNemar's test, clustered", estimate, error, a.n_units - 1)
     else:

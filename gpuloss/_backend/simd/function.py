@@ -1,7 +1,7 @@
 """The text of one LLVM function: its arguments, memory and control flow."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arrays import is_bfloat16
 from . import machine
-from .values import BOOL, FLOAT32, INT32, INT64, Value, alike, literal, type_of
+from .values import BOOL, FLOAT32, FLOAT64, INT32, INT64, Value, alike, literal, type_of
 
 _STRUCTURAL = (0, 1, 2, -1, math.inf, -math.inf)
 
@@ -109,25 +109,26 @@ class Function:
     def _pointer(self, address: Value) -> str:
         return "ptr " + self.compute(f"inttoptr {address} to ptr", INT64).name
 
-    def _first(self, count: Value, lanes: int) -> Value:
-        return self.vector(range(lanes)) < count.astype(INT32)  # type: ignore[no-any-return]
+    def first(self, count: Value, lanes: int) -> Any:
+        """True in the first `count` lanes."""
+        return self.vector(range(lanes)) < count.astype(INT32)
 
-    def load(self, address: Value, dtype: Any, lanes: int = 0, count: Value | None = None) -> Value:
+    def load(self, address: Value, dtype: Any, lanes: int = 0, count: Value | None = None) -> Any:
         """Read neighbouring values. Lanes from `count` on are 0, and their memory is not touched."""
         if dtype == BOOL:
-            return self.load(address, np.dtype(np.uint8), lanes, count) != 0  # type: ignore[no-any-return]
+            return self.load(address, np.dtype(np.uint8), lanes, count) != 0
         if dtype.itemsize == 2 and dtype.kind not in "iu":
             return self._widened(self.load(address, np.dtype(np.uint16), lanes, count), dtype)
         pointer, zeros = self._pointer(address), Value(self, "zeroinitializer", dtype, lanes)
         if count is None:
             return self.compute(f"load {type_of(dtype, lanes)}, {pointer}, align 1", dtype, lanes)
-        name, operands = f"masked.load.{self._suffix(zeros)}.p0", (pointer, "i32 1", self._first(count, lanes), zeros)
+        name, operands = f"masked.load.{self._suffix(zeros)}.p0", (pointer, "i32 1", self.first(count, lanes), zeros)
         found = Variable(zeros)
         with self.when(count >= lanes):  # many CPUs take a masked vector one lane at a time
             found.value = self.load(address, dtype, lanes)
         with self.when(count < lanes):
             found.value = self.compute(self._call(name, type_of(dtype, lanes), *operands), dtype, lanes)
-        return found.value  # type: ignore[no-any-return]
+        return found.value
 
     def _widened(self, bits: Value, dtype: Any) -> Any:
         """A 16-bit float as float32."""
@@ -149,8 +150,12 @@ class Function:
         with self.when(count >= x.lanes):
             self.store(address, x)
         with self.when(count < x.lanes):
-            mask = self._first(count, x.lanes)
+            mask = self.first(count, x.lanes)
             self.write(self._call(f"masked.store.{self._suffix(x)}.p0", "void", x, pointer, "i32 1", mask))
+
+    def add(self, address: Value, x: Any) -> None:
+        """To a float64 in memory."""
+        self.store(address, self.load(address, FLOAT64) + x)
 
     def gather(self, table: Value, dtype: Any, index: Value) -> Value:
         found = Value(self, "poison", dtype, index.lanes)
@@ -161,8 +166,9 @@ class Function:
         )
         return self.compute(call, dtype, index.lanes)
 
-    def prefetch(self, address: Value) -> None:
-        self.write(self._call("prefetch.p0", "void", self._pointer(address), "i32 0", "i32 2", "i32 1"))
+    def prefetch(self, address: Value, keep: bool = True) -> None:
+        """Without `keep`, the line is the first to leave the cache again."""
+        self.write(self._call("prefetch.p0", "void", self._pointer(address), "i32 0", f"i32 {2 * keep}", "i32 1"))
 
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
@@ -171,15 +177,19 @@ class Function:
         yield
         self.write(f"br label %{after}\n{after}:")
 
-    def range(self, start: Any, stop: Any, step: Any = 1) -> Iterator[Any]:
-        """A counted loop, whose body is written once."""
-        at, head, after = Variable(self.number(0) + start), self._new(), self._new()
+    def repeat(self, condition: Callable[[], Value]) -> Iterator[None]:
+        """A while loop, whose body is written once."""
+        head, after = self._new(), self._new()
         self.write(f"br label %{head}\n{head}:")
-        index = at.value
-        self.write(f"br {index < stop}, label %{head}.body, label %{after}\n{head}.body:")
-        yield index
-        at.value = index + step
+        self.write(f"br {condition()}, label %{head}.body, label %{after}\n{head}.body:")
+        yield
         self.write(f"br label %{head}\n{after}:")
+
+    def range(self, start: Any, stop: Any, step: Any = 1) -> Iterator[Any]:
+        at = Variable(self.number(0) + start)
+        for _ in self.repeat(lambda: at.value < stop):
+            yield at.value
+            at.value += step
 
     def give(self, result: Value) -> None:
         """Return from the function."""

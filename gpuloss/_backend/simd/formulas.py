@@ -1,0 +1,45 @@
+"""Element-wise formulas over float64 arrays, without their temporaries."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from . import namespace as xp
+from .function import Function, Variable
+from .machine import Routine, register_bytes
+
+Formula = Callable[..., Sequence[Any]]
+
+
+@cache
+def _routine(formula: Formula, are_arrays: tuple[bool, ...], summed: bool) -> tuple[Routine, int]:
+    f, lanes = Function(), register_bytes() // 4
+    size, out, totals = f.argument("size"), f.argument("out"), []
+    for at in f.range(0, size, lanes):
+        left = xp.minimum(size - at, lanes)
+        operands = [
+            f.load(f.argument(str(i)) + 8 * at, xp.float64, lanes, left) if array else f.argument(str(i), xp.float64)
+            for i, array in enumerate(are_arrays)
+        ]
+        for term in formula(xp, *operands):
+            if summed:
+                totals.append(Variable(f.number(0, xp.float64).spread(lanes), once=True))
+                totals[-1].value += xp.where(f.first(left, lanes), term, 0)
+            else:
+                f.store(out + 8 * at, term, left)
+    for i, total in enumerate(totals):
+        f.store(out + 8 * i, total.value.fold(operator.add))
+    return f.compiled(), len(totals)
+
+
+def run(formula: Formula, operands: Sequence[Any], out: Any = None) -> Any:
+    """Write the formula's one result to the contiguous `out`; or else return the sum of each result."""
+    given: list[Any] = [np.ascontiguousarray(x, np.float64) if type(x) is not float else x for x in operands]
+    routine, count = _routine(formula, tuple([type(x) is not float for x in given]), out is None)
+    fields = {str(i): x if type(x) is float else x.ctypes.data for i, x in enumerate(given)}
+    out = np.empty(count) if out is None else out
+    routine(fields | {"size": np.size(given[0]), "out": out.ctypes.data})
+    return out
