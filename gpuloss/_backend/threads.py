@@ -48,9 +48,9 @@ def imap(function: Callable[[T], R], items: Iterable[T], parallel: bool = True) 
     The caller waits only for items that have started, so calls may nest.
     """
     items = iter(items)
-    head = list(islice(items, 2))
+    head = list(islice(items, 2 * parallel))  # otherwise each item is used before the next is made
     pool, items = _pool() if len(head) == 2 else None, chain(head, items)
-    if pool is None or not parallel or count() == 1:
+    if pool is None or count() == 1:
         yield from map(function, items)
         return
     pending: deque[tuple[Future[R], T]] = deque()
@@ -77,9 +77,9 @@ def _settle(future: Future[R], item: T, function: Callable[[T], R]) -> None:
         future.set_exception(error)
 
 
-def in_blocks(function: Callable[[slice], R], length: int) -> list[R]:
+def in_blocks(function: Callable[[slice], R], length: int, step: int = BLOCK) -> list[R]:
     """Call a function on slices of ``range(length)`` whose temporaries stay in cache."""
-    return list(imap(function, [slice(start, min(start + BLOCK, length)) for start in range(0, length, BLOCK)]))
+    return list(imap(function, [slice(start, min(start + step, length)) for start in range(0, length, step)]))
 
 
 def spans(length: int, least: int = 1) -> list[slice]:

@@ -17,6 +17,7 @@ from .._inputs import (
     check_names,
     further,
     glance,
+    in_order,
     one_of,
     opened,
     takes,
@@ -35,11 +36,6 @@ from .state import State
 
 def _is_empty(x: Any) -> bool:
     return 0 in x.shape if hasattr(x, "shape") else isinstance(x, Sequence) and not len(x)
-
-
-def _in_order(names: list[Any]) -> list[Any]:
-    """Sorted where the names allow it, as in a one-shot call."""
-    return sorted(names) if len(set(map(type, names))) == 1 else names
 
 
 class Evaluator:
@@ -200,8 +196,8 @@ class Evaluator:
             raise no_rows()
         with state.backend.scope(state.origin, self._home):
             report = state.report()
-        if self._groups is None and report.groups:
-            report._groups.update({name: report._groups.pop(name) for name in _in_order(list(report.groups))})
+        if self._groups is None:
+            report._groups.reorder(in_order(list(report.groups)))
         return report
 
     def _snapshot(self) -> Snapshot:

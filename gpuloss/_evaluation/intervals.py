@@ -168,8 +168,8 @@ class _Builder:
         return replace(self.report, notes=(*self.report.notes, *self.notes))
 
 
-def added(report: Report, groups: dict[int, Report], plan: Plan, rankings: Rankings) -> Report:
-    """`groups` has the reports of ``report.groups``, in the same order, by their codes."""
+def added(report: Report, plan: Plan, rankings: Rankings) -> Report:
+    """The report, and its groups, with intervals."""
 
     def built(own: Report, *group: Array) -> Report:
         sample = sample_of(rankings, None, *group)
@@ -178,9 +178,9 @@ def added(report: Report, groups: dict[int, Report], plan: Plan, rankings: Ranki
                 own, plan, sample, sample if plan.column is None else sample_of(rankings, plan.column, *group)
             ).build()
 
-    if groups:
-        names, n_groups = dict(zip(groups, report.groups, strict=True)), int(rankings.columns["group"].max()) + 1
+    if groups := report._groups:
+        names, n_groups = {code: name for name, code in groups.codes.items()}, int(rankings.columns["group"].max()) + 1
         for code, cells in enumerate(group_rows(rankings.backend.native, rankings.columns["group"], n_groups)):
-            if code in groups:
-                report._groups[names[code]] = built(groups[code], code, cells, n_groups)
+            if code in names:
+                groups.made[code] = built(groups[names[code]], code, cells, n_groups)
     return built(report)

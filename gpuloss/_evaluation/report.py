@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from types import MappingProxyType
 from typing import Any
 
@@ -32,6 +33,35 @@ def strict(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
+class Groups(Mapping[Any, "Report"]):
+    """Each group's report, made on first use: there may be a hundred thousand."""
+
+    def __init__(self, codes: dict[Any, int] | None = None, make: Callable[[int], "Report"] | None = None) -> None:
+        self.codes, self._make = codes or {}, make
+        self.made: dict[int, Report] = {}
+
+    def __getitem__(self, name: Any) -> "Report":
+        if (code := self.codes[name]) not in self.made:
+            assert self._make
+            self.made[code] = self._make(code)
+        return self.made[code]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.codes)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"codes": self.codes, "made": {code: self[name] for name, code in self.codes.items()}}
+
+    def reorder(self, names: list[Any]) -> None:
+        self.codes = {name: self.codes[name] for name in names}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(Mapping[str, float]):
     """A read-only mapping from metric name to value."""
@@ -45,7 +75,7 @@ class Report(Mapping[str, float]):
     device: str
     notes: tuple[str, ...]
     """Why a value is NaN, or what an average left out."""
-    _groups: dict[Any, "Report"] = field(default_factory=dict)
+    _groups: Groups = field(default_factory=Groups)
 
     def __getitem__(self, name: str) -> float:
         if name not in self._values:
@@ -199,7 +229,7 @@ class Report(Mapping[str, float]):
     def __repr__(self) -> str:
         parts = [self._summary, text.table([name, value, self._beside(name)] for name, value in self.items())]
         if self._groups:
-            rows = [[name, group.rows, *group.values()] for name, group in self._groups.items()]
-            more = [f"... and {len(rows) - 20:,} more groups"] * (len(rows) > 20)
-            parts += ["", text.table(rows[:20], ["group", "rows", *self]), *more]
+            rows = [[name, group.rows, *group.values()] for name, group in islice(self._groups.items(), 20)]
+            more = [f"... and {len(self._groups) - 20:,} more groups"] * (len(self._groups) > 20)
+            parts += ["", text.table(rows, ["group", "rows", *self]), *more]
         return "\n".join(parts + [f"note: {text.printable(note)}" for note in self.notes])

@@ -1,6 +1,8 @@
 """The mergeable state behind every report: one-shot, streaming and distributed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from .._primitives.totals import HEADER
 from . import intervals
 from .plan import Plan
 from .ranking import Extras, Rankings, fill_binned, no_rows
-from .report import Report
+from .report import Groups, Report
 from .results import Tallied
 
 # Groups and priors take some twenty launches, which only large totals are worth.
@@ -41,6 +43,30 @@ def scan(sweep: Sweep, batch: Batch, names: list[str]) -> dict[str, Array]:
     if batch.clusters is not None:
         columns["cluster"] = batch.backend.native.asarray(batch.clusters.reshape(-1))
     return columns
+
+
+def _report(plan: Plan, device: str, table: Array, tallied: Tallied, extras: Extras, groups: Groups) -> Report:
+    """From one group's slice of `State._table`."""
+    values = table[2:]
+    notes = list(plan.notes) if tallied.group is None else []
+    if np.count_nonzero(undefined := np.isnan(values)):
+        for metric, missing in zip(plan.metrics, undefined, strict=True):
+            why = metric.undefined if table[1].any() else "no row has weight"
+            if missing.all():
+                notes.append(f"{metric.name} is undefined: {why}")
+            elif missing.any():
+                names = brief([plan.problem.titles[i] for i in np.flatnonzero(missing).tolist()])
+                notes.append(f"{metric.name} leaves out the labels {names}, for which it is undefined")
+    named = dict(zip([metric.name for metric in plan.metrics], over_labels(values).tolist(), strict=True))
+    if extras.values:
+        named = {name: (named | extras.values)[name] for name in plan.names}
+    rows = int(max(table[0].tolist()))
+    return Report(named, tallied, plan.views, extras, rows, device, (*notes, *extras.notes), groups)
+
+
+def _group_report(plan: Plan, device: str, table: Array, whole: Tallied, extras: list[Extras], code: int) -> Report:
+    own = extras[code] if extras else Extras()
+    return _report(plan, device, table[:, code], replace(whole, group=code), own, Groups())
 
 
 class State:
@@ -105,24 +131,6 @@ class State:
             [backend.get(v) for v in self.plan.values(Weighted.of(sums, self.problem))]
         )
 
-    def _report(self, table: Array, tallied: Tallied, extras: Extras, groups: dict[Any, Report]) -> Report:
-        """From one group's slice of `_table`."""
-        plan, values = self.plan, table[2:]
-        notes = list(plan.notes) if tallied.group is None else []
-        if (undefined := np.isnan(values)).any():
-            for metric, missing in zip(plan.metrics, undefined, strict=True):
-                why = metric.undefined if table[1].any() else "no row has weight"
-                if missing.all():
-                    notes.append(f"{metric.name} is undefined: {why}")
-                elif missing.any():
-                    names = brief([self.problem.titles[i] for i in np.flatnonzero(missing).tolist()])
-                    notes.append(f"{metric.name} leaves out the labels {names}, for which it is undefined")
-        named = dict(zip([metric.name for metric in plan.metrics], over_labels(values).tolist(), strict=True))
-        if extras.values:
-            named = {name: (named | extras.values)[name] for name in plan.names}
-        rows = int(max(table[0].tolist()))
-        return Report(named, tallied, plan.views, extras, rows, self.backend.name, (*notes, *extras.notes), groups)
-
     def rankings(self, batch: Batch | None, levels: Array | None = None) -> Rankings:
         columns = self._columns if self.kept is None else self.kept.columns
         counted = None if levels is None else (levels, self.level_dtype)
@@ -146,7 +154,7 @@ class State:
         if np.inf in weights:
             raise ValueError("weights sum to more than float64 can hold; scale them down")
 
-        whole, parts = Extras(), [Extras() for _ in self.group_names or ()]
+        whole, parts = Extras(), [Extras() for _ in self.group_names or ()] if plan.ranked or plan.binned else []
         rankings = None
         if plan.ranked or plan.resamples:
             rankings = self.rankings(
@@ -157,13 +165,13 @@ class State:
                 rankings.fill(extras, plan.ranked, plan.column)
             if plan.binned:
                 fill_binned(extras, plan.binned, own.backend.get(own.tables["grid"]), problem)
-        groups = {
-            i: self._report(by_group[:, i], Tallied(sums, problem, self.origin, i), extras, {})
-            for i, extras in enumerate(parts)
-            if by_group[0, i].any()
-        }
-        named = {self.group_names[i]: group for i, group in groups.items()} if self.group_names else {}
-        report = self._report(table[:, 0], Tallied(pooled, problem, self.origin), whole, named)
+        device, groups = self.backend.name, Groups()
+        if self.group_names:
+            codes = {self.group_names[i]: i for i in np.flatnonzero(by_group[0].any(axis=1)).tolist()}
+            groups = Groups(
+                codes, partial(_group_report, plan, device, by_group, Tallied(sums, problem, self.origin), parts)
+            )
+        report = _report(plan, device, table[:, 0], Tallied(pooled, problem, self.origin), whole, groups)
         if rankings and plan.resamples and with_intervals:
-            return intervals.added(report, groups, plan, rankings)
+            return intervals.added(report, plan, rankings)
         return report

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array, is_float, locate, to_numpy
+from .._backend import HOST, Array, is_float, locate, to_numpy
+from ._dictionary import SAMPLE, dictionary
 
 IGNORED_CODE = -2
 UNKNOWN_CODE = -3
@@ -92,6 +93,12 @@ def _look_up(labels: Array, table: dict[Any, int], missing: int) -> Array:
 
 def encode(xp: Any, labels: Array, names: Sequence[Any], ignore: tuple[Any, ...]) -> Array:
     """Column indices as int32, with IGNORED_CODE and UNKNOWN_CODE for the rest."""
+    if found := dictionary(labels):
+        return HOST.look_up(_encode(np, found.values, names, ignore), found.codes).reshape(labels.shape)
+    return _encode(xp, labels, names, ignore)
+
+
+def _encode(xp: Any, labels: Array, names: Sequence[Any], ignore: tuple[Any, ...]) -> Array:
     table = {name: index for index, name in enumerate(names)} | dict.fromkeys(ignore, IGNORED_CODE)
     missing = IGNORED_CODE if any(map(is_missing, ignore)) else UNKNOWN_CODE
     if not is_numeric(labels):
@@ -113,6 +120,11 @@ def distinct(labels: Array) -> list[Any]:
     return [value for value in dict.fromkeys(plain(labels)) if not is_missing(value)]
 
 
+def in_order(values: list[Any]) -> list[Any]:
+    """Sorted where the values allow it."""
+    return sorted(values) if len(set(map(type, values))) == 1 else values
+
+
 def objects_as_numbers(name: str, labels: Array, ignore: tuple[Any, ...]) -> Array:
     """Labels of a non-numeric dtype, which without `classes` must still be numbers."""
     values = plain(labels)
@@ -125,32 +137,43 @@ def objects_as_numbers(name: str, labels: Array, ignore: tuple[Any, ...]) -> Arr
     return np.array([math.nan if is_missing(v) else v for v in values], np.float64).reshape(labels.shape)
 
 
-def factorize(xp: Any, name: str, keys: Array) -> tuple[Array, list[Any]]:
-    """Codes 0..G-1 as int32, and the key of each; sorted where the keys allow it."""
+def _offsets(xp: Any, keys: Array) -> tuple[Array, list[Any]] | None:
+    """`factorize` for integers in a small range, which need no sort."""
+    low, high = int(keys.min()), int(keys.max())
+    if high - low >= max(keys.size, _BLOCK) or high >= 2**63:
+        return None
+    offsets = xp.astype(keys, xp.int64) - low if low or keys.dtype.kind != "i" else keys
+    flat, seen = offsets.reshape(-1), xp.zeros(high - low + 1, dtype=xp.int32)
+    for some in (flat[:: flat.size // SAMPLE | 1], flat):
+        seen[some] = 1
+        if seen.all():
+            return offsets, plain(xp.astype(xp.arange(low, high + 1), keys.dtype))
+    values = plain(xp.astype(xp.nonzero(seen)[0] + low, keys.dtype))
+    return (xp.cumulative_sum(seen, dtype=xp.int32) - 1)[offsets], values
+
+
+def _factorize(xp: Any, keys: Array) -> tuple[Array, list[Any]]:
+    """A missing key gets UNKNOWN_CODE."""
     if not is_numeric(keys):
-        values = distinct(keys)
-        if len({type(value) for value in values}) == 1:
-            values.sort()
-        codes = _look_up(keys, {value: code for code, value in enumerate(values)}, UNKNOWN_CODE)
-        absent = codes == UNKNOWN_CODE
-    elif is_float(keys.dtype):
-        keys = xp.astype(keys, xp.float64, copy=False)
-        present = xp.unique(keys)
-        codes, values, absent = xp.searchsorted(present, keys), plain(present), xp.isnan(keys)
-    else:
-        low, high = int(keys.min()), int(keys.max())
-        if high - low >= max(keys.size, _BLOCK) or high >= 2**63:
-            present = xp.unique(keys)
-            return xp.astype(xp.searchsorted(present, keys), xp.int32), plain(present)
-        offsets = xp.astype(keys, xp.int64) - low  # keys in a small range need no sort
-        seen = xp.zeros(high - low + 1, dtype=xp.int32)
-        seen[offsets] = 1
-        values = plain(xp.astype(xp.nonzero(seen)[0] + low, keys.dtype))
-        return (xp.cumulative_sum(seen, dtype=xp.int32) - 1)[offsets], values
-    if absent.any():
-        row = index_text(int(absent.argmax()), keys.shape)
+        values = in_order(distinct(keys))
+        return _look_up(keys, {value: code for code, value in enumerate(values)}, UNKNOWN_CODE), values
+    keys = xp.astype(keys, xp.float64, copy=False) if is_float(keys.dtype) else keys
+    present = xp.unique(keys)
+    return xp.where(keys == keys, xp.astype(xp.searchsorted(present, keys), xp.int32), UNKNOWN_CODE), plain(present)
+
+
+def factorize(xp: Any, name: str, keys: Array) -> tuple[Array, list[Any]]:
+    """Integer codes 0..G-1, and the key of each; sorted where the keys allow it. The codes may be `keys` itself."""
+    if keys.dtype.kind in "biu" and (numbered := _offsets(xp, keys)):
+        return numbered
+    found = dictionary(keys)
+    codes, values = _factorize(xp, found.values if found else keys)
+    if found:
+        codes = HOST.look_up(codes, found.codes).reshape(keys.shape)
+    if int(codes.min()) < 0:
+        row = index_text(int(codes.argmin()), keys.shape)
         raise ValueError(f"{name} has a missing value at {row}; give those rows a value of their own")
-    return xp.astype(codes, xp.int32, copy=False), values
+    return codes, values
 
 
 def identifiers(name: str, keys: Array) -> Array:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array, Backend, Origin, is_float, locate, select, to_numpy
+from .._backend import Array, Backend, Origin, is_float, locate, select, threads, to_numpy
 from . import _labels
 from ._batch import Batch
+from ._dictionary import with_dictionary
 from ._options import Options, one_of
 from ._problem import KINDS, Form, Problem
 from ._shapes import arrange, spread
@@ -27,6 +28,8 @@ def _view(name: str, value: Any, backend: Backend | None, owner: Origin, names: 
     if hasattr(value, "toarray") or getattr(value, "is_sparse", False):
         raise ValueError(f"{name} is sparse; pass it as a dense array")
     try:
+        if names and (column := with_dictionary(value)) is not value:
+            return column
         array = backend.adopt(value, owner) if backend else to_numpy(value)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} is not a regular array of a supported dtype: {error}") from None
@@ -89,15 +92,19 @@ def _count_classes(batch: Batch, options: Options) -> int:
     for table in tables:
         if table is not None and not isinstance(table, str) and not hasattr(table, "items") and np.ndim(table):
             return max(len(table), 2)
-    xp, largest = batch.xp, 1.0
+    xp = batch.xp
     ignored = _labels.matches(xp, batch.labels, batch.ignore) if batch.ignore else None
-    for values in (batch.labels, batch.scores[..., 0]):
+
+    def top(values: Array) -> float:
         if is_float(values.dtype):
             values = xp.astype(values, xp.float64)
             values = xp.where(xp.isfinite(values), values, 0)  # the scan reports these
         if ignored is not None:
             values = xp.where(ignored, xp.zeros_like(values[..., :1]), values)
-        largest = max(largest, float(values.max()) if values.size else 0)
+        return float(values.max()) if values.size else 0
+
+    both, parallel = (batch.labels, batch.scores[..., 0]), batch.labels.size >= 1 << 19 and not batch.resident
+    largest = max(1.0, *threads.imap(top, both, parallel))
     if largest >= MOST_INFERRED_CLASSES:
         raise ValueError(f"the label {largest:.0f} is too large for a column index; pass classes= to list the classes")
     return int(largest) + 1

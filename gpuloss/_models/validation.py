@@ -13,7 +13,7 @@ from .._backend import Array, lazy, progress
 from .._drawing import text
 from .._evaluation.calls import evaluate
 from .._evaluation.ranking import mean_defined
-from .._evaluation.report import Report
+from .._evaluation.report import Groups, Report
 from .._inputs import Problem, factorize
 from .classifier import Classifier, as_read, checked_training, codes_of, fit, labels_of, limits_of, trained
 from .families import EstimatorScores
@@ -168,7 +168,7 @@ def validate(
     final = partial(_quiet_fit, estimator, X, labels, weights=weights, score_transform=transform, kind=kind, **shared)
     order = np.argsort(rows, kind="stable")
     result = Validation(
-        values, replace(pooled, _groups={}), scores[order], rows[order], splits, seed, None, tuple(notes), final
+        values, replace(pooled, _groups=Groups()), scores[order], rows[order], splits, seed, None, tuple(notes), final
     )
     if method == "bootstrap":
         resubstituted = result.model.evaluate(metrics=list(values))

@@ -99,7 +99,9 @@ class Blocks:
     @lazy
     def _cycle(self) -> Array:
         labels = self.problem.n_labels
-        return np.resize(np.arange(labels, dtype=np.int32), min(LOOP_ROWS // 4 + 64, self.batch.labels.size) + labels)
+        return np.tile(
+            np.arange(labels, dtype=np.int32), min(LOOP_ROWS // 4 + 64, self.batch.labels.size) // labels + 2
+        )
 
     def _lanes(self, piece: Piece) -> Array:
         """The label of each multilabel cell."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
-from .._backend import Array, Backend
+from .._backend import Array, Backend, threads
 from .._inputs import Batch, Problem, explain, explain_mixed_signs, explain_streamed
 from . import terms
 from ._blocks import Blocks
@@ -14,6 +16,11 @@ from ._launch import Launch, Replay, launch
 from .totals import HEADER, SAW_MINUS_ONE, SAW_ZERO, Layout, Totals, first_fault, lay_out
 
 SUBSET_CELLS = 1 << 21
+
+
+def _largest(xp: Any, rows: Array) -> Array:
+    """NumPy reduces short rows slowly."""
+    return reduce(xp.maximum, rows.T) if xp is np and rows.shape[1] <= 32 else xp.max(rows, axis=1)
 
 
 class Sweep:
@@ -74,20 +81,28 @@ class Sweep:
         """Count whole multilabel rows, from the per-cell errors of a few at a time."""
         backend, layout = self.backend, self.totals.layout
         xp, labels = backend.native, self.problem.n_labels
-        job = Job(emits=("classiferror", "weight", *["group"] * (batch.groups is not None)), tallied=False)
+        plain = batch.weights is None and not batch.ignore
+        job = Job(
+            emits=("classiferror", *["weight"] * (not plain), *["group"] * (batch.groups is not None)), tallied=False
+        )
         scratch = Totals(lay_out(job, layout.n_groups, labels, 2, False), backend)  # the main pass reports bad rows
-        length = batch.labels.shape[0]
-        step = max(1, SUBSET_CELLS * length // max(batch.labels.size, 1))
-        for start in range(0, length, step):
-            names = [name for name in ("scores", "labels", "weights", "groups") if getattr(batch, name) is not None]
+        length, at = batch.labels.shape[0], layout.at("subsets")
+        step = max(
+            1, (SUBSET_CELLS if backend.has_kernels else SUBSET_CELLS // 8) * length // max(batch.labels.size, 1)
+        )
+        names = [name for name in ("scores", "labels", "weights", "groups") if getattr(batch, name) is not None]
+
+        def sums(start: int) -> list[Array]:
             part = replace(batch, **{name: getattr(batch, name)[start : start + step] for name in names})
-            found = {name: xp.max(a.reshape(-1, labels), axis=1) for name, a in self._run(job, scratch, part).items()}
-            weight = found["weight"]
-            keys = backend.put(found["group"] if "group" in found else xp.zeros(weight.size, dtype=xp.int32))
-            for column, values in enumerate((weight * (1 - found["classiferror"]), weight)):
-                backend.add_at(
-                    self.totals.data, layout.at("subsets") + column * layout.n_groups, keys, backend.put(values)
-                )
+            found = {name: _largest(xp, a.reshape(-1, labels)) for name, a in self._run(job, scratch, part).items()}
+            right, weight = 1 - found["classiferror"], found.get("weight")
+            weight = xp.ones_like(right) if weight is None else weight
+            if "group" not in found:
+                return [xp.concat([(weight * right).sum()[None], weight.sum()[None]])]
+            return [backend.bincount(found["group"], values, layout.n_groups) for values in (weight * right, weight)]
+
+        for parts in threads.imap(sums, range(0, length, step), parallel=not backend.has_kernels):
+            self.totals.data[at : at + 2 * layout.n_groups] += backend.put(xp.concat(parts))
 
     def check(self, header: Array = None, batch: Batch | None = None) -> None:
         """Raise the first fault that the header records. `batch` is the only one, if at hand."""

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array
-from .._inputs import Form, Problem
+from .._backend import Array, threads
+from .._inputs import Form, Piece, Problem
 from .matrix import Matrix
 from .scan import widen
 from .totals import Totals
@@ -39,8 +39,9 @@ def _cells(xp: Any, keys: Array, kind: str | None, cells: int) -> Array:
 def add_to_grid(totals: Totals, matrix: Matrix) -> None:
     backend, xp = totals.backend, totals.backend.native
     k, cells = totals.layout.job.grid
-    columns = xp.arange(k)
-    for piece in matrix.pieces(BLOCK_SCORES):
+    columns, _ = xp.arange(k), matrix.norms  # before any threads
+
+    def counted(piece: Piece) -> tuple[Array, Array]:
         rows = matrix.positions(piece)
         mark, mass, group = (
             a if a is None else a.reshape(matrix.n_rows, -1)[rows] for a in (matrix.mark, matrix.mass, matrix.group)
@@ -51,6 +52,8 @@ def add_to_grid(totals: Totals, matrix: Matrix) -> None:
         slot = columns if group is None else group.astype(np.int64) * k + columns
         index = (slot * cells + cell) * 2 + (mark == (2 if matrix.cells else columns + 1))
         weight = xp.broadcast_to(xp.where(mark != 0, 1.0 if mass is None else backend.float64(mass), 0.0), index.shape)
-        backend.add_at(
-            totals.data, totals.layout.at("grid"), backend.put(index.reshape(-1)), backend.put(weight.reshape(-1))
-        )
+        return backend.put(index.reshape(-1)), backend.put(weight.reshape(-1))
+
+    host = not backend.has_kernels
+    for found in threads.imap(counted, matrix.pieces(BLOCK_SCORES // (8 if host else 1)), parallel=host):
+        backend.add_at(totals.data, totals.layout.at("grid"), *found)

@@ -80,7 +80,7 @@ class Function:
         call = self._call(f"{name}.{self._suffix(operands[0])}", type_of(like.dtype, like.lanes), *operands)
         return self.compute(call, like.dtype, like.lanes)
 
-    def _word(self, index: int, dtype: Any) -> Value:
+    def _word(self, index: int, dtype: Any) -> Any:
         with self.on_entry():
             return self.load(Value(self, "%arguments", INT64) + Value(self, str(8 * index), INT64), dtype)
 
@@ -95,7 +95,7 @@ class Function:
         if not self.passes_numbers or number in _STRUCTURAL:
             return Value(self, literal(number, np.dtype(dtype)), np.dtype(dtype))
         self._numbers.append(np.array(number, dtype).tobytes().ljust(8))
-        return self._word(len(self._numbers) - 1, np.dtype(dtype))
+        return self._word(len(self._numbers) - 1, np.dtype(dtype))  # type: ignore[no-any-return]
 
     def vector(self, numbers: Sequence[int], dtype: Any = INT32) -> Value:
         return Value(self, "<" + ", ".join([f"{type_of(dtype)} {n}" for n in numbers]) + ">", dtype, len(numbers))
