@@ -338,3 +338,12 @@ def test_a_curve_pickles(backend):
 def test_bad_input(backend, call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_weighted_scores_that_differ_in_their_last_bits(fast):
+    rng = np.random.default_rng(0)
+    y, weights, steps = rng.integers(2, size=200_000), rng.random(200_000), rng.integers(50_000, size=200_000)
+    scores = rng.choice([-3.0, 1.0, 2.5], 200_000) * (1 + steps * 2.0**-52)
+    ranks = np.unique(scores, return_inverse=True)[1].astype(np.float32)
+    for area in (gl.roc_auc, gl.average_precision):
+        assert area(y, scores, weights=weights) == close(area(y, ranks, weights=weights))

@@ -37,6 +37,7 @@ def test_importing_and_small_calls_load_nothing_heavy():
     code = "import sys, gpuloss; gpuloss.evaluate([0, 1], [0.2, 0.9], kind='probabilities'); print(*sys.modules)"
     assert not set(python("-c", code).split()) & {
         "cupy",
+        "llvmlite",
         "numba",
         "scipy",
         "torch",

@@ -24,7 +24,7 @@ def agree(y, scores, kind, passed=None, names=None, **options):
 
 
 # Either side of: registers, team sizes, a block for a row, and the loops' two directions.
-WIDTHS = [1, 2, 3, 10, 24, 25, 32, 33, 64, 65, 100, 257, 1000, 2051, 8191, 8192, 16_390]
+WIDTHS = [1, 2, 3, 8, 10, 16, 24, 25, 32, 33, 64, 65, 100, 257, 1000, 2051, 8191, 8192, 16_390]
 
 
 @pytest.mark.parametrize("k", WIDTHS)

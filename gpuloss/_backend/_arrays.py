@@ -1,6 +1,7 @@
 """Where a caller's array lives, and how to view it as a NumPy array."""
 
 import sys
+from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -80,3 +81,14 @@ def to_numpy(x: Any) -> Array:
 def is_float(dtype: Any) -> bool:
     """Whether a NumPy dtype is floating; bfloat16 has the kind "V"."""
     return bool(dtype.kind == "f" or is_bfloat16(dtype))
+
+
+def glance_at_tensor(x: Any, device: int) -> tuple[Hashable, int] | None:
+    """`Backend.glance` for a PyTorch tensor, given a CUDA index or -1 for the CPU."""
+    torch = sys.modules.get("torch")
+    if not torch or type(x) is not torch.Tensor or x.layout is not torch.strided or x.is_neg() or x.is_nested:
+        return None
+    if not (x.is_cpu if device < 0 else x.is_cuda and x.get_device() == device):
+        return None
+    pointer = x.data_ptr()
+    return (("torch", x.dtype, x.shape, x.stride(), pointer % 16), pointer) if pointer else None

@@ -69,7 +69,7 @@ class Backend(ABC):
         return to_numpy(x)
 
     def glance(self, x: object) -> tuple[Hashable, int] | None:
-        """All that a kernel launch depends on, and the address, of an array that needs no adopting."""
+        """All that a kernel launch or a vector loop depends on, and the address, of an array that needs no adopting."""
         return None
 
     def put(self, array: Array) -> Array:

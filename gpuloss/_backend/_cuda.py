@@ -12,7 +12,7 @@ import numpy as np
 from array_api_compat import cupy as namespace
 
 from . import sources
-from ._arrays import Array, Origin, bfloat16, is_bfloat16, is_float, locate, to_numpy
+from ._arrays import Array, Origin, bfloat16, glance_at_tensor, is_bfloat16, is_float, locate, to_numpy
 from ._base import Backend, Kernel, Macros
 from ._staging import stage
 from ._streams import Scope
@@ -102,15 +102,7 @@ class Cuda(Backend):
             memory = x.data
             signature = "cupy", x.dtype, x.shape, x.strides, memory.ptr % 16
             return (signature, memory.ptr) if memory.device_id == self.index else None
-        torch = sys.modules.get("torch")
-        if torch and type(x) is torch.Tensor and x.is_cuda and x.layout is torch.strided and not x.is_neg():
-            pointer = x.data_ptr()
-            return (
-                (("torch", x.dtype, x.shape, x.stride(), pointer % 16), pointer)
-                if x.get_device() == self.index
-                else None
-            )
-        return None
+        return glance_at_tensor(x, self.index)
 
     def put(self, array: Array) -> Array:
         return cupy.asarray(array)

@@ -1,6 +1,6 @@
 """NumPy on the CPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import threads
-from ._arrays import Array
+from ._arrays import Array, glance_at_tensor
 from ._base import Backend
 
 # Loading LLVM costs about 60 ms and Numba half a second, which a small job never earns back.
@@ -54,6 +54,12 @@ class Host(Backend):
 
     def __reduce__(self) -> str:
         return "HOST"
+
+    def glance(self, x: Any) -> tuple[Hashable, int] | None:
+        if type(x) is not np.ndarray:
+            return glance_at_tensor(x, -1)
+        pointer = x.ctypes.data
+        return (x.dtype, x.shape, x.strides, pointer % 16), pointer
 
     def put(self, array: Array) -> Array:
         return array

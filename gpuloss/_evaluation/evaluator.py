@@ -22,7 +22,7 @@ from .._inputs import (
     opened,
     takes,
 )
-from .._primitives import Replay, Totals
+from .._primitives import Totals
 from .._primitives.kept import Kept
 from .._primitives.totals import lay_out
 from . import snapshot
@@ -87,7 +87,7 @@ class Evaluator:
         """Forget every batch."""
         self._state: State | None = None
         self._home: Any = None  # the stream that all of the state's work goes to
-        self._replays: dict[Any, Replay] = {}
+        self._replays: dict[Any, Any] = {}
         self._empty_batches = 0
 
     def update(
@@ -100,12 +100,13 @@ class Evaluator:
     ) -> None:
         """Add a batch. With inputs on a GPU this only queues work, and `result` raises any bad value."""
         state, seen = self._state, None
-        if state and state.backend.has_kernels and clusters is None:
+        if state and clusters is None:
             seen = glance(state.backend, (y, scores, weights, by))
             if seen and (replay := self._replays.get(seen[0])):
-                with state.backend.scope(locate(scores), self._home):
-                    state.sweep.repeat(replay, seen[1])
-                return
+                with state.backend.scope(origin := locate(scores), self._home):
+                    if state.sweep.repeat(replay, seen[1]):
+                        state.origin = origin
+                        return
         if _is_empty(scores) and _is_empty(y):
             self._empty_batches += state is None
             if state:

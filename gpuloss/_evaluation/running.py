@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .._backend import locate
 from .._inputs import Form, Options, backend_for, glance, is_mapped, opened
-from .._primitives import Replay, Rules, Sweep
+from .._primitives import Rules, Sweep
 from .._primitives.totals import Layout
 from .plan import Plan, Request, plan_for
 from .report import Report
@@ -22,7 +22,7 @@ class _Recalled(NamedTuple):
     layout: Layout
     rules: Rules
     level_dtype: Any
-    replay: Replay
+    replay: Any
 
 
 _RECALLED: dict[Any, _Recalled] = {}
@@ -38,7 +38,7 @@ def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any 
     # once for each combination of shapes, dtypes and plain options.
     origin, key, addresses = locate(scores), None, None
     backend = backend_for(options.get("device"), origin, 0)
-    if backend.has_kernels and by is None and request.positive is None and request.confidence_level is None:
+    if by is None and request.positive is None and request.confidence_level is None:
         plain = tuple([item for item in options.items() if item[0] != "weights"])
         seen = glance(backend, (y, scores, options.get("weights"), None))
         if seen and y is not None and all([type(value) in _PLAIN for _, value in plain]):
@@ -46,8 +46,8 @@ def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any 
     if addresses and (known := _RECALLED.get(key)):
         with backend.scope(origin), contextlib.suppress(ValueError):  # the full path words the error
             sweep = Sweep(known.layout, known.rules)
-            sweep.repeat(known.replay, addresses)
-            return State(known.plan, sweep, origin, None, known.level_dtype).report()
+            if sweep.repeat(known.replay, addresses):
+                return State(known.plan, sweep, origin, None, known.level_dtype).report()
 
     with opened(y, scores, options, by, effort=effort) as (problem, batch):
         plan = plan_for(problem, request, not is_mapped(scores) or batch.labels.size <= MOST_MAPPED_RANKED)
@@ -55,7 +55,7 @@ def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any 
         state.add(batch)
         report = state.report(batch)
         sweep, counted = state.sweep, problem.form == Form.HARD and problem.names is None  # K came from the values
-        if addresses and not counted and (replay := sweep.recording(batch, addresses)):
+        if addresses and not counted and sweep.backend is backend and (replay := sweep.recording(batch, addresses)):
             if len(_RECALLED) > 256:
                 _RECALLED.clear()
             _RECALLED[key] = _Recalled(plan, sweep.totals.layout, sweep.rules, state.level_dtype, replay)

@@ -1,13 +1,13 @@
 """Run a job on the CPU, a piece at a time on all threads: as a compiled loop, or by the definitions."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from .._backend import HOST, Array, is_float, lazy, progress, threads
+from .._backend import HOST, Array, is_float, progress, threads
 from .._inputs import Batch, Fault, Form, Piece, pieces, split
 from . import terms
 from ._job import FUSED_COST_COLUMNS, Job, Rules, real_dtype, sum_tolerance
@@ -26,9 +26,14 @@ SHARED_FROM = 1 << 20
 
 @cache
 def _loop_type() -> Any:
-    from .pass_call import Loop  # which loads LLVM
+    from .cpu.pass_call import Loop  # which loads LLVM
 
     return Loop
+
+
+@lru_cache(4)
+def _cycle(labels: int, repeats: int) -> Array:
+    return np.tile(np.arange(labels, dtype=np.int32), repeats)
 
 
 class Blocks:
@@ -47,6 +52,8 @@ class Blocks:
         costs = problem.form == Form.MULTICLASS and "cheapest" in self.needs
         self.regret = rules.regret(self.real) if costs else None
         self.product = costs and problem.columns > FUSED_COST_COLUMNS
+        self.repeat: Any = None
+        """After `run`, its one call of the loop, if that can be repeated."""
         self.compiles = backend.compiles(batch.scores.size, streaming)
         if self.compiles:
             self._loop = _loop_type()(totals.layout, job, rules, batch.ignore, self.tolerance, self.regret)
@@ -59,8 +66,10 @@ class Blocks:
         if grid is None or not self._in_place(grid.scores):
             return max(1, min(TEMPORARY_ROWS, TEMPORARY_SCORES // columns))
         copied = self.problem.n_labels > 1 or not all([a is None or a.flags.c_contiguous for a in grid.arrays[1:]])
+        listed = self.totals.layout.size > min(self.batch.labels.size // 2, LOOP_ROWS)
         strided = grid.scores.strides[2] != grid.scores.itemsize  # then each class should be a long run
-        return min(LOOP_ROWS // (4 if copied else 1), max(512 if strided else 1, LOOP_SCORES // columns))
+        most = TEMPORARY_ROWS if listed else LOOP_ROWS // 4 if copied else LOOP_ROWS
+        return min(most, max(512 if strided else 1, LOOP_SCORES // columns))
 
     def _pieces(self) -> list[Piece]:
         """Of equal size, and a multiple of four of them if they are then still worth a thread."""
@@ -96,20 +105,13 @@ class Blocks:
             array = array.astype(np.float32)
         return self.backend.put(array)
 
-    @lazy
-    def _cycle(self) -> Array:
-        labels = self.problem.n_labels
-        return np.tile(
-            np.arange(labels, dtype=np.int32), min(LOOP_ROWS // 4 + 64, self.batch.labels.size) // labels + 2
-        )
-
     def _lanes(self, piece: Piece) -> Array:
         """The label of each multilabel cell."""
-        if self.problem.n_labels == 1:
+        if (labels := self.problem.n_labels) == 1:
             return None
         if piece.labels.shape[0] == 1 and piece.steps[1] == 1:
-            return self._cycle[piece.start % self.problem.n_labels :][: piece.labels.size]
-        return (piece.positions() % self.problem.n_labels).astype(np.int32)
+            return _cycle(labels, piece.labels.size // labels + 2)[piece.start % labels :][: piece.labels.size]
+        return (piece.positions() % labels).astype(np.int32)
 
     def _summary(self, scores: Array, labels: Array) -> Summary:
         backend = self.backend
@@ -137,8 +139,9 @@ class Blocks:
     def _defined(self, piece: Piece) -> Outcome:
         backend, size, xp, rows = self.backend, piece.labels.size, self.backend.xp, self._scan(piece)
         faults = [(int(piece.positions()[backend.get(bad)].min()), fault) for fault, bad in rows.faults]
-        signs = [bool(xp.any(seen)) for seen in rows.signs if self.problem.signed]
-        outcome = Outcome(size, min(faults, default=None), signs, [], [])
+        outcome = Outcome(size, min(faults, default=None), [], [])
+        if self.problem.signed:
+            outcome.sums.append((SAW_MINUS_ONE, backend.put(np.array([float(xp.any(seen)) for seen in rows.signs]))))
         for part in entries(xp, self.totals.layout, rows):
             if part.size <= 2 * size + 256:
                 outcome.sums.append((part.offset, backend.segment_sum(part.keys, part.values, part.size)))
@@ -181,6 +184,7 @@ class Blocks:
             outcomes = chain.from_iterable(threads.imap(self._block, parts, not self.product))
             outcomes = progress.shown(outcomes, self.batch.labels.size, "rows", lambda outcome: outcome.size)
         single = isinstance(outcomes, list) and len(outcomes) == 1
+        self.repeat = self._loop.last if single and self.compiles else None
         target = backend.zeros(data.shape) if self.streaming and not single else data
         faults = []
         with np.errstate(all="ignore"):
@@ -188,9 +192,6 @@ class Blocks:
                 if outcome.first:
                     faults.append(outcome.first)
                     continue
-                for at, seen in enumerate(outcome.signs, SAW_MINUS_ONE):
-                    if seen:
-                        target[at] = 1.0
                 for offset, sums in outcome.sums:
                     target[offset : offset + sums.shape[0]] += sums
                 for part in outcome.scattered:

@@ -12,7 +12,7 @@ from .._inputs import Batch, Problem, explain, explain_mixed_signs, explain_stre
 from . import terms
 from ._blocks import Blocks
 from ._job import Job, Rules
-from ._launch import Launch, Replay, launch
+from ._launch import Replay, launch
 from .totals import HEADER, SAW_MINUS_ONE, SAW_ZERO, Layout, Totals, first_fault, lay_out
 
 SUBSET_CELLS = 1 << 21
@@ -34,7 +34,7 @@ class Sweep:
         self.streaming = streaming
         self.batches = 0
         self.cells = 0
-        self._launches: list[Launch] | None = None
+        self._launches: Any = None
 
     def _run(self, job: Job, totals: Totals, batch: Batch) -> dict[str, Array]:
         emits = tuple([(name, terms.dtype(name, self.problem, batch)) for name in job.emits])
@@ -42,7 +42,9 @@ class Sweep:
             emitted, self._launches = launch(job, emits, self.rules, totals, batch, self.batches, self.cells)
             return emitted
         emitted = {name: np.empty(batch.labels.size, dtype) for name, dtype in emits}
-        if first := Blocks(job, emitted, self.rules, totals, batch, self.streaming).run():
+        blocks = Blocks(job, emitted, self.rules, totals, batch, self.streaming)
+        first, self._launches = blocks.run(), blocks.repeat
+        if first:
             raise explain(first[1], first[0], self.problem, batch, self.batches if self.streaming else None)
         return emitted
 
@@ -63,19 +65,28 @@ class Sweep:
     def _bases(self, addresses: Sequence[int]) -> tuple[int, ...]:
         return *addresses, self.backend.address(self.totals.data), self.batches, self.cells
 
-    def recording(self, batch: Batch, addresses: Sequence[int]) -> Replay | None:
+    def recording(self, batch: Batch, addresses: Sequence[int]) -> Any:
         """The launches of the batch just added, if they read the caller's arrays and nothing else."""
         if self._launches is None or batch.labels is not batch.given_labels or batch.scores is not batch.given_scores:
             return None
+        if not self.backend.has_kernels:
+            return self._launches if self._launches.reads(addresses) else None
         *bases, batches, cells = self._bases(addresses)
         size = batch.labels.size
         return Replay(self._launches, (*bases, batches - 1, cells - size), size, self.rules)
 
-    def repeat(self, replay: Replay, addresses: Sequence[int]) -> None:
-        """Add a batch like a recorded one, given the addresses of its labels, scores, weights and groups."""
-        replay(self._bases(addresses))
+    def repeat(self, replay: Any, addresses: Sequence[int]) -> bool:
+        """Add a batch like a recorded one, given the addresses of its labels, scores, weights and groups.
+
+        False if the CPU found a bad row, which `add` then words.
+        """
+        if self.backend.has_kernels:
+            replay(self._bases(addresses))
+        elif not replay(addresses, self.totals.data):
+            return False
         self.batches += 1
         self.cells += replay.cells
+        return True
 
     def _add_subsets(self, batch: Batch) -> None:
         """Count whole multilabel rows, from the per-cell errors of a few at a time."""

@@ -115,7 +115,7 @@ class Matrix:
     def _fill_norms(self, norms: Array, unit: float, piece: Piece) -> None:
         backend, rows = self.backend, self.positions(piece)
         if self.compiles:
-            from .softmax_loop import fill_norms
+            from .cpu.softmax_loop import fill_norms
 
             found = norms[:, rows] if isinstance(rows, slice) else np.empty((3, rows.size))
             fill_norms(piece.scores, unit, found)

@@ -130,7 +130,7 @@ class Placement:
             kernel.over(THREADS * spans * runs, fields | given | {"runs": runs})
 
     def _loop(self, counts: Array) -> None:
-        from . import place_loop, traverse
+        from .cpu import place_loop, traverse
 
         matrix, table, norms = self.matrix, self.table, self.matrix.norms
         copies = np.zeros((counts.size, 4 if table.size < 512 * table.n_slots else 1))

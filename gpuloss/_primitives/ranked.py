@@ -103,10 +103,10 @@ class Sorted:
             self._kernel("split").over(n // 16, fields | self._fields())
             front, back, self.negatives, self.positives = backend.get(tally).tolist()
         else:
-            from . import _intrinsics, rank_loops
+            from .cpu import jitted, rank_loops
 
             carried = mass.view(payload_type) if self._carries == "MASS_BITS" else None  # type: ignore[union-attr]
-            given = [None if a is None else _intrinsics.plain(a) for a in (score.view(key_type), mark, mass, carried)]
+            given = [None if a is None else jitted.plain(a) for a in (score.view(key_type), mark, mass, carried)]
             front, back, self.negatives, self.positives = rank_loops.split(*given, self.keys, self.payload)
         self.parts = [slice(0, int(front)), slice(n - int(back), n)]
         if whole is self.keys and self.payload is not None:
@@ -173,7 +173,7 @@ class Sorted:
             del points
 
     def on_host(self, whole: bool) -> Iterator[Points]:
-        from .rank_loops import walk
+        from .cpu.rank_loops import walk
 
         mass, like, running = self._mass(), self.scored.score.dtype.type(0), np.zeros(2)
         step = self.keys.size if whole else HOST_CHUNK

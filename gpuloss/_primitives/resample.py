@@ -58,7 +58,7 @@ def resampled_sums(backend: Backend, draws: Draws, words: Array, keys: Array, va
         )
         return out
     if backend.uses_loops(2 * keys.size * replicates):
-        from . import resample_loops
+        from .cpu import resample_loops
 
         return _on_threads(
             draws, size, lambda _, *given: resample_loops.sums(words, *given[:2], keys, values, given[2])
@@ -91,7 +91,7 @@ class Ordered(NamedTuple):
         """The other class's weight ahead of each row, with ties counting half; then negatives and positives."""
         xp = self.backend.native
         if self.backend.uses_loops(4 * self.rows.size):
-            from . import resample_loops
+            from .cpu import resample_loops
 
             ahead = np.empty(self.rows.size)
             negatives, positives = resample_loops.placements(self.positive, self.last, self.mass, ahead)
@@ -123,7 +123,7 @@ class Ordered(NamedTuple):
         backend, xp = self.backend, self.backend.native
         flags = self.positive.astype(np.uint8) + 2 * self.last.astype(np.uint8)
         if not backend.has_kernels:
-            from . import resample_loops
+            from .cpu import resample_loops
 
             mass = np.zeros(0) if self.mass is None else self.mass
 

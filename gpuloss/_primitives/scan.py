@@ -106,9 +106,9 @@ class Rows:
     def _index(self, values: Array, least: int, limit: int, fault: Fault) -> Array:
         """Whole numbers in a range as int32; the last of the range for rows that are not kept."""
         xp = self.xp
-        whole = values.dtype in (xp.int64, xp.int32)
-        if not whole:
-            values = xp.astype(values, xp.float64 if self.problem.n_classes > 1 << 24 else self._float_for(values))
+        if not (whole := values.dtype in (xp.int64, xp.int32)):
+            narrow = values.dtype in (xp.float32, xp.int8, xp.uint8) and limit <= 1 << 24
+            values = xp.astype(values, xp.float32 if narrow else xp.float64, copy=False)
         if self.kept is not None:
             values = xp.where(self.kept, values, limit - 1)
         bad = (values < least) | (values >= limit)
@@ -118,9 +118,6 @@ class Rows:
             self.refuse(fault, bad)
             values = xp.where(bad, limit - 1, values)
         return xp.astype(values, xp.int32, copy=False)
-
-    def _float_for(self, values: Array) -> Any:
-        return self.xp.float32 if values.dtype in (self.xp.float32, self.xp.int8, self.xp.uint8) else self.xp.float64
 
     def decode(self, values: Array, fault: Fault) -> Array:
         """Class indices as int32."""

@@ -25,7 +25,6 @@ class Outcome(NamedTuple):
     size: int
     first: tuple[int, Fault] | None
     """The position and fault of the first bad row."""
-    signs: list[bool]
     sums: list[tuple[int, Array]]
     """Each with its offset."""
     scattered: list[Entries]

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array
-from .._backend.simd import Function, Value, register_bytes, xp
-from ._job import real_dtype
+from ..._backend import Array
+from ..._backend.simd import Function, Value, register_bytes, xp
+from .._job import real_dtype
 
 TILE = 512
 """Rows whose numbers stay in the first cache."""
@@ -85,6 +85,7 @@ class Tile:
     def __init__(self, f: Function, view: View, count: Value, i: Value, first: Value) -> None:
         self.f, self.view, self.count = f, view, count
         self.real, self.lanes, self.size = real_dtype(view.dtype), lanes_of(view.dtype), view.dtype.itemsize
+        self.pitch = register_bytes()
         self.columns, self.row_step = f.argument("columns"), f.argument("row_step")
         self.column_step = f.argument("column_step") if view.direction == "across" else f.number(self.size)
         self._following = f.argument("inner") - first
@@ -100,10 +101,8 @@ class Tile:
         for column in f.range(start, stop - (lanes - 1), lanes):
             if prefetch:  # later rows arrive during the arithmetic
                 f.prefetch(self.address(row, column) + ahead)
-            yield (
-                f.load(self.address(row, column), self.view.dtype, lanes),
-                f.vector(range(lanes)) + column.astype(np.int32),
-            )
+            columns = f.vector(range(lanes)) + column.astype(np.int32)
+            yield f.load(self.address(row, column), self.view.dtype, lanes), columns
 
     def tail(self, row: Value) -> tuple[Any, Any]:
         """What follows a row's whole vectors."""
@@ -115,34 +114,34 @@ class Tile:
 
     def across(self, row: Value, start: Any, stop: Value, buffer: Value) -> None:
         """Put some columns of the rows from `row` in a buffer, a vector for each."""
-        f, (dtype, direction, whole, width), lanes = self.f, self.view, self.lanes
-        pitch = lanes * self.real.itemsize
-        if direction == "across":
-            ahead = xp.where(
-                stop < self.columns, (stop - start) * self.column_step, TILE * self.size - start * self.column_step
-            )
-            for column in f.range(start, stop):
-                f.prefetch(self.address(row, column) + (512 if whole else ahead))
-                f.store(
-                    buffer + (column - start) * pitch, f.load(self.address(row, column), dtype, lanes, self.count - row)
-                )
-            return
+        (self._runs if self.view.direction == "across" else self._transpose)(row, start, stop, buffer)
+
+    def _runs(self, row: Value, start: Any, stop: Value, buffer: Value) -> None:
+        f, step = self.f, self.column_step
+        next_part = xp.where(stop < self.columns, (stop - start) * step, TILE * self.size - start * step)
+        for column in f.range(start, stop):
+            f.prefetch(self.address(row, column) + (512 if self.view.whole else next_part))
+            x = f.load(self.address(row, column), self.view.dtype, self.lanes, self.count - row)
+            f.store(buffer + (column - start) * self.pitch, x)
+
+    def _transpose(self, row: Value, start: Any, stop: Value, buffer: Value) -> None:
+        f, dtype, width = self.f, self.view.dtype, self.view.width
         # A row may be read past its end, by less than its length, if another follows it in memory.
-        packed = (self.row_step >= self.columns * self.size) & (row + lanes < self._following)
+        followed = (self.row_step >= self.columns * self.size) & (row + self.lanes < self._following)
+
+        def put(rows: list[Value], target: Value) -> None:
+            for j, x in enumerate(transposed(rows, width)):
+                f.store(target + j * self.pitch, x)
+
         for column in f.range(start, stop, width):
-            for masked in (False, True):
-                with f.when(~packed if masked else packed):
-                    if masked:
-                        for r in f.range(0, lanes):
-                            x = f.load(
-                                self.address(xp.minimum(row + r, self.count - 1), column), dtype, width, stop - column
-                            )
-                            f.store(buffer + (column - start) * pitch + r * (width * self.real.itemsize), x)
-                        rows = [f.load(buffer + (column - start + j) * pitch, self.real, lanes) for j in range(width)]
-                    else:
-                        rows = [f.load(self.address(row + r, column), dtype, width) for r in range(lanes)]
-                    for j, x in enumerate(transposed(rows, width)):
-                        f.store(buffer + (column - start + j) * pitch, x)
+            target = buffer + (column - start) * self.pitch
+            with f.when(followed):
+                put([f.load(self.address(row + r, column), dtype, width) for r in range(self.lanes)], target)
+            with f.when(~followed):
+                for r in f.range(0, self.lanes):
+                    x = f.load(self.address(xp.minimum(row + r, self.count - 1), column), dtype, width, stop - column)
+                    f.store(target + r * (width * self.real.itemsize), x)
+                put([f.load(target + j * self.pitch, self.real, self.lanes) for j in range(width)], target)
 
     def prefetch_rows(self, row: Value, part: Value) -> None:
         """For short rows: the `part`-th share, of one for each column, of a later vector's rows."""

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array
-from ._intrinsics import at, cast, exact_loop, from_bits, loop
+from ..._backend import Array
+from .jitted import at, cast, exact_loop, from_bits, loop
 
 
 @loop

@@ -1,16 +1,48 @@
 """Hand a piece to the vector loop that `pass_loop` writes."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array
-from .._inputs import Form, Piece
-from ._job import Job, Rules
+from ..._backend import Array
+from ..._backend.simd import Routine
+from ..._inputs import Form, Piece
+from .._job import Job, Rules
+from ..tally import Outcome
+from ..totals import HEADER, Layout
 from .pass_loop import COPIES, REFUSED, Variant, compiled
-from .tally import Outcome
-from .totals import Layout
 from .traverse import describe, readable, view_of
+
+_GIVEN = ("labels", "scores", "weights", "groups")
+
+
+class Repeat(NamedTuple):
+    """A call that read a whole batch in place, to be repeated on arrays that differ only in their addresses."""
+
+    routine: Routine
+    fields: dict[str, Any]
+    table: tuple[int, int]
+    cells: int
+    rules: Rules
+    """The call points into its tables."""
+
+    def reads(self, addresses: Sequence[int]) -> bool:
+        return all([self.fields.get(name, 0) == address for name, address in zip(_GIVEN, addresses, strict=True)])
+
+    def __call__(self, addresses: Sequence[int], totals: Array) -> bool:
+        """False, with nothing added, if a row is bad."""
+        fields, table = self.fields.copy(), np.zeros(self.table)
+        fields["labels"], fields["scores"], fields["weights"], fields["groups"] = addresses
+        fields["table"] = table.ctypes.data
+        if self.routine(fields) == REFUSED:
+            return False
+        totals += _summed(table)
+        return True
+
+
+def _summed(copies: Array) -> Array:
+    return copies[0] if len(copies) == 1 else copies.sum(axis=0)
 
 
 class Loop:
@@ -22,6 +54,9 @@ class Loop:
         problem, names = rules.problem, (*job.sums, *job.emits)
         self.layout, self.multiclass = layout, problem.form == Form.MULTICLASS
         self._reading = layout, job, problem.form, problem.kind, problem.columns, problem.signed, ignore, tolerance
+        self._rules = rules
+        self.last: Repeat | None = None
+        """The latest call, if it had no other arrays."""
         self._fields: dict[str, Any] = {"outer": 1, "threshold": rules.threshold}
         self._fields["sign"], self._fields["cut"] = rules.cheapest_rule
         cost = rules.cost if "classifcost" in names or "mincost" in names else None
@@ -47,12 +82,12 @@ class Loop:
         else:
             given["scores"] = scores
         arrays = {name: np.ascontiguousarray(a) for name, a in given.items() if a is not None}
-        listed = layout.size > 2 * size + scores.size // 8 + (1 << 14)
+        listed = layout.size > 2 * size + scores.size // 64 + (1 << 14)
         types = [tuple([(name, a.dtype) for name, a in own.items()]) for own in (arrays, outputs)]
         routine, lists = compiled(Variant(*self._reading, view, types[0], types[1], listed))
 
-        copies = 0 if listed else COPIES if 32 * layout.size < size > 4096 else 1
-        arrays["table"] = table = np.zeros((copies, layout.size))
+        copies = COPIES if size > max(32 * layout.size, 4096) else 1
+        arrays["table"] = table = np.zeros((copies, HEADER if listed else layout.size))
         fields["copy_step"] = layout.size * (copies > 1)
         for _, _, keys, values in lists:
             arrays |= {keys: np.empty(size, np.int32)} | ({values: np.empty(size)} if values else {})
@@ -60,11 +95,13 @@ class Loop:
             arrays[f"term {name}"] = a if a.flags.c_contiguous else np.empty(a.shape, a.dtype)
         for name, a in arrays.items():
             fields[name] = a.ctypes.data
-        if (result := routine(fields)) == REFUSED:
+        if routine(fields) == REFUSED:
             return None
+        if not (listed or outputs) and arrays.keys() <= {*_GIVEN, "table"}:
+            self.last = Repeat(routine, fields, (copies, layout.size), size, self._rules)
         for name, a in outputs.items():
             if not a.flags.c_contiguous:
                 a[...] = arrays[f"term {name}"]
-        sums = [(0, table[0] if copies == 1 else table.sum(axis=0))] if copies else []
+        sums = [(0, _summed(table))]
         scattered = [e._replace(keys=arrays[e.keys], values=e.values and arrays[e.values]) for e in lists]
-        return Outcome(size, None, [bool(result & 2), bool(result & 4)], sums, scattered)
+        return Outcome(size, None, sums, scattered)

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend.simd import Function, Routine, Value, Variable, register_bytes, xp
-from .._inputs import Fault, Form, Problem
-from . import terms
-from ._job import Job, real_dtype
-from .scan import Rows, Summary
+from ..._backend.simd import Function, Routine, Value, Variable, register_bytes, xp
+from ..._inputs import Fault, Form, Problem
+from .. import terms
+from .._job import Job, real_dtype
+from ..scan import Rows, Summary
+from ..tally import Entries, entries
+from ..totals import SAW_MINUS_ONE, Layout
 from .scan_loop import Found, summarize
-from .tally import Entries, entries
-from .totals import Layout
 from .traverse import TILE, Tile, View, tiles
 
 REFUSED = 1
-"""What the loop returns on a bad row. Otherwise bits 1 and 2 say whether -1 and 0 occur as labels."""
+"""What the loop returns on a bad row."""
 COPIES = 8
 """Neighbouring rows add to different copies of a small table, or a run of one class would wait on itself."""
 _FEW_CELLS = 4  # so few sums stay in registers
@@ -119,30 +119,26 @@ class _Writer:
         self.f.store(self.f.argument(name) + at * x.dtype.itemsize, x, left)
         return name
 
-    def write(self) -> Compiled:
-        f, variant, lanes = self.f, self.variant, self.lanes
-        view, logits, table = variant.view, variant.kind == "logits", f.argument("table")
-        signs = [Variable(f.number(0, xp.bool).spread(lanes)) for _ in range(2)]
+    def _scan(self, view: View, start: Value, count: Value, *place: Value) -> Found:
+        f, logits = self.f, self.variant.kind == "logits"
         needs = self.needs - {"cheapest"} | {"top"} if "cheapest" in self.dtypes else self.needs
-        found = view and Found(f, real_dtype(view.dtype), needs, logits)
+        found, last = Found(f, real_dtype(view.dtype), needs, logits), (f.argument("columns") - 1).astype(np.int32)
+        for row in f.range(0, count, self.lanes):  # the definitions check the labels afterwards
+            label = self._read("labels", start + row, count - row).astype(np.int32)
+            found.write("label", row, xp.minimum(xp.maximum(label, 0), last))
+        summarize(Tile(f, view, count, *place), found, logits)
+        return found
+
+    def write(self) -> Compiled:
+        f, variant, lanes, table = self.f, self.variant, self.lanes, self.f.argument("table")
+        bad, *signs = [Variable(f.number(0, xp.bool).spread(lanes)) for _ in range(3)]
         for start, count, *place in tiles(f):
-            if view and found:
-                for row in f.range(0, count, lanes):
-                    label = self._read("labels", start + row, count - row).astype(np.int32)
-                    found.write(
-                        "label", row, xp.minimum(xp.maximum(label, 0), (f.argument("columns") - 1).astype(np.int32))
-                    )
-                summarize(Tile(f, view, count, *place), found, logits)
-            bad = Variable(f.number(0, xp.bool).spread(lanes))
+            found = self._scan(variant.view, start, count, *place) if variant.view else None
             for row in f.range(0, count, lanes):
                 at, left = start + row, count - row
-                present = f.first(left, lanes)
-                summary = (
-                    {name: found.read(name, row, lanes) for name in found.dtypes if name != "label"} if found else {}
-                )
-                rows = self._rows(at, left, summary)
-                bad.value |= present & rows.bad
-                for seen, mask in zip(signs, rows.signs, strict=True):
+                summary = {n: found.read(n, row, lanes) for n in found.dtypes if n != "label"} if found else {}
+                rows, present = self._rows(at, left, summary), f.first(left, lanes)
+                for seen, mask in zip((bad, *signs), (rows.bad, *rows.signs), strict=True):
                     seen.value |= present & mask
                 with self._definitions():
                     parts = list(entries(xp, variant.layout, rows))
@@ -156,7 +152,8 @@ class _Writer:
             self._scatter(table, count)
         for offset, total in self.summed:
             f.add(table + self._passed(8 * offset), total.value.fold(operator.add))
-        f.give(signs[0].value.any() * 2 + signs[1].value.any() * 4)
+        for offset, seen in enumerate(signs, SAW_MINUS_ONE):
+            f.add(table + 8 * offset, seen.value.any())
         return Compiled(f.compiled(), self.lists)
 
     def _passed(self, number: int, dtype: Any = np.int64) -> Value:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backend.simd import Function, Value, Variable, xp
+from ..._backend.simd import Function, Value, Variable, xp
 from .traverse import RUN, SHORT_ROW, TILE, Tile
 
 _WHOLE = ("label", "best", "rank", "cheapest")
@@ -119,7 +119,7 @@ def _cheapest(tile: Tile, masses: Value) -> Any:
         expected = Variable(f.number(0, real).spread(lanes))
         for j in f.range(0, tile.columns):
             regret = f.load(f.argument("regret") + (predicted * tile.columns + j) * real.itemsize, real)
-            mass = f.load(masses + j * (lanes * real.itemsize), real, lanes)
+            mass = f.load(masses + j * tile.pitch, real, lanes)
             expected.value = xp.multiply_add(mass, regret, expected.value)
         cheapest.value = xp.where(expected.value < least.value, predicted.astype(np.int32), cheapest.value)
         least.value = xp.minimum(least.value, expected.value)
@@ -128,7 +128,7 @@ def _cheapest(tile: Tile, masses: Value) -> Any:
 
 def _across(tile: Tile, found: Found, logits: bool) -> None:
     """Contiguous classes are read a few at a time, so that each is a long run of memory."""
-    f, width, pitch = tile.f, tile.lanes, tile.lanes * tile.real.itemsize
+    f, width, pitch = tile.f, tile.lanes, tile.pitch
     whole, costs = tile.view.whole, "cheapest" in found.dtypes
     depth = SHORT_ROW if whole else RUN
     buffer = f.buffer(depth * pitch)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array
-from .._backend.simd import Function, Routine, Value, Variable, xp
-from .matrix import norms_of, rest_of
+from ..._backend import Array
+from ..._backend.simd import Function, Routine, Value, Variable, xp
+from ..matrix import norms_of, rest_of
 from .traverse import SHORT_ROW, TILE, Tile, View, describe, readable, tiles, view_of
 
 
@@ -25,7 +25,7 @@ def _units(x: Any, second: Any) -> Any:
 
 def _rows(tile: Tile, buffers: list[Value]) -> None:
     """Put each row's top score, its second, and its sum in the buffers."""
-    f, lanes, pitch = tile.f, tile.lanes, tile.lanes * tile.real.itemsize
+    f, lanes, pitch = tile.f, tile.lanes, tile.pitch
     columns, along = f.buffer(SHORT_ROW * pitch), not tile.view.whole
     for row in f.range(0, tile.count, 1 if along else lanes):
         top, second = (Variable(f.number(-np.inf, tile.real).spread(lanes)) for _ in range(2))

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import is_float
-from .._backend.simd import Function, Routine, Value, Variable, register_bytes, xp
-from ._job import real_dtype
-from .matrix import softmax_keys
+from ..._backend import is_float
+from ..._backend.simd import Function, Routine, Value, Variable, register_bytes, xp
+from .._job import real_dtype
+from ..matrix import softmax_keys
 from .traverse import TILE, tiles, transposed
 
 _INDEX = np.dtype(np.uint32)

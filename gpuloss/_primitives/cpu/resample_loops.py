@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._backend import Array
-from ._intrinsics import at, exact_loop, loop
-from .draws import POISSON_LIMITS
+from ..._backend import Array
+from ..draws import POISSON_LIMITS
+from .jitted import at, exact_loop, loop
 
 u32 = np.uint32
 _LIMITS = tuple(map(u32, POISSON_LIMITS))
