@@ -2,14 +2,18 @@
 
 from functools import partial
 
+import numpy as np
 import torch
 import torch.nn.functional as F  # noqa: N812
 from torchmetrics.functional import classification as tm
 
 import gpuloss as gl
+from gpuloss._evaluation.plan import Request, plan_for
+from gpuloss._evaluation.state import State
+from gpuloss._inputs import opened
 
 from . import peers
-from .harness import at_least, at_most, check
+from .harness import at_least, at_most, check, shape_text
 from .ranking import binary_peers
 
 
@@ -102,6 +106,15 @@ def _calls(b, scores):
         {"PyTorch": lambda: (1 / (c := torch.bincount(y)).double() / (c > 0).sum())[y][0]},
     )
 
+    if not b.gpu:  # text stays on the host
+        names = np.array([f"class {i}" for i in range(k)])
+        truth, called = (names[a[: len(y) // 16].numpy()] for a in (y, predicted))
+        yield (
+            "accuracy of text labels",
+            lambda: gl.evaluate(truth, called, "accuracy", kind="labels", classes=names)["accuracy"],
+            {"scikit-learn": lambda: peers.sklearn("accuracy_score")(truth, called)},
+        )
+
     side = max(4, int((scores / 4 / 21) ** 0.5))
     y, s = _skewed(b, 4 * side * side * 21, 21, torch.float16)
     y, s = y.view(4, side, side), s.view(4, side, side, 21).permute(0, 3, 1, 2).contiguous()
@@ -118,6 +131,13 @@ def _calls(b, scores):
         {"torchmetrics": partial(tm.multilabel_f1_score, s, y, 80, validate_args=False)},
     )
 
+    y, s = y[:, :8].contiguous(), s[:, :8].contiguous()
+    yield (
+        "subset accuracy",
+        lambda: gl.evaluate(y, s, "subset_accuracy", kind="logits", multilabel=True)["subset_accuracy"],
+        {"torchmetrics": partial(tm.multilabel_exact_match, s, y, 8, validate_args=False)},
+    )
+
     y, s = b.classes(max(scores // 8, 8), 1, torch.float64)
     signs = y.double()
     yield (
@@ -127,6 +147,11 @@ def _calls(b, scores):
     )
     weights = torch.rand_like(s)
     yield "weighted AUC, float64", partial(gl.roc_auc, y, s, weights=weights), binary_peers(b, "roc_auc", y, s, weights)
+    yield (
+        "best TPR at 10% FPR",
+        lambda: gl.roc_curve(y, s).operating_point(max_fpr=0.1).tpr,
+        {"torchmetrics": lambda: tm.binary_sensitivity_at_specificity(s, y, 0.9, validate_args=False)[0]},
+    )
 
 
 def every_call(b):
@@ -146,4 +171,36 @@ def every_call(b):
             b.record(f"{name}, {title}", seconds, ratio, growth, peers=times, memory=b.memory(ours))
 
 
-JOBS = [every_call]
+def _numpy_log_loss(y, s):
+    top = s.max(1)
+    return (np.log(np.exp(s - top[:, None]).sum(1)) + top - s[np.arange(len(y)), y]).mean()
+
+
+def fixed_cost(b):
+    """Where a small call's time goes, beside the same formula with no checks; and the sizes from there up."""
+    if b.gpu:
+        return
+    y, s = b.classes(216, 37)
+
+    def check_arguments():
+        with opened(y, s, {"kind": "logits"}) as found:
+            return found
+
+    problem, batch = check_arguments()
+    state = State.starting(plan_for(problem, Request(("log_loss",)), True), batch)
+    steps = {
+        "the arguments": check_arguments,
+        "the rows, in NumPy": partial(state.add, batch),
+        "the report": partial(state.report, batch),
+        "the bare formula in NumPy": partial(_numpy_log_loss, y.numpy(), s.numpy()),
+    }
+    for name, step in steps.items():
+        b.record(f"small log loss: {name}", b.time(step))
+    for rows in (216, 500, 2000, 8000, 32_000):
+        y, s = b.classes(b.size(rows, rows), 37)
+        peer = b.time_peers({"PyTorch": lambda y=y, s=s: F.cross_entropy(s, y).item()})
+        b.record(f"log loss {shape_text(s)}", b.time(partial(gl.loss, y, s, "log_loss", kind="logits")), peers=peer)
+        b.record(f"update {shape_text(s)}", b.time(partial(gl.Evaluator("log_loss", kind="logits").update, y, s)))
+
+
+JOBS = [every_call, fixed_cost]

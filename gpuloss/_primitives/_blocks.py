@@ -21,7 +21,10 @@ LOOP_SCORES = 1 << 23
 TEMPORARY_ROWS = 1 << 16
 TEMPORARY_SCORES = 1 << 18
 PRODUCT_SCORES = 1 << 21
-SHARED_FROM = 1 << 20
+SHARED_FROM = 1 << 21
+"""The work that earns back the 0.1 ms of a handover to another thread. One score is a unit..."""
+ROW_WORK = 6
+"""...and a row's terms and tally are so many."""
 
 
 @cache
@@ -72,13 +75,14 @@ class Blocks:
         return min(most, max(512 if strided else 1, LOOP_SCORES // columns))
 
     def _pieces(self) -> list[Piece]:
-        """Of equal size, and a multiple of four of them if they are then still worth a thread."""
+        """Of equal size, and enough to share among threads; never more for more threads, so that results repeat."""
         rows, grids = self.batch.labels.size, list(pieces(self.batch, self.batch.labels.size))
         if self.batch.scores.size <= min(TEMPORARY_ROWS, TEMPORARY_SCORES):
             return grids
         count = -(-rows // self._most_rows(grids[0] if self.compiles else None))
-        if self.batch.scores.size >= SHARED_FROM:
-            count = -(-count // 4) * 4
+        work = self.batch.scores.size + ROW_WORK * rows
+        count = max(count, min(work // SHARED_FROM, 16), 2 * (work >= SHARED_FROM))
+        count = count if count <= 2 else -(-count // 4) * 4
         each = -(-rows // count)
         return [piece for grid in grids for piece in split(grid, -(-each // 64) * 64 if each > 512 else each)]
 

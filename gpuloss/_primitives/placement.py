@@ -192,7 +192,7 @@ class Placement:
 def column_tiles(matrix: Matrix, micro: bool) -> list[range]:
     """The columns, as tasks."""
     k = matrix.n_columns
-    if micro or not matrix.compiles or matrix.batch.scores.size < SHARED_FROM // 4:
+    if micro or not matrix.compiles or matrix.batch.scores.size < SHARED_FROM // 8:
         return [range(k)]
     fitting = TILE_POSITIVES * (8 if matrix.cells else k) // max(matrix.n_rows, 1)
     width = max(TILE_COLUMNS, fitting) if fitting or k > TILE_COLUMNS else 1
