@@ -1,8 +1,11 @@
 """``python -m benchmarks [JOB ...]``: check each answer, time it, and print each target as met or missed."""
 
 import argparse
+import compileall
 import logging
 import sys
+
+import gpuloss
 
 from . import chart, programs, ranking, resampling, scan, streaming, sweep
 from .harness import Bench
@@ -27,6 +30,7 @@ def main():
     parser.add_argument("--out", help="write the raw rows to this JSON file")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)  # torcheval logs every absent class
+    compileall.compile_dir(gpuloss.__path__[0], quiet=2)  # as an installer does; start-up times depend on it
     bench = Bench(arguments.device, arguments.rehearse, arguments.out)
     left_out = None if arguments.rehearse else "programs" if bench.gpu else "chart"
     for name in arguments.jobs or [name for name in SUITES if name != left_out]:

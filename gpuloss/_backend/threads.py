@@ -31,10 +31,16 @@ def count() -> int:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    # Until glibc has seen one large block freed, it returns each block's temporaries to the
-    # system, and the page faults make a pass five times slower. This touches no page.
+def _keep_freed_memory() -> None:
+    """Until glibc has seen one large block freed, it returns each block's temporaries to the system.
+
+    The page faults can make a pass five times slower. This touches no page.
+    """
     np.empty(31 << 20, np.uint8)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(1, count() - 1), thread_name_prefix="gpuloss")  # the caller works too
 
 
@@ -47,6 +53,7 @@ def imap(function: Callable[[T], R], items: Iterable[T], parallel: bool = True) 
 
     The caller waits only for items that have started, so calls may nest.
     """
+    _keep_freed_memory()
     items = iter(items)
     head = list(islice(items, 2 * parallel))  # otherwise each item is used before the next is made
     pool, items = _pool() if len(head) == 2 else None, chain(head, items)

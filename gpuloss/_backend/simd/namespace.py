@@ -89,7 +89,10 @@ def _with_literals(function: Callable[[Value], Any]) -> Callable[[Value], Any]:
 
 
 def _polynomial(x: Value, coefficients: list[float]) -> Any:
-    """The constant term comes first."""
+    """The constant term comes first. A long one is split, so that its halves do not wait for each other."""
+    if len(coefficients) > 7:
+        even, odd = (_polynomial(x * x, coefficients[start::2]) for start in (2, 1))
+        return multiply_add(multiply_add(even, x, odd), x, coefficients[0])
     return functools.reduce(lambda value, coefficient: multiply_add(value, x, coefficient), coefficients[::-1])
 
 
@@ -131,22 +134,28 @@ def exp(x: Value) -> Any:
     return factor * power * where(x < 0, zero + 2.0**-64, 2.0**64)
 
 
+def _log(x: Value, error: Any, octaves: Any) -> Any:
+    """log(x + error) + octaves * log(2), for a normal x and an error below its last bit."""
+    word, bits, bias = _format(x)
+    exponent = x.view(word) - int(np.array(math.sqrt(0.5), x.dtype).view(word)) >> bits
+    excess = (x.view(word) - (exponent << bits)).view(x.dtype) - 1  # between -0.3 and 0.42
+    if error is not None:
+        excess = multiply_add(error, (maximum(bias - exponent, 0) << bits).view(x.dtype), excess)
+    ratio = excess / (excess + 2)  # the logarithm is twice its artanh
+    series = _polynomial(ratio * ratio, [2 / n for n in range(1, 10 if x.dtype == FLOAT32 else 21, 2)])
+    octaves = (exponent + octaves).astype(INT32).astype(x.dtype)
+    return where(x == 0, -math.inf, multiply_add(octaves, math.log(2), ratio * series))
+
+
 @_with_literals
 def log(x: Value) -> Any:
     """For x >= 0."""
-    word, bits, bias = _format(x)
-    tiny = x < 2.0 ** (1 - bias)
-    pattern = where(tiny, x * 2.0**64, x).view(word)
-    exponent = pattern - int(np.array(math.sqrt(0.5), x.dtype).view(word)) >> bits
-    near_one = (pattern - (exponent << bits)).view(x.dtype)
-    ratio = (near_one - 1) / (near_one + 1)  # the logarithm is twice its artanh
-    series = _polynomial(ratio * ratio, [2 / n for n in range(1, 10 if x.dtype == FLOAT32 else 21, 2)])
-    octaves = where(tiny, exponent - 64, exponent).astype(INT32).astype(x.dtype)
-    return where(x == 0, -math.inf, where(x < math.inf, multiply_add(octaves, math.log(2), ratio * series), x))
+    tiny = x < float(np.finfo(x.dtype).smallest_normal)
+    return where(x < math.inf, _log(where(tiny, x * 2.0**64, x), None, tiny.astype(INT32) * -64), x)
 
 
 @_with_literals
 def log1p(x: Value) -> Any:
     """For finite x >= -1."""
     rounded = 1 + x
-    return log(rounded) + where(rounded == 0, 0, (x - (rounded - 1)) / rounded)
+    return _log(rounded, x - (rounded - 1), 0)

@@ -94,11 +94,8 @@ class _Column:
         for row in f.range(0, self.count):
             f.prefetch(ahead + row * step, keep=False)
             index = self._index(guide, self._index(self.bucket, row))
-            f.store(
-                self.cell + 4 * row, (index + (known(index) < f.load(self.key + 8 * row, xp.float64))).astype(_INDEX)
-            )
-        for row in f.range(0, self.count):
-            key, at = f.load(self.key + 8 * row, xp.float64), Variable(self._index(self.cell, row))
+            key = f.load(self.key + 8 * row, xp.float64)
+            at = Variable(index + (known(index) < key))
             with f.when(known(at.value) < key):  # rare, unless the positives crowd into one bucket
                 length = Variable(self._index(guide, self._index(self.bucket, row) + 1) - at.value)
                 for _ in f.repeat(lambda length=length: length.value > 1):  # type: ignore[misc]
