@@ -50,7 +50,7 @@ class Host(Backend):
     name = "cpu"
     xp = NAMESPACE
     one_off = False
-    """Whether the process ends after one job, so that no later one shares the cost of loading Numba or CuPy."""
+    """Whether the process ends after one job, so that no later one shares the cost of loading a compiler."""
 
     def __reduce__(self) -> str:
         return "HOST"

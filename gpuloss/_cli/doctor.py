@@ -19,6 +19,7 @@ from .commands import Outcome, as_json
 PACKAGES = (
     "numpy",
     "numba",
+    "llvmlite",
     "scipy",
     "duckdb",
     "cupy-cuda12x",

@@ -34,8 +34,8 @@ def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any 
 
         return report_of_blocks(y, scores, options, request, by)
 
-    # Checking the arguments takes as long as a GPU needs for half a gigabyte, so it is done
-    # once for each combination of shapes, dtypes and plain options.
+    # Checking the arguments and laying out the work takes as long as a GPU needs for half a gigabyte, or a
+    # CPU for one megabyte. So it is done once for each combination of shapes, dtypes and plain options.
     origin, key, addresses = locate(scores), None, None
     backend = backend_for(options.get("device"), origin, 0)
     if by is None and request.positive is None and request.confidence_level is None:

@@ -22,9 +22,9 @@ TEMPORARY_ROWS = 1 << 16
 TEMPORARY_SCORES = 1 << 18
 PRODUCT_SCORES = 1 << 21
 SHARED_FROM = 1 << 21
-"""The work that earns back the 0.1 ms of a handover to another thread. One score is a unit..."""
+"""The work, in scores scanned, that earns back the 0.1 ms of a handover to another thread."""
 ROW_WORK = 6
-"""...and a row's terms and tally are so many."""
+"""What a row's terms and tally add to it."""
 
 
 @cache

@@ -8,8 +8,6 @@ from numba.extending import intrinsic
 
 # Blanket fastmath would let the compiler drop the NaN checks.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-
-
 at = np.uint64  # an unsigned index needs no test for wrapping around
 
 

@@ -1,7 +1,7 @@
 """Placement as a vector loop; `placement` describes the table, and kernels/place.cu is the GPU's form.
 
-It takes a tile of rows a column at a time, so that one class's table stays in cache. Each step
-has a loop of its own, so that many rows' misses are in flight at once.
+It takes a tile of rows a column at a time, so that one class's table stays in cache. Searching
+and counting have a loop each, so that many rows' misses are in flight at once.
 """
 
 from functools import cache
@@ -84,45 +84,43 @@ class _Column:
     def _index(self, table: Value, at: Any) -> Any:
         return self.f.load(table + 4 * at, _INDEX).astype(np.int64)
 
-    def place(self, ahead: Value, step: Value) -> None:
-        """Count each row in its cell. Meanwhile the scores `step` apart from `ahead` arrive."""
+    def _known(self, index: Value) -> Any:
+        return self.f.load(self.f.argument("keys") + 8 * index, xp.float64)
+
+    def _search(self, key: Value, bucket: Value) -> Any:
+        """The first entry that is not below the key."""
         f, guide = self.f, self.f.argument("guide")
+        first = self._index(guide, bucket)
+        at = Variable(first + (self._known(first) < key))
+        with f.when(self._known(at.value) < key):  # rare, unless the positives crowd into one bucket
+            length = Variable(self._index(guide, bucket + 1) - at.value)
+            for _ in f.repeat(lambda: length.value > 1):
+                half = length.value >> 1
+                at.value += xp.where(self._known(at.value + half) < key, half, 0)
+                length.value -= half
+            at.value += 1
+        return at.value
 
-        def known(index: Any) -> Any:
-            return f.load(f.argument("keys") + 8 * index, xp.float64)
-
+    def place(self, ahead: Value, step: Value) -> None:
+        """Count each row in its gap, or its tie. Meanwhile the scores `step` apart from `ahead` arrive."""
+        f = self.f
         for row in f.range(0, self.count):
             f.prefetch(ahead + row * step, keep=False)
-            index = self._index(guide, self._index(self.bucket, row))
             key = f.load(self.key + 8 * row, xp.float64)
-            at = Variable(index + (known(index) < key))
-            with f.when(known(at.value) < key):  # rare, unless the positives crowd into one bucket
-                length = Variable(self._index(guide, self._index(self.bucket, row) + 1) - at.value)
-                for _ in f.repeat(lambda length=length: length.value > 1):  # type: ignore[misc]
-                    half = length.value >> 1
-                    at.value += xp.where(known(at.value + half) < key, half, 0)
-                    length.value -= half
-                at.value += 1
-            f.store(
-                self.cell + 4 * row,
-                (at.value + xp.where(known(at.value) == key, f.argument("entries"), 0)).astype(_INDEX),
-            )
+            at = self._search(key, self._index(self.bucket, row))
+            cell = at + xp.where(self._known(at) == key, f.argument("entries"), 0)
+            f.store(self.cell + 4 * row, cell.astype(_INDEX))
         copies = f.argument("copies")  # neighbours go to different ones, or a run of one cell would wait on itself
         for row in f.range(0, self.count):
-            f.add(
-                f.argument("counts") + 8 * (self._index(self.cell, row) * copies + (row & copies - 1)),
-                f.load(self.weight + 8 * row, xp.float64),
-            )
+            cell = self._index(self.cell, row) * copies + (row & copies - 1)
+            f.add(f.argument("counts") + 8 * cell, f.load(self.weight + 8 * row, xp.float64))
 
 
 @cache
 def compiled(variant: Variant) -> Routine:
     f, lanes = Function(), register_bytes() // 4
-    steps, width, n = (
-        (f.argument("row_step"), f.argument("column_step")),
-        f.argument("columns"),
-        f.argument("n_columns"),
-    )
+    steps = f.argument("row_step"), f.argument("column_step")
+    width, n = f.argument("columns"), f.argument("n_columns")
     for start, count, i, first in tiles(f):
         for base in f.range(0, n, lanes):
             column, columns = f.argument("first_column") + base, xp.minimum(n - base, lanes)
