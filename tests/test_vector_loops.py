@@ -167,3 +167,19 @@ def test_the_pool_keeps_order_nests_and_raises_in_turn():
     assert [next(found) for _ in range(40)] == [n * (n - 1) // 2 for n in range(40)]
     with pytest.raises(ZeroDivisionError):
         next(found)
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_counts_derived_from_a_small_matrix_of_many_rows(use, multilabel):
+    rng = np.random.default_rng(0)
+    y, scores = sample(rng, 30_000, 4)
+    y, options = np.eye(4)[y] if multilabel else y, {"multilabel": multilabel, "weights": rng.random(30_000)}
+
+    def results():
+        report = gl.evaluate(y, scores, ["confusion", "f1", "mcc", "ece"], scores[:, 0] > 0, kind="logits", **options)
+        return [[*own.values(), *own.confusion.matrix.flat] for own in (report, *report.groups.values())]
+
+    use("loops")
+    found = results()
+    use("numpy")
+    assert found == [close(own, F32) for own in results()]

@@ -83,7 +83,7 @@ _FIXED = {
         Metric("ece", "probabilities", calibration.ece, decides=True, binned=True),
         _counted("accuracy", counts.accuracy),
         _counted("balanced_accuracy", counts.balanced_accuracy),
-        _counted("subset_accuracy", counts.subset_accuracy, decides=False),
+        _counted("subset_accuracy", counts.subset_accuracy),
         _counted("mcc", counts.mcc, by_prediction=True, undefined="the labels or the predictions are all one class"),
         _counted("kappa", counts.kappa, by_prediction=True, undefined="the labels and predictions are all one class"),
         _rate("precision", counts.precision, "no prediction is positive"),

@@ -30,7 +30,20 @@ class Outcome(NamedTuple):
     scattered: list[Entries]
 
 
-def entries(xp: Any, layout: Layout, r: Rows, term: Callable[[Any, str, Any], Array] = terms.term) -> Iterator[Entries]:
+def add_marginals(layout: Layout, table: Array) -> None:
+    """Complete a flat host table of `joint` entries."""
+    k, size = layout.n_classes, layout.n_groups * layout.n_labels * layout.n_classes
+    pairs = table[layout.at("pairs") :][: size * k].reshape(-1, k, k)
+    right, wrong, false = table[HEADER : HEADER + 3 * size].reshape(3, -1, k)
+    diagonal = pairs.reshape(-1, k * k)[:, :: k + 1]
+    right[...], diagonal[...] = diagonal, 0
+    wrong[...], false[...] = pairs.sum(axis=2), pairs.sum(axis=1)
+
+
+def entries(
+    xp: Any, layout: Layout, r: Rows, term: Callable[[Any, str, Any], Array] = terms.term, joint: bool = False
+) -> Iterator[Entries]:
+    """With `joint`, a decision is one entry of the pairs table and not three, and `add_marginals` must follow."""
     job, column, weight = layout.job, layout.n_groups * layout.n_labels * layout.n_classes, r.weight
     counted = r.kept
     if weight is not None and xp.any(weight == 0):
@@ -59,12 +72,14 @@ def entries(xp: Any, layout: Layout, r: Rows, term: Callable[[Any, str, Any], Ar
     if job.decides:
         wrong = xp.astype(r.predicted != r.label, xp.int32)
         misses = weighed(xp.astype(wrong, xp.float32))
-        yield Entries(at("right"), 2 * column, wrong * column + r.cell, weighed(None))
-        yield Entries(at("false"), column, r.predicted if r.slot is None else r.cell - r.label + r.predicted, misses)
-        if job.pairs and not layout.sparse_pairs:
+        if not joint:
+            yield Entries(at("right"), 2 * column, wrong * column + r.cell, weighed(None))
             yield Entries(
-                layout.at("pairs"), column * layout.n_classes, r.cell * layout.n_classes + r.predicted, misses
+                at("false"), column, r.predicted if r.slot is None else r.cell - r.label + r.predicted, misses
             )
+        if job.pairs and not layout.sparse_pairs:
+            pair = r.cell * layout.n_classes + r.predicted
+            yield Entries(layout.at("pairs"), column * layout.n_classes, pair, weighed(None) if joint else misses)
     else:
         yield Entries(at("right"), column, r.cell, weighed(None))
     if layout.weighted:

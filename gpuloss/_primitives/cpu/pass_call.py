@@ -9,7 +9,7 @@ from ..._backend import Array
 from ..._backend.simd import Routine
 from ..._inputs import Form, Piece
 from .._job import Job, Rules
-from ..tally import Outcome
+from ..tally import Outcome, add_marginals
 from ..totals import HEADER, Layout
 from .pass_loop import COPIES, REFUSED, Variant, compiled
 from .traverse import describe, readable, view_of
@@ -22,6 +22,7 @@ class Repeat(NamedTuple):
 
     routine: Routine
     fields: dict[str, Any]
+    variant: Variant
     table: tuple[int, int]
     cells: int
     rules: Rules
@@ -37,12 +38,15 @@ class Repeat(NamedTuple):
         fields["table"] = table.ctypes.data
         if self.routine(fields) == REFUSED:
             return False
-        totals += _summed(table)
+        totals += _summed(table, self.variant)
         return True
 
 
-def _summed(copies: Array) -> Array:
-    return copies[0] if len(copies) == 1 else copies.sum(axis=0)
+def _summed(copies: Array, variant: Variant) -> Array:
+    table = copies[0] if len(copies) == 1 else copies.sum(axis=0)
+    if variant.joint:
+        add_marginals(variant.layout, table)
+    return table
 
 
 class Loop:
@@ -84,9 +88,10 @@ class Loop:
         arrays = {name: np.ascontiguousarray(a) for name, a in given.items() if a is not None}
         listed = layout.size > 2 * size + scores.size // 64 + (1 << 14)
         types = [tuple([(name, a.dtype) for name, a in own.items()]) for own in (arrays, outputs)]
-        routine, lists = compiled(Variant(*self._reading, view, types[0], types[1], listed))
-
         copies = COPIES if size > max(32 * layout.size, 4096) else 1
+        variant = Variant(*self._reading, view, types[0], types[1], listed, copies > 1 and "pairs" in layout.tables)
+        routine, lists = compiled(variant)
+
         arrays["table"] = table = np.zeros((copies, HEADER if listed else layout.size))
         fields["copy_step"] = layout.size * (copies > 1)
         for _, _, keys, values in lists:
@@ -98,10 +103,10 @@ class Loop:
         if routine(fields) == REFUSED:
             return None
         if not (listed or outputs) and arrays.keys() <= {*_GIVEN, "table"}:
-            self.last = Repeat(routine, fields, (copies, layout.size), size, self._rules)
+            self.last = Repeat(routine, fields, variant, (copies, layout.size), size, self._rules)
         for name, a in outputs.items():
             if not a.flags.c_contiguous:
                 a[...] = arrays[f"term {name}"]
-        sums = [(0, _summed(table))]
+        sums = [(0, _summed(table, variant))]
         scattered = [e._replace(keys=arrays[e.keys], values=e.values and arrays[e.values]) for e in lists]
         return Outcome(size, None, sums, scattered)

@@ -43,6 +43,8 @@ class Variant(NamedTuple):
     emits: tuple[tuple[str, Any], ...]
     listed: bool
     """Whether to write out each row's keys and values, because the table is much larger than the piece."""
+    joint: bool
+    """See `entries`."""
 
 
 class Compiled(NamedTuple):
@@ -141,7 +143,7 @@ class _Writer:
                 for seen, mask in zip((bad, *signs), (rows.bad, *rows.signs), strict=True):
                     seen.value |= present & mask
                 with self._definitions():
-                    parts = list(entries(xp, variant.layout, rows))
+                    parts = list(entries(xp, variant.layout, rows, joint=variant.joint))
                     emitted = [rows.emitted(terms.term(xp, name, rows)) for name, _ in variant.emits]
                 for (name, dtype), x in zip(variant.emits, emitted, strict=True):
                     self._output(f"term {name}", x.astype(dtype), at, left)
