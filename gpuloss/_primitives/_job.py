@@ -56,6 +56,8 @@ class Rules:
         # Every binary rule is "score >= cut", so "above" is "at least the next float".
         self.middle = math.nextafter(0.5 if problem.kind == "probabilities" else 0.0, 1)
         self.threshold = self.middle if problem.threshold is None else float(problem.threshold[0])
+        self.by_label = problem.threshold is not None and bool((problem.threshold != self.threshold).any())
+        """Whether multilabel labels have thresholds of their own."""
         self._regrets: dict[Any, Array] = {}
 
     @lazy

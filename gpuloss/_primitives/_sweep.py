@@ -98,19 +98,22 @@ class Sweep:
         )
         scratch = Totals(lay_out(job, layout.n_groups, labels, 2, False), backend)  # the main pass reports bad rows
         length, at = batch.labels.shape[0], layout.at("subsets")
-        step = max(
-            1, (SUBSET_CELLS if backend.has_kernels else SUBSET_CELLS // 8) * length // max(batch.labels.size, 1)
-        )
+        cells = SUBSET_CELLS if backend.has_kernels else SUBSET_CELLS // 8
+        step = max(1, cells * length // max(batch.labels.size, 1))
         names = [name for name in ("scores", "labels", "weights", "groups") if getattr(batch, name) is not None]
 
         def sums(start: int) -> list[Array]:
             part = replace(batch, **{name: getattr(batch, name)[start : start + step] for name in names})
-            found = {name: _largest(xp, a.reshape(-1, labels)) for name, a in self._run(job, scratch, part).items()}
-            right, weight = 1 - found["classiferror"], found.get("weight")
-            weight = xp.ones_like(right) if weight is None else weight
-            if "group" not in found:
-                return [xp.concat([(weight * right).sum()[None], weight.sum()[None]])]
-            return [backend.bincount(found["group"], values, layout.n_groups) for values in (weight * right, weight)]
+            found = {name: a.reshape(-1, labels) for name, a in self._run(job, scratch, part).items()}
+            errors = found["classiferror"]
+            right = (errors @ np.ones(labels) if xp is np else xp.max(errors, axis=1)) == 0
+            weight = _largest(xp, found["weight"]) if "weight" in found else None
+            if "group" in found:
+                group, both = _largest(xp, found["group"]), (right * (1.0 if weight is None else weight), weight)
+                return [backend.bincount(group, values, layout.n_groups) for values in both]
+            if weight is None:
+                return [xp.full(1, 1.0) * count for count in (xp.count_nonzero(right), right.size)]
+            return [(weight * right).sum()[None], weight.sum()[None]]
 
         for parts in threads.imap(sums, range(0, length, step), parallel=not backend.has_kernels):
             self.totals.data[at : at + 2 * layout.n_groups] += backend.put(xp.concat(parts))

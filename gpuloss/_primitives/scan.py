@@ -177,7 +177,7 @@ class Rows:
                 self.score = xp.astype(last, xp.float64) - first
                 self.refuse(Fault.INFINITE, xp.isnan(self.score))
         if "best" in needs:
-            cut = self.rules.threshold if self.lane is None else xp.take(self.rules.thresholds, self.lane)
+            cut = xp.take(self.rules.thresholds, self.lane) if self.rules.by_label else self.rules.threshold
             self.predicted = xp.astype(xp.astype(self.score, xp.float64, copy=False) >= cut, xp.int32)
         if "cheapest" in needs:
             sign, cut = self.rules.cheapest_rule

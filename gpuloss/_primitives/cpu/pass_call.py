@@ -64,7 +64,7 @@ class Loop:
         self._fields: dict[str, Any] = {"outer": 1, "threshold": rules.threshold}
         self._fields["sign"], self._fields["cut"] = rules.cheapest_rule
         cost = rules.cost if "classifcost" in names or "mincost" in names else None
-        tables = ("regret", regret), ("cost", cost), ("thresholds", rules.thresholds if problem.n_labels > 1 else None)
+        tables = ("regret", regret), ("cost", cost), ("thresholds", rules.thresholds if rules.by_label else None)
         for name, table in tables:  # `rules` keeps them alive
             self._fields[name] = 0 if table is None else table.ctypes.data
 
@@ -89,7 +89,8 @@ class Loop:
         listed = layout.size > 2 * size + scores.size // 64 + (1 << 14)
         types = [tuple([(name, a.dtype) for name, a in own.items()]) for own in (arrays, outputs)]
         copies = COPIES if size > max(32 * layout.size, 4096) else 1
-        variant = Variant(*self._reading, view, types[0], types[1], listed, copies > 1 and "pairs" in layout.tables)
+        joint = copies > 1 and "pairs" in layout.tables
+        variant = Variant(*self._reading, self._rules.by_label, view, types[0], types[1], listed, joint)
         routine, lists = compiled(variant)
 
         arrays["table"] = table = np.zeros((copies, HEADER if listed else layout.size))

@@ -37,6 +37,7 @@ class Variant(NamedTuple):
     signed: bool
     ignore: tuple[float, ...]
     tolerance: float
+    by_label: bool
     view: View | None
     arrays: tuple[tuple[str, Any], ...]
     """The dtype of each of "labels", "scores", "weights", "groups", "lanes" and "cheapest" that there is."""
@@ -97,6 +98,7 @@ class _Writer:
         threshold, *cheapest_rule = (f.argument(name, xp.float64) for name in ("threshold", "sign", "cut"))
         tables = {name: f.argument(name) for name in ("cost", "thresholds")}
         rules: Any = SimpleNamespace(problem=problem, threshold=threshold, cheapest_rule=cheapest_rule, **tables)
+        rules.by_label = variant.by_label
         bits = variant.job.levels and self._read("scores", at, left, np.dtype(np.uint16)).astype(np.int32)
         with self._definitions():
             rows = _Registers(xp, rules, given["labels"], variant.ignore)
