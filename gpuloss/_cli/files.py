@@ -44,11 +44,12 @@ def expand(pattern: str) -> list[Path]:
 
 
 class Arrays(Mapping[str, Array]):
-    """The arrays of a file, loaded when asked for. A .npy file has one, named ""."""
+    """The arrays of a file, loaded when first asked for. A .npy file has one, named ""."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._suffix = path, path.suffix.lower()
         self._sizes: dict[str, int] = self._guarded(self._list)
+        self._loaded: dict[str, Array] = {}
 
     def _guarded(self, read: Any, *arguments: Any) -> Any:
         try:
@@ -92,7 +93,9 @@ class Arrays(Mapping[str, Array]):
                 f"{self.path} would load {self._sizes[name]:,} bytes, and the limit is {MOST_LOADED_BYTES:,}; "
                 "use .npy, or shards"
             )
-        return self._guarded(self._load, name)
+        if name not in self._loaded:
+            self._loaded[name] = self._guarded(self._load, name)
+        return self._loaded[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._sizes)

@@ -122,30 +122,29 @@ class Classifier:
         self._inlier = None
         if self.family == "one-class SVM" and self.y is not None and len(found := distinct(self.y)) == 1:
             self._inlier = found[0]
-        self._training_labels = self._labels(X, self.y)
-        self._codes = codes_of(self._training_labels, self.classes)
+        self._training_labels, codes = self._labels(X, self.y)
         self.score_transform = check_transform(score_transform)
         settings = settings_of(self.classes, prior, cost)
         self._given_prior, self._given_weights = settings.prior, None if weights is None else to_numpy(weights).copy()
         self.cost = settings.cost
         """``cost[true, predicted]``, or None for 0/1."""
         self.weights = losses.normalize_weights(
-            self._codes, classes=range(len(self.classes)), weights=self._given_weights, prior=settings.prior
+            codes, classes=range(len(self.classes)), weights=self._given_weights, prior=settings.prior
         )
         """The training weights, which sum to each class's prior."""
-        self.prior = np.bincount(self._codes, self.weights, len(self.classes))
+        self.prior = np.bincount(codes, self.weights, len(self.classes))
         self.notes: tuple[str, ...] = ()
         self._resubstituted: dict[bool, tuple[object, Array]] = {}
 
-    def _labels(self, X: Any, y: Any, ignore: Any = None) -> Array:
-        """Checked labels. A one-class SVM's inliers are +1."""
+    def _labels(self, X: Any, y: Any, ignore: Any = None) -> tuple[Array, Array]:
+        """Checked labels, and their codes. A one-class SVM's inliers are +1."""
         if self.family == "one-class SVM":
             y = np.ones(n_rows(X), int) if y is None else labels_of(y)
             y = y if self._inlier is None else np.where(y == self._inlier, 1, -1)
         if y is None:
             raise ValueError("y is missing; only a one-class SVM needs no labels")
-        require_same_length(X, codes_of(y, self.classes, ignore))
-        return labels_of(y)
+        require_same_length(X, codes := codes_of(y, self.classes, ignore))
+        return labels_of(y), codes
 
     @property
     def default_loss(self) -> str:
@@ -182,7 +181,7 @@ class Classifier:
             own |= {"weights": self._given_weights, "prior": self.prior if "weights" in options else self._given_prior}
         elif self.family != "one-class SVM":  # whose training prior would drop every outlier
             own["prior"] = self.prior
-        labels = self._training_labels if X is None else self._labels(X, y, options.get("ignore"))
+        labels = self._training_labels if X is None else self._labels(X, y, options.get("ignore"))[0]
         return function(labels, scores, **arguments, **own | options)
 
     def scores(self, X: Any, *, include_interactions: bool | None = None) -> Array:
@@ -236,8 +235,8 @@ class Classifier:
     def __repr__(self) -> str:
         name = printable(type(final_step(self.estimator)[1]).__name__)
         return (
-            f"Classifier({name}, {len(self._codes):,} training rows, classes {brief(self.classes)}, default loss "
-            f"{self.default_loss})"
+            f"Classifier({name}, {len(self._training_labels):,} training rows, classes {brief(self.classes)}, "
+            f"default loss {self.default_loss})"
         )
 
 

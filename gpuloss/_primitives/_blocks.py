@@ -77,7 +77,7 @@ class Blocks:
     def _pieces(self) -> list[Piece]:
         """Of equal size, and enough to share among threads; never more for more threads, so that results repeat."""
         rows, grids = self.batch.labels.size, list(pieces(self.batch, self.batch.labels.size))
-        if self.batch.scores.size <= min(TEMPORARY_ROWS, TEMPORARY_SCORES):
+        if self.batch.scores.size <= TEMPORARY_ROWS:
             return grids
         count = -(-rows // self._most_rows(grids[0] if self.compiles else None))
         work = self.batch.scores.size + ROW_WORK * rows

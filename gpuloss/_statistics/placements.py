@@ -9,8 +9,6 @@ from .._backend import Array, Backend, threads
 from .._primitives.ranked import Scored
 from .._primitives.resample import Ordered
 
-BLOCK_ROWS = 1 << 16
-
 
 class Influence(NamedTuple):
     auc: float
@@ -29,13 +27,12 @@ def influence(backend: Backend, scored: Scored) -> Influence:
     if not (m and n):
         return Influence(math.nan, values + math.nan, 0)
     ahead, negatives, positives = order.placements()
-    step = positive.size if backend.has_kernels else BLOCK_ROWS
-    blocks = [slice(start, start + step) for start in range(0, positive.size, step)]
+    step = positive.size if backend.has_kernels else threads.BLOCK
 
     def wrong_pairs(own: slice) -> float:
         return float((ahead[own] * (positive[own] if order.mass is None else positive[own] * order.mass[own])).sum())
 
-    auc = min(max(1 - math.fsum(threads.imap(wrong_pairs, blocks)) / positives / negatives, 0.0), 1.0)
+    auc = min(max(1 - math.fsum(threads.in_blocks(wrong_pairs, positive.size, step)) / positives / negatives, 0.0), 1.0)
     corrections = [math.sqrt(size / (size - 1)) if size > 1 else math.nan for size in (n, m)]
     means = xp.asarray([auc * positives, (1 - auc) * negatives])
     scales = xp.asarray([corrections[0], -corrections[1]]) / (positives * negatives)
@@ -45,5 +42,5 @@ def influence(backend: Backend, scored: Scored) -> Influence:
         found = (ahead[own] - means[side]) * scales[side]
         values[order.rows[own]] = found if order.mass is None else found * order.mass[own]
 
-    list(threads.imap(scatter, blocks))
+    threads.in_blocks(scatter, positive.size, step)
     return Influence(auc, values, min(m, n))

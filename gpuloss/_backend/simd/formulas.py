@@ -9,15 +9,15 @@ import numpy as np
 
 from . import namespace as xp
 from .function import Function, Variable
-from .machine import Routine, register_bytes
+from .machine import Routine
 
 Formula = Callable[..., Sequence[Any]]
 
 
 @cache
 def _routine(formula: Formula, are_arrays: tuple[bool, ...], summed: bool) -> tuple[Routine, int]:
-    f, lanes = Function(), register_bytes() // 4
-    size, out, totals = f.argument("size"), f.argument("out"), []
+    f = Function()
+    lanes, size, out, totals = f.lanes, f.argument("size"), f.argument("out"), []
     for at in f.range(0, size, lanes):
         left = xp.minimum(size - at, lanes)
         operands = [

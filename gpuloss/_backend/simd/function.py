@@ -42,9 +42,10 @@ class Function:
         self._lines: list[str] = []
         self._declared: dict[str, None] = {}
         self._count = self._scratch = 0
-        self._names: list[str] = []
         self._numbers: list[Any] = []
         self._arguments: dict[str, Value] = {}
+        self.lanes = machine.register_bytes() // 4
+        """The rows in one step of an element-wise loop."""
         self.passes_numbers = False
         """Whether Python numbers become arguments, so that one compiled form serves all their values."""
 
@@ -87,8 +88,7 @@ class Function:
     def argument(self, name: str, dtype: Any = INT64) -> Value:
         """An int64 or a float64 that each call gives by name."""
         if name not in self._arguments:
-            self._names.append(name)
-            self._arguments[name] = self._word(-len(self._names), dtype)
+            self._arguments[name] = self._word(-1 - len(self._arguments), dtype)
         return self._arguments[name]
 
     def number(self, number: float, dtype: Any = INT64) -> Value:
@@ -196,7 +196,7 @@ class Function:
         self.write(f"ret {result.astype(INT64)}\n{self._new()}:")
 
     def compiled(self) -> machine.Routine:
-        entry = f"%arguments = add i64 %block, {8 * len(self._names)}"  # named ones lie before, numbers after
+        entry = f"%arguments = add i64 %block, {8 * len(self._arguments)}"  # named ones lie before, numbers after
         lines = ["define i64 @run(i64 %block) nounwind {", entry, *self._head, *self._lines, "ret i64 0\n}"]
-        codes = {name: "d" if self._arguments[name].dtype.kind == "f" else "q" for name in reversed(self._names)}
+        codes = {name: "d" if x.dtype.kind == "f" else "q" for name, x in reversed(self._arguments.items())}
         return machine.Routine("\n".join([*lines, *self._declared]), codes, b"".join(self._numbers), self._scratch)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._backend.simd import Function, Routine, Value, Variable, register_bytes, xp
+from ..._backend.simd import Function, Routine, Value, Variable, xp
 from ..._inputs import Fault, Form, Problem
 from .. import terms
 from .._job import Job, real_dtype
@@ -66,7 +66,7 @@ class _Registers(Rows):
 class _Writer:
     def __init__(self, variant: Variant) -> None:
         self.f, self.variant, self.dtypes = Function(), variant, dict(variant.arrays)
-        self.lanes = register_bytes() // 4
+        self.lanes = self.f.lanes
         self.needs = terms.needs(variant.job, variant.kind)
         self.lists: list[Entries] = []
         self.scattered: list[Entries] = []

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._backend import is_float
-from ..._backend.simd import Function, Routine, Value, Variable, register_bytes, xp
+from ..._backend.simd import Function, Routine, Value, Variable, xp
 from .._job import real_dtype
 from ..matrix import softmax_keys
 from .traverse import TILE, tiles, transposed
@@ -29,7 +29,7 @@ class Variant(NamedTuple):
 
 def _staged(f: Function, start: Value, steps: tuple[Any, Any], dtype: Any, count: Value, columns: Value) -> Value:
     """A buffer with a vector's worth of columns of a tile, one after another."""
-    (down, across), lanes = steps, register_bytes() // 4
+    (down, across), lanes = steps, f.lanes
     size = 4 if is_float(dtype) and dtype.itemsize == 2 else dtype.itemsize
     buffer, whole = f.buffer(lanes * TILE * size), (columns == lanes) & (across == dtype.itemsize)
     with f.when(whole):
@@ -55,7 +55,7 @@ class _Column:
 
     def fill(self, own: Value, scores: Value, sides: dict[str, Value]) -> None:
         """Each row's key, its weight as a negative, and its bucket, from the addresses of contiguous values."""
-        f, variant, lanes, real = self.f, self.variant, register_bytes() // 4, real_dtype(self.variant.scores)
+        f, variant, lanes, real = self.f, self.variant, self.f.lanes, real_dtype(self.variant.scores)
         slot = own * f.argument("column_slots")
         positive = 2 if variant.cells else (f.argument("first_column") + own + 1).astype(np.int32)
         frame = [f.load(f.argument("frames") + 32 * slot + 8 * j, xp.float64) for j in range(4)]
@@ -118,7 +118,8 @@ class _Column:
 
 @cache
 def compiled(variant: Variant) -> Routine:
-    f, lanes = Function(), register_bytes() // 4
+    f = Function()
+    lanes = f.lanes
     steps = f.argument("row_step"), f.argument("column_step")
     width, n = f.argument("columns"), f.argument("n_columns")
     for start, count, i, first in tiles(f):
