@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from gpuloss._backend import _select
-from gpuloss._inputs import _read
-from gpuloss._primitives import ranked
+from gpuloss._backend import selection
+from gpuloss._inputs import reading
+from gpuloss._ranking import ranked
 from tests.support import backends
 from tests.support.emulated import Emulated
 
@@ -28,7 +28,7 @@ def pytest_configure(config):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("device") and not backends.has_gpu():
-        if isinstance(error := _select.probe(0), _select.BrokenCupyError):
+        if isinstance(error := selection.probe(0), selection.BrokenCupyError):
             pytest.fail(str(error))
         pytest.skip("needs a CUDA device")
     if item.get_closest_marker("alone") and "PYTEST_XDIST_WORKER" in os.environ:
@@ -57,7 +57,7 @@ def use(monkeypatch):
 
     def force(chosen):
         chosen = backends.MAKERS[chosen]() if isinstance(chosen, str) else chosen
-        monkeypatch.setattr(_read, "select", lambda *_: chosen)
+        monkeypatch.setattr(reading, "select", lambda *_: chosen)
         monkeypatch.setattr(ranked, "ON_DEVICE_FROM", 0)
         return chosen
 

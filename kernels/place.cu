@@ -1,5 +1,5 @@
 // Placement: find where each negative falls among the sorted positives of its class.
-// gpuloss/_primitives/placement.py describes the table.
+// gpuloss/_ranking/placement.py describes the table.
 //
 // A thread takes SPAN neighbouring columns of a row. So the lanes of a warp search the
 // same class at the same time, and a thread has several searches in flight.

@@ -1,5 +1,5 @@
 // Sums of per-row terms by class, by (true, predicted) pair and by confidence bin.
-// The layout is that of gpuloss/_primitives/totals.py.
+// The layout is that of gpuloss/_scan/totals.py.
 //
 // SUMS(X), EMITS(X)  the terms to sum, and those to write out row by row
 // TALLIED, DECIDES, PAIRS, BINNED, BINS_BY_CLASS, LEVELS  which tables to fill

@@ -1,5 +1,5 @@
 // What one row adds to each metric. Tests hold these equal to their definitions
-// in gpuloss/_primitives/terms.py.
+// in gpuloss/_scan/terms.py.
 #include "row.cuh"
 
 #define TERM(name) INLINE double term_##name(const Args& a, const Row& r)

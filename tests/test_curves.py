@@ -10,8 +10,9 @@ from sklearn import metrics as sk
 import gpuloss as gl
 from gpuloss._backend import sorting
 from gpuloss._evaluation import plan
-from gpuloss._metrics import ranking
-from gpuloss._primitives import _device, ranked
+from gpuloss._ranking import areas as ranking
+from gpuloss._ranking import ranked
+from gpuloss._scan import device
 
 from .support import oracle
 from .support.emulated import Emulated
@@ -211,7 +212,7 @@ def test_groups_equal_separate_calls(backend, rng, k, prior):
 
 
 def test_views_pieces_and_a_prior_shift(backend, monkeypatch, rng):
-    monkeypatch.setattr(_device, "TUNING", _device.TUNING._replace(piece_rows=100, staged_bytes=2000))
+    monkeypatch.setattr(device, "TUNING", device.TUNING._replace(piece_rows=100, staged_bytes=2000))
     y, scores = sample(rng, 360, 5, dtype=float)
     trained = rng.random(5)
     expected = oracle.one_vs_rest(y, scores - np.log(trained), "logits", oracle.row_weights(y, 5, prior=np.ones(5)))
@@ -223,7 +224,7 @@ def test_views_pieces_and_a_prior_shift(backend, monkeypatch, rng):
 
 def test_a_host_matrix_is_staged_for_each_pass(use, monkeypatch, rng):
     use(Emulated(staged=True))
-    monkeypatch.setattr(_device, "TUNING", _device.TUNING._replace(staged_bytes=2000))
+    monkeypatch.setattr(device, "TUNING", device.TUNING._replace(staged_bytes=2000))
     y, scores = sample(rng, 300, 5)
     assert np.array(both(y, scores, average=None, kind="logits")) == close(
         oracle.one_vs_rest(y, scores, "logits", np.ones(300))

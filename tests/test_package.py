@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gpuloss as gl
-from gpuloss._backend import _select
+from gpuloss._backend import selection
 
 from .support.oracle import sample
 from .support.processes import ROOT, python
@@ -63,14 +63,14 @@ def test_threads_and_forks_get_the_same_bits():
 
 @pytest.fixture
 def probe_finds(monkeypatch):
-    monkeypatch.setattr(_select, "WORTH_A_COPY", 0)
+    monkeypatch.setattr(selection, "WORTH_A_COPY", 0)
     monkeypatch.delenv("GPULOSS_DEVICE", raising=False)
-    _select._warn_once.cache_clear()
-    return lambda error: monkeypatch.setattr(_select, "probe", lambda index: error)
+    selection._warn_once.cache_clear()
+    return lambda error: monkeypatch.setattr(selection, "probe", lambda index: error)
 
 
 def test_without_a_device_auto_is_silent_and_cuda_says_why(probe_finds, monkeypatch):
-    probe_finds(_select.NoDeviceError("no NVIDIA driver was found"))
+    probe_finds(selection.NoDeviceError("no NVIDIA driver was found"))
     assert gl.evaluate([0], np.eye(1, 3)).device == "cpu"
     monkeypatch.setenv("GPULOSS_DEVICE", "cuda:1")
     with pytest.raises(RuntimeError, match="'cuda:1' is not available: no NVIDIA driver"):
@@ -80,8 +80,8 @@ def test_without_a_device_auto_is_silent_and_cuda_says_why(probe_finds, monkeypa
 def test_a_gpu_without_cupy_warns_once_with_the_fix():
     code = """
 import sys, warnings, numpy as np, gpuloss as gl
-from gpuloss._backend import _select
-sys.modules["cupy"], _select._count_devices, _select.WORTH_A_COPY = None, lambda: 1, 0
+from gpuloss._backend import selection
+sys.modules["cupy"], selection._count_devices, selection.WORTH_A_COPY = None, lambda: 1, 0
 with warnings.catch_warnings(record=True, action="always") as caught:
     print({gl.evaluate([0], np.eye(1, 3)).device for _ in range(2)}, len(caught), caught[0].message)
 """

@@ -5,7 +5,7 @@ import pytest
 
 import gpuloss as gl
 from gpuloss._evaluation import state
-from gpuloss._primitives import _blocks, _device, totals
+from gpuloss._scan import blocks, device, totals
 
 from .support import oracle
 from .support.emulated import Emulated
@@ -146,10 +146,10 @@ def test_signed_zeros_tie_and_subnormals_do_not(backend, k):
 
 @pytest.mark.parametrize("k", [1, 5, 70])
 def test_many_small_pieces_give_the_same(backend, monkeypatch, k):
-    small = _device.TUNING._replace(piece_rows=150, staged_bytes=3000, temporary_bytes=2000)
-    monkeypatch.setattr(_device, "TUNING", small)
+    small = device.TUNING._replace(piece_rows=150, staged_bytes=3000, temporary_bytes=2000)
+    monkeypatch.setattr(device, "TUNING", small)
     for name in ("LOOP_ROWS", "TEMPORARY_ROWS", "TEMPORARY_SCORES", "PRODUCT_SCORES"):
-        monkeypatch.setattr(_blocks, name, 190)
+        monkeypatch.setattr(blocks, name, 190)
     rng = np.random.default_rng(4)
     y, scores = sample(rng, 400, k)
     agree(y, scores, "logits", weights=rng.random(400), cost=rng.random((max(k, 2),) * 2))
@@ -157,7 +157,7 @@ def test_many_small_pieces_give_the_same(backend, monkeypatch, k):
 
 def test_host_pieces_are_staged(use, monkeypatch):
     use(Emulated(staged=True))
-    monkeypatch.setattr(_device, "TUNING", _device.TUNING._replace(staged_bytes=9000))
+    monkeypatch.setattr(device, "TUNING", device.TUNING._replace(staged_bytes=9000))
     y, scores = sample(np.random.default_rng(5), 360, 67, dtype=BF16)
     agree(y, scores, "logits", LAYOUTS["images"](y, scores))
 

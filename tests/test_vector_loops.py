@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import gpuloss as gl
-from gpuloss._backend import simd, threads
-from gpuloss._backend.simd import formulas, machine
-from gpuloss._primitives.cpu import pass_loop, place_loop, softmax_loop, traverse
+from gpuloss import _compile
+from gpuloss._backend import threads
+from gpuloss._compile import formulas, machine
+from gpuloss._ranking import place_loop, softmax_loop
+from gpuloss._scan import pass_loop, traverse
 
 from .support.oracle import BF16, close, sample
 from .support.processes import python
@@ -52,7 +54,7 @@ def test_functions_agree_with_numpy_over_their_whole_range(function, dtype):
 
 def test_a_register_cannot_steer_python():
     with pytest.raises(TypeError, match="no value"):
-        bool(simd.Function().argument("x") > 0)
+        bool(_compile.Function().argument("x") > 0)
 
 
 def fenced(array, low):
@@ -119,7 +121,7 @@ def test_new_thresholds_classes_and_groups_need_no_new_code(loops):
 
 CACHED = """
 import sys, numpy as np, gpuloss as gl
-from gpuloss._backend.simd import machine
+from gpuloss._compile import machine
 builds, build = [], machine._object_code
 machine._object_code = lambda text: builds.append(text) or build(text)
 value = gl.loss(np.zeros(9000), np.zeros((9000, 4)), "brier", kind="logits", device="cpu")

@@ -9,8 +9,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ._arrays import Array
-from ._base import Backend
+from .arrays import Array
+from .base import Backend
 
 _TABLES = ("first", "second")
 _INDEX = "@"  # stands for the position along the last axis

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from . import threads
-from ._arrays import Array
+from .arrays import Array
 
 PARALLEL_FROM = 1 << 17
 _ONE = np.uint64(1)

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ._arrays import Array, is_bfloat16
+from .arrays import Array, is_bfloat16
 from .stored import compiled_once
 
 THREADS = 256

@@ -12,7 +12,7 @@ import numpy as np
 import gpuloss as gl
 
 from .._backend import HOST, HOST_ORIGIN, Backend, select, threads
-from .._backend._select import probe
+from .._backend.selection import probe
 from .._drawing import text
 from .commands import Outcome, as_json
 

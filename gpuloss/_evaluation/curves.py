@@ -10,8 +10,8 @@ import numpy as np
 
 from .._backend import HOST, Array, Backend, Origin, lazy
 from .._inputs import Form, Problem, check_cost, check_prior
-from .._metrics import ranking
-from .._primitives.ranked import Points, Ranked
+from .._ranking import areas as ranking
+from .._ranking.ranked import Points, Ranked
 
 T = TypeVar("T")
 ONE_CLASS = "the labels are all one class"

@@ -9,22 +9,10 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from .._backend import HOST_ORIGIN, Array, Backend, Origin, locate, to_numpy
-from .._inputs import (
-    KINDS,
-    Batch,
-    Options,
-    backend_for,
-    check_names,
-    further,
-    glance,
-    in_order,
-    one_of,
-    opened,
-    takes,
-)
-from .._primitives import Totals
-from .._primitives.kept import Kept
-from .._primitives.totals import lay_out
+from .._inputs import KINDS, Batch, Options, backend_for, check_names, further, glance, in_order, one_of, opened, takes
+from .._scan import Totals
+from .._scan.kept import Kept
+from .._scan.totals import lay_out
 from . import snapshot
 from .merging import combined
 from .plan import Plan, Request

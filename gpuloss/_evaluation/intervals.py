@@ -8,9 +8,9 @@ import numpy as np
 
 from .._backend import Array
 from .._metrics import Metric, Weighted, counts
-from .._primitives.draws import Draws
-from .._primitives.ranked import Scored
-from .._primitives.terms import OUTSIDE_TOP
+from .._ranking.draws import Draws
+from .._ranking.ranked import Scored
+from .._scan.terms import OUTSIDE_TOP
 from .._statistics import Interval, intervals, placements
 from .._statistics.replicates import Replicates, Sample
 from .curves import CURVES

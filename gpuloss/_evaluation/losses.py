@@ -8,9 +8,9 @@ import numpy as np
 from .._backend import Array, to_numpy
 from .._inputs import Batch, Options, Problem, one_of, opened, takes
 from .._metrics import LOSSES, find_metric, require_readable, unknown_name
-from .._primitives import Job, emit, sweep_for
-from .._primitives._job import real_dtype, sum_tolerance
-from .._primitives.scan import shifted
+from .._scan import Job, emit, sweep_for
+from .._scan.job import real_dtype, sum_tolerance
+from .._scan.rows import shifted
 from .plan import Request
 from .running import report_for
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from .._backend import Backend, Origin, bfloat16
 from .._inputs import Problem, problem_for
-from .._primitives import Rules, Sweep
-from .._primitives.kept import Kept, row_bytes
-from .._primitives.totals import lay_out
+from .._scan import Rules, Sweep
+from .._scan.kept import Kept, row_bytes
+from .._scan.totals import lay_out
 from .plan import Plan, Request
 from .snapshot import Snapshot
 from .state import State

@@ -9,7 +9,7 @@ from .._backend import Array, is_float
 from .._backend.fusion import Program
 from .._inputs import Batch, Form, Problem, fraction, positive_integer
 from .._metrics import NAMES, Weighted, default_metrics, find_metric, is_metric, job_for, require_readable, unknown_name
-from .._primitives.grid import grid_shape
+from .._ranking.grid import grid_shape
 from .curves import CURVES
 from .ranking import AREAS, OF_CURVES, column_of
 

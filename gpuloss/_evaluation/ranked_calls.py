@@ -7,9 +7,9 @@ import numpy as np
 
 from .._backend import HOST, Array, locate, to_numpy
 from .._inputs import Batch, Form, Options, backend_for, one_of, opened, problem_for, takes
-from .._metrics.ranking import binary_areas
-from .._primitives import Job, sweep_for
-from .._primitives.ranked import Ranked, definition
+from .._ranking.areas import binary_areas
+from .._ranking.ranked import Ranked, definition
+from .._scan import Job, sweep_for
 from .curves import CostCurve, PrCurve, RocCurve
 from .plan import Plan, Request, plan_for
 from .ranking import AREAS, Rankings, mean_defined, no_rows

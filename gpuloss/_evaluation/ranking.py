@@ -8,10 +8,10 @@ import numpy as np
 
 from .._backend import HOST, Array, Backend, Origin, lazy, to_numpy
 from .._inputs import Batch, Form, Problem, brief
-from .._metrics import ranking
-from .._metrics.ranking import Areas
-from .._primitives.matrix import Matrix
-from .._primitives.ranked import Ranked, Scored, from_levels, ranked_counts
+from .._ranking import areas as ranking
+from .._ranking.areas import Areas
+from .._ranking.matrix import Matrix
+from .._ranking.ranked import Ranked, Scored, from_levels, ranked_counts
 from .curves import CURVES, ONE_CLASS
 
 AREAS = ("roc_auc", "average_precision")

@@ -13,7 +13,7 @@ from .._backend import Array, Origin, lazy, to_numpy
 from .._drawing import text
 from .._inputs import Problem, one_of
 from .._metrics import Weighted, calibration, counts, over_labels, reweighted
-from .._primitives import Sums
+from .._scan import Sums
 
 MOST_MATRIX_CELLS = 1 << 29
 MOST_PRINTED_CLASSES = 12

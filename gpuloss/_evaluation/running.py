@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from .._backend import locate
 from .._inputs import Form, Options, backend_for, glance, is_mapped, opened
-from .._primitives import Rules, Sweep
-from .._primitives.totals import Layout
+from .._scan import Rules, Sweep
+from .._scan.totals import Layout
 from .plan import Plan, Request, plan_for
 from .report import Report
 from .state import State
@@ -30,7 +30,7 @@ _RECALLED: dict[Any, _Recalled] = {}
 
 def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any = None, effort: float = 1) -> Report:
     if (dask := sys.modules.get("dask.array")) and (isinstance(scores, dask.Array) or isinstance(y, dask.Array)):
-        from .blocks import report_of_blocks
+        from .dask_arrays import report_of_blocks
 
         return report_of_blocks(y, scores, options, request, by)
 

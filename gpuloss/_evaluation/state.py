@@ -10,11 +10,11 @@ import numpy as np
 from .._backend import Array, Origin, is_float
 from .._inputs import Batch, Form, brief
 from .._metrics import Weighted, over_labels, reweighted
-from .._primitives import Sums, Sweep, sweep_for, terms
-from .._primitives.grid import add_to_grid
-from .._primitives.kept import Kept
-from .._primitives.matrix import Matrix
-from .._primitives.totals import HEADER
+from .._ranking.grid import add_to_grid
+from .._ranking.matrix import Matrix
+from .._scan import Sums, Sweep, sweep_for, terms
+from .._scan.kept import Kept
+from .._scan.totals import HEADER
 from . import intervals
 from .plan import Plan
 from .ranking import Extras, Rankings, fill_binned, no_rows

@@ -1,8 +1,7 @@
 """Any caller's arguments become one checked batch."""
 
-from ._batch import Batch, Piece, pieces, split
-from ._faults import Fault, explain, explain_mixed_signs, explain_streamed
-from ._labels import (
+from .batch import Batch, Piece, pieces, split
+from .encoding import (
     IGNORED_CODE,
     brief,
     check_ignore,
@@ -15,10 +14,11 @@ from ._labels import (
     matches,
     plain,
 )
-from ._options import Options, fraction, one_of, positive_integer, suggestion, takes
-from ._problem import KINDS, Form, Problem
-from ._read import backend_for, further, glance, is_mapped, opened, problem_for
-from ._tables import check_cost, check_prior
+from .faults import Fault, explain, explain_mixed_signs, explain_streamed
+from .options import Options, fraction, one_of, positive_integer, suggestion, takes
+from .problem import KINDS, Form, Problem
+from .reading import backend_for, further, glance, is_mapped, opened, problem_for
+from .tables import check_cost, check_prior
 
 __all__ = [
     "IGNORED_CODE",

@@ -1,6 +1,6 @@
 """Each formula once, in array-API code on the primitives' totals."""
 
-from ._catalog import (
+from .catalog import (
     LOSSES,
     MARGIN_LOSSES,
     NAMES,
@@ -14,7 +14,7 @@ from ._catalog import (
     require_readable,
     unknown_name,
 )
-from ._weighted import Weighted, over_labels, reweighted
+from .weighted import Weighted, over_labels, reweighted
 
 __all__ = [
     "LOSSES",

@@ -1,7 +1,7 @@
 """Metrics of the confidence bins."""
 
 from .._backend import Array
-from ._weighted import Weighted
+from .weighted import Weighted
 
 
 def bin_weight(w: Weighted) -> Array:

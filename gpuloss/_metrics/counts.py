@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .._backend import Array
-from ._weighted import Weighted
+from .weighted import Weighted
 
 _SMALLEST = 5e-324
 

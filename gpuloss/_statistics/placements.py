@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backend import Array, Backend, threads
-from .._primitives.ranked import Scored
-from .._primitives.resample import Ordered
+from .._ranking.ranked import Scored
+from .._ranking.resample import Ordered
 
 
 class Influence(NamedTuple):

@@ -10,13 +10,14 @@ import numpy as np
 
 from .._backend import Array, Backend, lazy, progress, to_numpy
 from .._inputs import Problem
-from .._metrics import Metric, Weighted, job_for, over_labels, ranking, reweighted
-from .._primitives import Sums
-from .._primitives.draws import Draws
-from .._primitives.ranked import Scored
-from .._primitives.resample import Ordered, resampled_sums
-from .._primitives.tally import entries
-from .._primitives.totals import SparsePairs, lay_out
+from .._metrics import Metric, Weighted, job_for, over_labels, reweighted
+from .._ranking import areas as ranking
+from .._ranking.draws import Draws
+from .._ranking.ranked import Scored
+from .._ranking.resample import Ordered, resampled_sums
+from .._scan import Sums
+from .._scan.tally import entries
+from .._scan.totals import SparsePairs, lay_out
 
 REPLICATE_CELLS = 1 << 21
 """The totals that are held at once."""

@@ -14,7 +14,7 @@ from .._evaluation.ranked_calls import SORTING_EFFORT, rankings_for
 from .._evaluation.ranking import AREAS, no_rows
 from .._evaluation.state import State
 from .._inputs import Options, distinct, is_numeric, one_of, opened, takes
-from .._primitives.draws import Draws
+from .._ranking.draws import Draws
 from .._statistics import Interval, intervals, placements
 from .._statistics.replicates import Sample
 from ._results import Alternative, Bootstrap, McNemar, Question, TestResult

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from gpuloss._backend import Backend, Host, to_numpy
-from gpuloss._backend._select import probe
+from gpuloss._backend.selection import probe
 
 from .emulated import Emulated
 
@@ -51,7 +51,7 @@ def resident():
     """CUDA, with host inputs treated as if the caller had them on the device, in the same layout."""
     import cupy
 
-    from gpuloss._backend._cuda import Cuda
+    from gpuloss._backend.cuda import Cuda
 
     class Resident(Cuda):
         def holds(self, origin):

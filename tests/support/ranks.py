@@ -38,10 +38,10 @@ def bad_batch():
 
 
 def flagged_on_the_device():
-    from gpuloss._inputs import _read
+    from gpuloss._inputs import reading
     from tests.support.emulated import Emulated
 
-    _read.select, evaluator = lambda device, *_: Emulated(), gl.Evaluator(kind="logits")
+    reading.select, evaluator = lambda device, *_: Emulated(), gl.Evaluator(kind="logits")
     evaluator.update([0, 5 * (rank == 1)], np.zeros((2, 3)))
     gl.distributed.result(evaluator)
 

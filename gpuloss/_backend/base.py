@@ -1,0 +1,169 @@
+"""What the layers above may ask of a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from . import sorting, threads
+from .arrays import HOST_ORIGIN, Array, Origin, to_numpy
+from .sources import THREADS, Arguments
+
+Macros = tuple[tuple[str, object], ...]
+
+
+class Kernel(ABC):
+    """One compiled entry point of a file in ``kernels/``."""
+
+    arguments: Arguments
+    resident: int
+    """How many of its blocks the device runs at once."""
+
+    @abstractmethod
+    def launch(self, blocks: int, values: list[Any]) -> None:
+        """Queue it on the current stream, with the values of the file's ``Args``."""
+
+    def over(self, threads: int, fields: dict[str, Any]) -> None:
+        """Launch a kernel that strides over work for this many threads."""
+        self.launch(max(1, min(-(-threads // THREADS), 8 * self.resident)), self.arguments.values(fields))
+
+
+class Backend(ABC):
+    """An array namespace on one device, with the operations the standard lacks."""
+
+    name: str
+    description = "the CPU"
+    xp: Any
+    device: Any = None
+    """The ``device=`` argument of the namespace's creation functions."""
+    native: Any = np
+    """The namespace of per-row arrays, with views and scatters: NumPy's or CuPy's."""
+    origin = HOST_ORIGIN
+    """That of its native arrays."""
+    has_kernels = False
+    has_bfloat16_products = False
+    processors = 1
+
+    def scope(self, origin: Origin, home: Any = None) -> AbstractContextManager[object]:
+        """Make this device, and the stream that owns the caller's scores, current.
+
+        With `home`, from `stream`, the work goes there, in order with the caller's stream.
+        """
+        return nullcontext()
+
+    def stream(self) -> Any:
+        return None
+
+    def wait(self) -> None:
+        """Until the current stream has done its work."""
+        return
+
+    def holds(self, origin: Origin) -> bool:
+        """Whether arrays from `origin` already lie in this device's own memory."""
+        return False
+
+    def adopt(self, x: object, owner: Origin) -> Array:
+        """View a caller's array beside the scores, which come from `owner`."""
+        return to_numpy(x)
+
+    def glance(self, x: object) -> tuple[Hashable, int] | None:
+        """All that a kernel launch or a vector loop depends on, and the address, of an array that needs no adopting."""
+        return None
+
+    def put(self, array: Array) -> Array:
+        """Bring a NumPy array to the device."""
+        return self.xp.asarray(array, device=self.device)
+
+    def get(self, array: Array) -> Array:
+        """Bring an array to the host, waiting for it."""
+        return to_numpy(array)
+
+    def lower(self, array: Array) -> Array:
+        """An array of `xp` as one of `native`."""
+        return self.get(array)
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: str = "float64") -> Array:
+        return self.xp.zeros(shape, dtype=getattr(self.xp, dtype), device=self.device)
+
+    def float64(self, array: Array) -> Array:
+        """A native array in float64, with subnormal values kept."""
+        return array.astype(np.float64, copy=False)
+
+    def compiles(self, scores: int, streaming: bool = False) -> bool:
+        """Whether a pass over this many scores runs as a vector loop."""
+        return False
+
+    def uses_loops(self, elements: int) -> bool:
+        """Whether ranking or resampling this many values runs on the Numba loops."""
+        return False
+
+    def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> list[float]:
+        """The sum of each array in ``formula(xp, *operands)``: flat float64 arrays of one length, then floats."""
+        return [float(self.xp.sum(term)) for term in formula(self.xp, *operands)]
+
+    def mapped(self, formula: Callable[..., Sequence[Array]], *arrays: Array) -> Array:
+        """The one array in ``formula(native, *arrays)``, for flat native float64 arrays of one length."""
+        with np.errstate(all="ignore"):
+            return formula(self.native, *arrays)[0]
+
+    def segment_sum(self, keys: Array, values: Array | None, size: int) -> Array:
+        """Sum `values` (or ones) by key, in float64, for keys in ``range(size)``."""
+        table = self.zeros(size)
+        self.add_at(table, 0, keys, values)
+        return table
+
+    def bincount(self, keys: Array, values: Array | None, size: int) -> Array:
+        """`segment_sum` for native arrays."""
+        return np.bincount(keys, values, size).astype(np.float64, copy=False)
+
+    @abstractmethod
+    def add_at(self, table: Array, offset: int, keys: Array, values: Array | None) -> None:
+        """Add `values` (or ones) to ``table[offset + keys]``, repeats included."""
+
+    def look_up(self, table: Array, keys: Array) -> Array:
+        """``table[keys]`` for a host table and flat native keys that are in range."""
+        found = np.empty(keys.size, table.dtype)
+        threads.in_blocks(lambda own: table.take(keys[own], out=found[own], mode="clip"), keys.size)
+        return found
+
+    def segment_totals(self, values: Array, segment: Array, starts: Array) -> Array:
+        """The sum of each run of a native array. No run is empty; `segment` numbers each value's."""
+        return np.add.reduceat(values, starts)
+
+    def sort(self, arrays: list[Array]) -> None:
+        """Sort native arrays of integers in place."""
+        sorting.sort(arrays)
+
+    def sort_pairs(self, pairs: list[tuple[Array, Array]]) -> None:
+        """Sort (uint64 keys, payload) in place, by all but the keys' lowest bit."""
+        sorting.sort_pairs(pairs)
+
+    def sort_segments(self, slots: Array, keys: Array, payload: Array | None, size: int) -> tuple[Array, Array, Array]:
+        """Sort three native arrays by slot, below `size`, and then by key."""
+        return sorting.sort_segments(slots, keys, payload, size)
+
+    def stage(self, pieces: Iterable[Sequence[Array | None]]) -> Iterator[list[Array | None]]:
+        """Bring groups of host arrays to the device; each is valid until the next."""
+        for arrays in pieces:
+            yield [None if array is None else self.put(array) for array in arrays]
+
+    def room(self, wanted: int) -> int:
+        """The bytes for one scratch buffer: `wanted`, or fewer on a device that is nearly full."""
+        return wanted
+
+    def hold(self, inputs: Sequence[object]) -> None:
+        """Keep the caller's arrays alive until the work queued so far has read them."""
+        return
+
+    def matmul(self, a: Array, b: Array, out: Array) -> None:
+        """``a @ b.T`` for C-contiguous arrays, never in TF32."""
+        raise TypeError(f"the {self.name} backend runs no CUDA kernels")
+
+    def kernel(self, file: str, entry: str, macros: Macros) -> Kernel:
+        """Compile, or find, one variant of a kernel."""
+        raise TypeError(f"the {self.name} backend runs no CUDA kernels")
+
+    def address(self, array: Array) -> int:
+        return int(array.__array_interface__["data"][0])

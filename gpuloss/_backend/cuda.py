@@ -1,0 +1,213 @@
+"""CuPy on one CUDA device. Importing this module imports CuPy."""
+
+import sys
+from collections import deque
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import cupy
+import numpy as np
+from array_api_compat import cupy as namespace
+
+from . import sources
+from .arrays import Array, Origin, bfloat16, glance_at_tensor, is_bfloat16, is_float, locate, to_numpy
+from .base import Backend, Kernel, Macros
+from .staging import stage
+from .streams import Scope
+
+_BLOCK = (sources.THREADS,)
+# CuPy compiles its own kernels to flush subnormal float32 values to zero.
+_WIDEN = cupy.ElementwiseKernel(
+    "float32 x", "float64 y", 'asm("cvt.f64.f32 %0, %1;" : "=d"(y) : "f"(x))', "exact_widen"
+)
+
+
+class _CompiledKernel(Kernel):
+    def __init__(self, backend: "Cuda", module: Any, file: str, entry: str) -> None:
+        self.arguments = sources.Arguments(file, backend.address)
+        self._function = module.get_function(entry)
+        self._dtype = np.dtype([("words", np.int64, self.arguments.struct.size // 8)])
+        occupancy = cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor
+        self.resident = backend.processors * occupancy(self._function.ptr, sources.THREADS, 0)
+
+    def launch(self, blocks: int, values: list[Any]) -> None:
+        packed = np.frombuffer(self.arguments.struct.pack(*values), self._dtype)  # one record goes by value
+        self._function((blocks,), _BLOCK, (packed,))
+
+
+@cache
+def _torch_dtype(dtype: object) -> Any:
+    name = str(dtype).removeprefix("torch.")
+    return bfloat16() if name == "bfloat16" else np.dtype(name)
+
+
+class Cuda(Backend):
+    xp = native = namespace
+    has_kernels = True
+
+    def __init__(self, index: int) -> None:
+        if tuple(map(int, cupy.__version__.split(".")[:2])) < (14, 2):
+            raise ImportError(f"CuPy {cupy.__version__} is older than 14.2")
+        cupy.cuda.nvrtc.getVersion()  # raises if NVRTC is missing
+        device = cupy.cuda.Device(index)
+        self.name = f"cuda:{index}"
+        self.description = cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
+        self.index = index
+        self.origin = Origin("cupy", index)
+        self.processors = device.attributes["MultiProcessorCount"]
+        self._architecture = int(device.compute_capability)
+        self.has_bfloat16_products = self._architecture >= 80
+        self._module = cache(self._load)
+        self._kernel = cache(self._find)
+        self._held: deque[tuple[Any, Sequence[object]]] = deque()
+
+    def scope(self, origin: Origin, home: Any = None) -> AbstractContextManager[object]:
+        return Scope(self.index, origin, home)
+
+    def stream(self) -> Any:
+        return cupy.cuda.get_current_stream(self.index)
+
+    def wait(self) -> None:
+        self.stream().synchronize()
+
+    def holds(self, origin: Origin) -> bool:
+        return origin.cuda == self.index
+
+    def adopt(self, x: Any, owner: Origin) -> Array:
+        if not self.holds(owner):
+            return to_numpy(x)
+        library, index, _ = locate(x)
+        if index != self.index:
+            host = to_numpy(x)
+            if host.dtype.kind not in "biu" and not is_float(host.dtype):
+                return host
+            return self.put(host.astype(host.dtype.newbyteorder("=")))  # a copy: CuPy would read pinned memory later
+        if library == "cupy":
+            return x
+        if library == owner.library == "torch" and not x.is_neg():
+            # The work runs on the tensor's own stream, so DLPack has nothing to order.
+            dtype = _torch_dtype(x.dtype)
+            shape, strides = x.shape, [step * dtype.itemsize for step in x.stride()]
+            size = dtype.itemsize + sum([(n - 1) * step for n, step in zip(shape, strides, strict=True)])
+            if pointer := x.data_ptr():
+                memory = cupy.cuda.UnownedMemory(pointer, max(size, 0), x, index)
+                return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0), strides)
+            return cupy.empty(shape, dtype)
+        return cupy.from_dlpack(x.detach().resolve_neg() if library == "torch" else x)
+
+    def glance(self, x: Any) -> tuple[Hashable, int] | None:
+        if type(x) is cupy.ndarray:
+            memory = x.data
+            signature = "cupy", x.dtype, x.shape, x.strides, memory.ptr % 16
+            return (signature, memory.ptr) if memory.device_id == self.index else None
+        return glance_at_tensor(x, self.index)
+
+    def put(self, array: Array) -> Array:
+        return cupy.asarray(array)
+
+    def get(self, array: Array) -> Array:
+        return array.get()
+
+    def lower(self, array: Array) -> Array:
+        return array
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: str = "float64") -> Array:
+        try:
+            return cupy.zeros(shape, dtype)
+        except cupy.cuda.memory.OutOfMemoryError:
+            self._reclaim()
+            return cupy.zeros(shape, dtype)
+
+    def _reclaim(self) -> None:
+        """Have PyTorch return the memory that it caches but does not use."""
+        if torch := sys.modules.get("torch"):
+            torch.cuda.empty_cache()
+
+    def room(self, wanted: int) -> int:
+        def free() -> int:
+            return int(cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
+
+        if cupy.get_default_memory_pool().free_bytes() >= 2 * wanted or free() >= 4 * wanted:
+            return wanted
+        self._reclaim()
+        return max(1 << 18, min(wanted, free() // 4))
+
+    def float64(self, array: Array) -> Array:
+        if is_bfloat16(array.dtype):
+            array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+        return _WIDEN(array) if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+
+    def bincount(self, keys: Array, values: Array | None, size: int) -> Array:
+        return self.segment_sum(keys, values, size)
+
+    def add_at(self, table: Array, offset: int, keys: Array, values: Array | None) -> None:
+        cupy.add.at(table[offset:], keys, 1.0 if values is None else values)
+
+    def look_up(self, table: Array, keys: Array) -> Array:
+        return self.put(table).take(keys)
+
+    def segment_totals(self, values: Array, segment: Array, starts: Array) -> Array:
+        return self.segment_sum(segment, values, starts.size) if starts.size > 1 else values.sum(keepdims=True)
+
+    def sort(self, arrays: list[Array]) -> None:
+        for array in arrays:
+            array.sort()
+
+    def sort_pairs(self, pairs: list[tuple[Array, Array]]) -> None:
+        for keys, payload in pairs:
+            order = cupy.argsort(keys)
+            keys[:], payload[:] = keys[order], payload[order]
+
+    def sort_segments(self, slots: Array, keys: Array, payload: Array | None, size: int) -> tuple[Array, Array, Array]:
+        order = cupy.argsort(keys)
+        if size > 1:
+            order = order[cupy.argsort(slots.astype(np.int32)[order])]  # stable, and unlike lexsort a radix sort
+        return slots[order].astype(np.int64), keys[order], None if payload is None else payload[order]
+
+    def stage(self, pieces: Iterable[Sequence[Array | None]]) -> Iterator[list[Array | None]]:
+        return stage(pieces)
+
+    def hold(self, inputs: Sequence[object]) -> None:
+        while self._held and self._held[0][0].done:
+            self._held.popleft()
+        # PyTorch and CuPy free in the order of their own streams, which is enough for their own arrays.
+        if {origin.library for origin in map(locate, inputs) if origin.cuda is not None} not in (
+            {"torch"},
+            {"cupy"},
+            set(),
+        ):
+            self._held.append((self.stream().record(), inputs))
+
+    def matmul(self, a: Array, b: Array, out: Array) -> None:
+        from cupy import cublas
+        from cupy_backends.cuda.libs import cublas as library
+
+        if not is_bfloat16(a.dtype):
+            cublas.gemm("N", "T", a, b, out)  # unlike cupy.matmul, this ignores CUPY_TF32
+            return
+        one, zero = np.ones(1, np.float32), np.zeros(1, np.float32)
+        (rows, depth), columns, runtime = a.shape, len(b), cupy.cuda.runtime
+        library.gemmEx(  # column-major, so the operands change places
+            *(cupy.cuda.device.get_cublas_handle(), library.CUBLAS_OP_T, library.CUBLAS_OP_N, columns, rows, depth),
+            *(one.ctypes.data, b.data.ptr, runtime.CUDA_R_16BF, depth, a.data.ptr, runtime.CUDA_R_16BF, depth),
+            *(zero.ctypes.data, out.data.ptr, runtime.CUDA_R_32F, columns),
+            *(library.CUBLAS_COMPUTE_32F, library.CUBLAS_GEMM_DEFAULT),
+        )
+
+    def kernel(self, file: str, entry: str, macros: Macros) -> Kernel:
+        return self._kernel(file, entry, macros)
+
+    def address(self, array: Array) -> int:
+        return array.data.ptr  # type: ignore[no-any-return]
+
+    def _find(self, file: str, entry: str, macros: Macros) -> Kernel:
+        return _CompiledKernel(self, self._module(file, macros), file, entry)
+
+    def _load(self, file: str, macros: Macros) -> Any:
+        binary = sources.cached_binary(sources.assemble(file, macros), self._architecture)
+        self.room(1 << 22)  # the code needs device memory too
+        module = cupy.cuda.Module()
+        module.load(binary)
+        return module

@@ -1,0 +1,94 @@
+"""Choose the device for a call."""
+
+import ctypes
+import os
+import re
+import warnings
+from functools import cache
+
+from .arrays import Origin
+from .base import Backend
+from .host import HOST
+
+# Below this much work, host scores stay on the CPU. The unit is one float32 score scanned.
+# Both sizes are estimates; ``python -m benchmarks --device cuda worth_a_copy`` measures the first.
+WORTH_A_COPY = 1 << 26
+WORTH_STARTING = 1 << 34
+"""The same for a process that would load CuPy and start the device for this one job."""
+
+INSTALL_HINT = 'install one CuPy build to match the driver: pip install "cupy-cuda13x[ctk]" or "cupy-cuda12x[ctk]"'
+
+
+class NoDeviceError(RuntimeError):
+    """There is no CUDA device to use."""
+
+
+class BrokenCupyError(RuntimeError):
+    """There is a CUDA device, but CuPy cannot run on it."""
+
+
+def _count_devices() -> int:
+    """Ask the driver directly: importing CuPy takes a second, and it may be absent."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        raise NoDeviceError("no NVIDIA driver was found (a container needs --gpus all)") from None
+    count = ctypes.c_int()
+    if code := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        raise NoDeviceError(
+            f"the NVIDIA driver has no usable device (CUDA error {code}); check CUDA_VISIBLE_DEVICES, "
+            "and start worker processes with 'spawn', not 'fork'"
+        )
+    return count.value
+
+
+@cache
+def probe(index: int) -> Backend | RuntimeError:
+    """The backend of one CUDA device, or the reason why there is none."""
+    try:
+        if index >= (count := _count_devices()):
+            return NoDeviceError(f"there is no device {index}: the driver lists {count}")
+    except NoDeviceError as error:
+        return error
+    try:
+        from .cuda import Cuda
+
+        return Cuda(index)
+    except OSError as error:
+        return BrokenCupyError(
+            f"CuPy failed to start ({error}); point CUPY_CACHE_DIR at a writable folder, or {INSTALL_HINT}"
+        )
+    except (ImportError, RuntimeError) as error:
+        return BrokenCupyError(f"CuPy failed to start ({str(error).strip()}); {INSTALL_HINT}")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=probe.cache_clear)
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    warnings.warn(f"gpuloss is running on the CPU although there is a GPU: {reason}", RuntimeWarning, stacklevel=2)
+
+
+def select(device: object, origin: Origin, work: float, quiet: bool = False) -> Backend:
+    """The backend for scores from `origin`, given the ``device`` option and the job's size."""
+    name = str(device or os.environ.get("GPULOSS_DEVICE") or "auto")
+    if name == "cpu" or (
+        name == "auto" and origin.cuda is None and work < (WORTH_STARTING if HOST.one_off else WORTH_A_COPY)
+    ):
+        return HOST
+    index = origin.cuda or 0
+    if name not in ("auto", "cuda"):
+        if not (match := re.fullmatch(r"cuda:(\d+)", name)):
+            source = "device" if device else "GPULOSS_DEVICE"
+            raise ValueError(f'{source} must be "auto", "cpu", "cuda" or "cuda:<index>", not {name!r}')
+        index = int(match[1])
+    found = probe(index)
+    if isinstance(found, Backend):
+        return found
+    if name != "auto":
+        raise RuntimeError(f'device {name!r} is not available: {found}. Pass device="cpu" to run without it.')
+    if isinstance(found, BrokenCupyError) and not quiet:
+        _warn_once(str(found))
+    return HOST

@@ -1,0 +1,85 @@
+"""Compile LLVM text for this CPU, and call it without the GIL."""
+
+import ctypes
+import os
+import struct
+import threading
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from .._backend.stored import compiled_once
+
+_lock = threading.Lock()
+_loaded: dict[tuple[object, str], tuple[Any, Any]] = {}
+"""Each function, and the engine that owns its code."""
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+@cache
+def processor() -> tuple[str, str]:
+    """LLVM's name for this CPU, and its features."""
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def register_bytes() -> int:
+    """The size of the vectors to work in. Where registers have 16 bytes, LLVM pairs them."""
+    return 64 if "+avx512bw" in processor()[1] else 32
+
+
+def converts_halves() -> bool:
+    return "+f16c" in processor()[1] or llvm.get_process_triple().startswith(("aarch64", "arm64"))
+
+
+def _target() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    name, features = processor()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    position = "static" if target.name.startswith("x86") else "default"  # what MCJIT needs, as Numba sets it
+    return target.create_target_machine(name, features, opt=2, reloc=position, codemodel="jitdefault", jit=True)
+
+
+def _parsed(text: str, target: Any) -> Any:
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = llvm.get_process_triple(), str(target.target_data)
+    module.verify()
+    return module
+
+
+def _object_code(text: str) -> bytes:
+    target = _target()
+    module = _parsed(text, target)
+    options = llvm.create_pipeline_tuning_options(speed_level=1)
+    options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
+    passes = llvm.create_pass_builder(target, options)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(target.emit_object(module))
+
+
+def _load(text: str) -> Any:
+    with _lock:
+        if (key := (processor(), text)) not in _loaded:
+            folder = os.environ.get("NUMBA_CACHE_DIR") or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/gpuloss"
+            identity = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {key}"
+            code, target = compiled_once(folder, identity, lambda: _object_code(text)), _target()
+            engine = llvm.create_mcjit_compiler(_parsed("", target), target)
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine.finalize_object()
+            _loaded[key] = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)(engine.get_function_address("run")), engine
+        return _loaded[key][0]
+
+
+class Routine:
+    """A compiled function. `codes` has the ``struct`` code of each named argument, in order."""
+
+    def __init__(self, text: str, codes: dict[str, str], numbers: bytes, scratch: int) -> None:
+        self._function, self._numbers, self._scratch = _load(text), numbers, ctypes.c_char * (scratch + 64)
+        self._names, self._pack = list(codes), struct.Struct("=" + "".join(codes.values())).pack
+
+    def __call__(self, arguments: dict[str, Any]) -> int:
+        arguments["scratch"] = ctypes.addressof(scratch := self._scratch())  # noqa: F841
+        return self._function(self._pack(*map(arguments.__getitem__, self._names)) + self._numbers)  # type: ignore[no-any-return]

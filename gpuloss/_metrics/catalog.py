@@ -1,0 +1,206 @@
+"""The metrics by name: what each needs of the scores and of the scan."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._backend import Array
+from .._inputs import Form, Problem, suggestion
+from .._scan import Job
+from .._scan.terms import OUTSIDE_TOP
+from . import calibration, counts
+from .weighted import Weighted
+
+MARGIN_LOSSES = ("binodeviance", "exponential", "hinge", "logit", "quadratic")
+LOSSES = (*MARGIN_LOSSES, "classiferror", "classifcost", "mincost", "crossentropy", "log_loss", "brier")
+
+
+class Metric(NamedTuple):
+    name: str
+    reads: str
+    """"decisions", "scores" or "probabilities"."""
+    value: Callable[[Weighted], Array]
+    """Gives one value for each (group, label)."""
+    term: str | None = None
+    """The per-row term that it is a function of."""
+    of_mean: Callable[[Weighted, Array], Array] | None = None
+    """That function, where it is not the identity."""
+    rate: counts.RateOf | None = None
+    decides: bool = False
+    by_prediction: bool = False
+    """Whether it needs totals by predicted class."""
+    binned: bool = False
+    undefined: str = "no row has weight"
+
+    def by_class(self, w: Weighted) -> Array | None:
+        """Its value for each class or multilabel label, with a leading group axis, where that has a meaning."""
+        if self.rate:
+            part, whole = self.rate(w)
+            return (part / whole)[(slice(None), slice(None), 1) if w.problem.multilabel else (slice(None), 0, ...)]
+        if w.problem.multilabel:
+            return None if self.name == "subset_accuracy" else self.value(w)
+        if self.term is None:
+            return None
+        mean = (w.columns[self.term] / w.support)[:, 0, :]
+        return self.of_mean(w, mean) if self.of_mean else mean
+
+
+def _mean(name: str, reads: str, term: str, of_mean: Callable[[Weighted, Array], Array] | None = None) -> Metric:
+    def value(w: Weighted) -> Array:
+        return of_mean(w, w.mean(term)) if of_mean else w.mean(term)
+
+    undefined = "margins of +inf and -inf cancel" if term == "margin" else Metric._field_defaults["undefined"]
+    return Metric(name, reads, value, term, of_mean, undefined=undefined)
+
+
+def _rate(name: str, rate: counts.RateOf, undefined: str) -> Metric:
+    def value(w: Weighted) -> Array:
+        return counts.headline(w, rate(w))
+
+    return Metric(name, "decisions", value, rate=rate, decides=True, by_prediction=True, undefined=undefined)
+
+
+def _counted(name: str, value: Callable[[Weighted], Array], **more: object) -> Metric:
+    return Metric(name, "decisions", value, decides=True)._replace(**more)  # type: ignore[arg-type]
+
+
+_NO_POSITIVES = "no label and no prediction is positive"
+_FIXED = {
+    metric.name: metric
+    for metric in (
+        *[_mean(name, "scores", name) for name in MARGIN_LOSSES],
+        _mean("edge", "scores", "margin"),
+        _mean("classiferror", "decisions", "classiferror"),
+        _mean("classifcost", "decisions", "classifcost"),
+        _mean("mincost", "probabilities", "mincost"),
+        _mean("log_loss", "probabilities", "log_loss"),
+        _mean("crossentropy", "probabilities", "log_loss", lambda w, mean: mean / w.problem.n_classes),
+        _mean("perplexity", "probabilities", "log_loss", lambda w, mean: w.xp.exp(mean)),
+        _mean("brier", "probabilities", "brier"),
+        Metric("ece", "probabilities", calibration.ece, decides=True, binned=True),
+        _counted("accuracy", counts.accuracy),
+        _counted("balanced_accuracy", counts.balanced_accuracy),
+        _counted("subset_accuracy", counts.subset_accuracy),
+        _counted("mcc", counts.mcc, by_prediction=True, undefined="the labels or the predictions are all one class"),
+        _counted("kappa", counts.kappa, by_prediction=True, undefined="the labels and predictions are all one class"),
+        _rate("precision", counts.precision, "no prediction is positive"),
+        _rate("recall", counts.recall, "no label is positive"),
+        _rate("specificity", counts.specificity, "no label is negative"),
+        _rate("iou", counts.iou, _NO_POSITIVES),
+    )
+}
+NAMES = (*_FIXED, "top5_accuracy", "f1")
+
+
+@cache
+def _named(name: str) -> Metric | None:
+    if match := re.fullmatch(r"top([1-9][0-9]*)_accuracy", name):
+        if match[1] == "1":
+            return _FIXED["accuracy"]._replace(name=name)
+        return _mean(name, "scores", OUTSIDE_TOP + match[1], lambda w, mean: w.xp.maximum(1 - mean, 0.0))
+    if (match := re.fullmatch(r"f([0-9]+(\.[0-9]+)?)", name)) and float(match[1]) > 0:
+        return _rate(name, partial(counts.f_score, beta=float(match[1])), _NO_POSITIVES)
+    return _FIXED.get(name)
+
+
+def require_readable(name: str, reads: str, problem: Problem) -> None:
+    """Refuse a quantity that these scores cannot give, or not without knowing what they are."""
+    scores = ("logits", "probabilities", "decision")
+    if reads == "probabilities":
+        problem.require_kind(name, scores[:2], "needs probabilities")
+    elif reads == "scores" and (problem.form == Form.HARD or problem.columns == 1):
+        problem.require_kind(name, scores, "depends on the score of each class")
+    elif reads == "ranks" and (problem.form != Form.BINARY or problem.columns == 2):
+        problem.require_kind(name, scores, "ranks the rows by a score for each class")
+    elif reads == "decisions" and problem.form == Form.BINARY:
+        if problem.columns == 2:
+            problem.require_kind(
+                name, scores, "reads two columns as one score, the second probability or their difference"
+            )
+        elif problem.threshold is None:
+            problem.require_kind(
+                name, (*scores, "labels"), "depends on where one score turns positive, unless threshold= says"
+            )
+
+
+def _is_flat(cost: Array) -> bool:
+    """Whether every error costs the same, and being right nothing."""
+    return bool(
+        cost[0, 1] > 0
+        and cost[0, 1] == cost[-1, 0]
+        and not cost.diagonal().any()
+        and np.count_nonzero(cost == cost[0, 1]) == cost.size - len(cost)
+    )
+
+
+def unknown_name(name: object, known: Iterable[str], argument: str) -> ValueError:
+    if name == "cross_entropy":
+        return ValueError(
+            "'cross_entropy' could mean two things: 'log_loss' is -log(p) of the true class, as in PyTorch "
+            "and scikit-learn; 'crossentropy' is MATLAB's, which also divides by the number of classes"
+        )
+    known = sorted(known)
+    return ValueError(
+        f"{argument} has the unknown name {name!r}.{suggestion(name, known)} The choices: {', '.join(known)}"
+    )
+
+
+def find_metric(name: str, problem: Problem) -> Metric:
+    """A metric by name, checked against what the scores are."""
+    if (metric := _named(name)) is None:
+        raise unknown_name(name, NAMES, "metrics")
+    require_readable(name, metric.reads, problem)
+    if metric.term and metric.term.startswith(OUTSIDE_TOP):
+        k = int(metric.term.removeprefix(OUTSIDE_TOP))
+        if k > problem.n_classes or problem.binary:
+            raise ValueError(
+                f"{name} needs more classes than the {problem.n_classes} here; use accuracy or a smaller k"
+            )
+    if name == "subset_accuracy" and (not problem.multilabel or problem.prior is not None):
+        raise ValueError("subset_accuracy counts whole multilabel rows: it needs multilabel=True, and takes no prior")
+    cost = problem.cost
+    if name == "mincost" and not problem.binary and (cost is None or _is_flat(cost)):
+        # The top class is the cheapest, so there is no product.
+        return _mean(name, metric.reads, "classiferror" if cost is None else "classifcost")
+    if name == "classifcost" and cost is None:
+        return _mean(name, metric.reads, "classiferror")
+    return metric
+
+
+def is_metric(name: str) -> bool:
+    return _named(name) is not None
+
+
+def needs_probabilities(name: str) -> bool:
+    return name == "calibration" or ((metric := _named(name)) is not None and metric.reads == "probabilities")
+
+
+def higher_is_better(name: str) -> bool:
+    return name not in (*LOSSES, "perplexity", "ece", "expected_cost")
+
+
+def default_metrics(problem: Problem) -> list[str]:
+    names = ["accuracy", *["top5_accuracy"] * (problem.columns > 5), "balanced_accuracy", "precision", "recall", "f1"]
+    if problem.probabilistic:
+        names += ["log_loss", "brier", "ece"]
+    if problem.cost is not None:
+        names += ["classifcost", *["mincost"] * problem.probabilistic]
+    return names
+
+
+def job_for(metrics: Iterable[Metric], problem: Problem, bins: int = 0, matrix: bool = False) -> Job:
+    """The one pass that gives all these metrics, and the confusion matrix if asked."""
+    metrics = list(metrics)
+    reweighted = problem.prior is not None
+    binned = any([m.binned for m in metrics])
+    return Job(
+        sums=tuple({m.term: None for m in metrics if m.term}),
+        decides=matrix or any([m.decides for m in metrics]),
+        pairs=matrix or (reweighted and any([m.by_prediction for m in metrics])),
+        bins=bins * binned,
+        bins_by_class=reweighted and binned,
+        subsets=any([m.name == "subset_accuracy" for m in metrics]),
+    )

@@ -1,0 +1,106 @@
+"""Totals with the prior applied. It comes last, so batches merge exactly."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array, lazy
+from .._inputs import Problem
+from .._scan import Sums
+
+
+def class_factors(xp: Any, support: Array, prior: Array) -> Array:
+    """What brings each class's weight to its prior. Empty classes drop out, and the total stays."""
+    share = xp.where(support > 0, prior, 0.0)
+    share = share * (xp.sum(support, axis=-1, keepdims=True) / xp.sum(share, axis=-1, keepdims=True))
+    return xp.where(share > 0, share / support, 0.0)
+
+
+def over_labels(values: Array) -> Array:
+    """Average the last axis, the multilabel labels, over those where the value is defined."""
+    if values.shape[-1] == 1:
+        return values[..., 0]
+    defined = ~np.isnan(values)
+    with np.errstate(all="ignore"):
+        return np.where(defined, values, 0).sum(axis=-1) / defined.sum(axis=-1)
+
+
+def reweighted(sums: Sums, problem: Problem) -> Sums:
+    """The same totals with each true class rescaled to its prior."""
+    if problem.prior is None:
+        return sums
+    backend, k, table = sums.backend, problem.n_classes, sums.tables["classes"]
+    xp, tables = backend.xp, dict(sums.tables)
+    support = table[0, ...] + table[1, ...] if "wrong" in sums.columns else table[0, ...]
+    factor = class_factors(xp, support, backend.put(problem.prior))
+    scaled = xp.where(factor > 0, table * factor, 0.0)  # not 0 * inf
+    columns = {name: scaled[i, ...] for i, name in enumerate(sums.columns)}
+    columns["rows"] = table[sums.columns.index("rows"), ...] if "rows" in columns else support
+    if "pairs" in tables:
+        columns["false"] = (factor[..., None, :] @ tables["pairs"])[..., 0, :]
+    elif (pairs := sums.sparse) is not None:
+        cells, true = xp.reshape(factor, (-1,)), pairs.keys // k
+        false = backend.segment_sum(
+            true // k * k + (pairs.keys - true * k), pairs.weights * xp.take(cells, true), cells.shape[0]
+        )
+        columns["false"] = xp.reshape(false, factor.shape)
+    if "bins" in tables:
+        tables["bins"] = factor[..., None, :] @ tables["bins"]
+    tables["classes"] = xp.stack(list(columns.values()))
+    return replace(sums, columns=tuple(columns), tables=tables, factor=factor)
+
+
+class Weighted:
+    """Per-class weights, with the axes (group, label, class), as arrays or as symbols."""
+
+    def __init__(
+        self, xp: Any, problem: Problem, columns: dict[str, Array], bins: Sequence[Array] = (), subsets: Array = None
+    ) -> None:
+        self.xp, self.problem, self.columns, self.subsets = xp, problem, columns, subsets
+        self.bins = bins
+        """Misses, hits and summed confidence, each (group, label, bin)."""
+        self.right: Array = columns["right"]
+        self.support: Array = self.right + columns["wrong"] if "wrong" in columns else self.right
+        self.total: Array = xp.sum(self.support, axis=-1)
+
+    @classmethod
+    def of(cls, sums: Sums, problem: Problem) -> "Weighted":
+        """From totals that are `reweighted` already."""
+        tables = sums.tables
+        columns = {name: tables["classes"][i, ...] for i, name in enumerate(sums.columns)}
+        bins = [tables["bins"][i, :, :, 0, :] for i in range(3)] if "bins" in tables else []
+        return cls(sums.backend.xp, problem, columns, bins, tables.get("subsets"))
+
+    def mean(self, term: str) -> Array:
+        return self.xp.sum(self.columns[term], axis=-1) / self.total
+
+    @property
+    def false(self) -> Array:
+        """The weight wrongly predicted as each class."""
+        return self.columns["false"]
+
+    @property
+    def rows(self) -> Array:
+        """How many rows count, in each class."""
+        return self.columns.get("rows", self.support)
+
+    @lazy
+    def predicted(self) -> Array:
+        return self.right + self.false
+
+    @lazy
+    def seen(self) -> Array:
+        """The classes that a macro average runs over."""
+        seen = (self.support + self.false) > 0
+        for index in self.problem.ignored_classes:
+            seen[..., index] = False
+        return seen
+
+    @lazy
+    def n_seen(self) -> Array:
+        return self.count(self.seen)
+
+    def count(self, mask: Array) -> Array:
+        return self.xp.sum(self.xp.astype(mask, self.xp.float64), axis=-1)

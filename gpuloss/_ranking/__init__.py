@@ -1,0 +1,1 @@
+"""The primitives that order rows by score: ranked counts, placement, resampling and areas."""

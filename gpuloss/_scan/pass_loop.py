@@ -1,0 +1,199 @@
+"""A whole pass as one vector loop: the scan, then the definitions of the checks, terms and tally, run on registers."""
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._compile import Function, Routine, Value, Variable, xp
+from .._inputs import Fault, Form, Problem
+from . import terms
+from .job import Job, real_dtype
+from .rows import Rows, Summary
+from .scan_loop import Found, summarize
+from .tally import Entries, entries
+from .totals import SAW_MINUS_ONE, Layout
+from .traverse import TILE, Tile, View, tiles
+
+REFUSED = 1
+"""What the loop returns on a bad row."""
+COPIES = 8
+"""Neighbouring rows add to different copies of a small table, or a run of one class would wait on itself."""
+_FEW_CELLS = 4  # so few sums stay in registers
+
+
+class Variant(NamedTuple):
+    """All that the loop's code depends on. Per-row arrays are contiguous, and their addresses have these names."""
+
+    layout: Layout
+    job: Job
+    form: Form
+    kind: str | None
+    columns: int
+    signed: bool
+    ignore: tuple[float, ...]
+    tolerance: float
+    by_label: bool
+    view: View | None
+    arrays: tuple[tuple[str, Any], ...]
+    """The dtype of each of "labels", "scores", "weights", "groups", "lanes" and "cheapest" that there is."""
+    emits: tuple[tuple[str, Any], ...]
+    listed: bool
+    """Whether to write out each row's keys and values, because the table is much larger than the piece."""
+    joint: bool
+    """See `entries`."""
+
+
+class Compiled(NamedTuple):
+    routine: Routine
+    lists: list[Entries]
+    """If `listed`: for keys and values, the names of their arguments."""
+
+
+class _Registers(Rows):
+    """Rows that only note whether any is bad. The definitions then run on arrays, and find which."""
+
+    bad: Any = False
+
+    def refuse(self, fault: Fault, bad: Value) -> None:
+        self.bad = (bad if self.kept is None else bad & self.kept) | self.bad
+
+
+class _Writer:
+    def __init__(self, variant: Variant) -> None:
+        self.f, self.variant, self.dtypes = Function(), variant, dict(variant.arrays)
+        self.lanes = self.f.lanes
+        self.needs = terms.needs(variant.job, variant.kind)
+        self.lists: list[Entries] = []
+        self.scattered: list[Entries] = []
+        self.summed: list[tuple[int, Variable]] = []
+        self._buffers: dict[object, Value] = {}
+
+    @contextmanager
+    def _definitions(self) -> Iterator[None]:
+        self.f.passes_numbers = True
+        yield
+        self.f.passes_numbers = False
+
+    def _read(self, name: str, at: Value, left: Value, dtype: Any = None, columns: int = 1) -> Any:
+        f, dtype = self.f, self.dtypes[name] if dtype is None else dtype
+        address = f.argument(name) + at * (columns * dtype.itemsize)
+        for line in range(0, columns * self.lanes * dtype.itemsize, 64):
+            f.prefetch(address + (line + 2 * TILE * columns * dtype.itemsize))
+        x = f.load(address, dtype, columns * self.lanes, left * columns)
+        return x.astype(np.int32) if dtype.kind == "b" else x
+
+    def _rows(self, at: Value, left: Value, found: dict[str, Value]) -> _Registers:
+        f, variant, layout = self.f, self.variant, self.variant.layout
+        given = {name: self._read(name, at, left) for name in self.dtypes if name != "scores"}
+        if variant.form != Form.MULTICLASS:
+            x = self._read("scores", at, left, columns=variant.columns)
+            scores = [x.shuffled(x, range(j, x.lanes, variant.columns)) for j in range(variant.columns)]
+        problem = Problem(variant.form, variant.kind, variant.columns, layout.n_classes, layout.n_labels)
+        problem.signed = variant.signed
+        threshold, *cheapest_rule = (f.argument(name, xp.float64) for name in ("threshold", "sign", "cut"))
+        tables = {name: f.argument(name) for name in ("cost", "thresholds")}
+        rules: Any = SimpleNamespace(problem=problem, threshold=threshold, cheapest_rule=cheapest_rule, **tables)
+        rules.by_label = variant.by_label
+        bits = variant.job.levels and self._read("scores", at, left, np.dtype(np.uint16)).astype(np.int32)
+        with self._definitions():
+            rows = _Registers(xp, rules, given["labels"], variant.ignore)
+            rows.take(given.get("weights"), given.get("groups"), layout.n_groups, given.get("lanes"))
+            if variant.form == Form.HARD:
+                rows.predicted = rows.decode(scores[0], Fault.PREDICTION)
+            elif variant.form == Form.BINARY:
+                rows.read_binary(scores[0], scores[-1], self.needs, variant.tolerance)
+                rows.bits = bits
+            else:
+                rows.read_summary(Summary(**{"cheapest": given.get("cheapest")} | found), variant.tolerance)
+        return rows
+
+    def _keep(self, identity: object, x: Value, row: Value) -> Value:
+        """The tile's buffer of a register."""
+        if identity not in self._buffers:
+            self._buffers[identity] = self.f.buffer(TILE * x.dtype.itemsize)
+            self.f.store(self._buffers[identity] + row * x.dtype.itemsize, x)
+        return self._buffers[identity]
+
+    def _output(self, name: str, x: Value, at: Value, left: Value) -> str:
+        self.f.store(self.f.argument(name) + at * x.dtype.itemsize, x, left)
+        return name
+
+    def _scan(self, view: View, start: Value, count: Value, *place: Value) -> Found:
+        f, logits = self.f, self.variant.kind == "logits"
+        needs = self.needs - {"cheapest"} | {"top"} if "cheapest" in self.dtypes else self.needs
+        found, last = Found(f, real_dtype(view.dtype), needs, logits), (f.argument("columns") - 1).astype(np.int32)
+        for row in f.range(0, count, self.lanes):  # the definitions check the labels afterwards
+            label = self._read("labels", start + row, count - row).astype(np.int32)
+            found.write("label", row, xp.minimum(xp.maximum(label, 0), last))
+        summarize(Tile(f, view, count, *place), found, logits)
+        return found
+
+    def write(self) -> Compiled:
+        f, variant, lanes, table = self.f, self.variant, self.lanes, self.f.argument("table")
+        bad, *signs = [Variable(f.number(0, xp.bool).spread(lanes)) for _ in range(3)]
+        for start, count, *place in tiles(f):
+            found = self._scan(variant.view, start, count, *place) if variant.view else None
+            for row in f.range(0, count, lanes):
+                at, left = start + row, count - row
+                summary = {n: found.read(n, row, lanes) for n in found.dtypes if n != "label"} if found else {}
+                rows, present = self._rows(at, left, summary), f.first(left, lanes)
+                for seen, mask in zip((bad, *signs), (rows.bad, *rows.signs), strict=True):
+                    seen.value |= present & mask
+                with self._definitions():
+                    parts = list(entries(xp, variant.layout, rows, joint=variant.joint))
+                    emitted = [rows.emitted(terms.term(xp, name, rows)) for name, _ in variant.emits]
+                for (name, dtype), x in zip(variant.emits, emitted, strict=True):
+                    self._output(f"term {name}", x.astype(dtype), at, left)
+                for part in parts:
+                    self._tally(part, row, at, left, present)
+            with f.when(bad.value.any()):
+                f.give(f.number(REFUSED))
+            self._scatter(table, count)
+        for offset, total in self.summed:
+            f.add(table + self._passed(8 * offset), total.value.fold(operator.add))
+        for offset, seen in enumerate(signs, SAW_MINUS_ONE):
+            f.add(table + 8 * offset, seen.value.any())
+        return Compiled(f.compiled(), self.lists)
+
+    def _passed(self, number: int, dtype: Any = np.int64) -> Value:
+        with self._definitions():
+            return self.f.number(number, dtype)
+
+    def _tally(self, part: Entries, row: Value, at: Value, left: Value, present: Value) -> None:
+        f, keys = self.f, part.keys.astype(np.int32)
+        values = None if part.values is None else part.values.astype(np.float64)
+        if self.variant.listed:
+            names = (
+                x is not None and self._output(f"list {len(self.lists)} {x.dtype}", x, at, left) for x in (keys, values)
+            )
+            self.lists.append(Entries(part.offset, part.size, *[name or None for name in names]))
+        elif part.size <= _FEW_CELLS:
+            for key in range(part.size):
+                total = Variable(f.number(0, np.int32 if values is None else np.float64).spread(self.lanes), once=True)
+                total.value = xp.where(
+                    present & (keys == key), total.value + (1 if values is None else values), total.value
+                )
+                self.summed.append((part.offset + key, total))
+        else:
+            copy = (f.vector(range(self.lanes)) & COPIES - 1) * f.argument("copy_step").astype(np.int32)
+            safe = xp.minimum(keys.view(np.uint32), self._passed(part.size - 1, np.uint32)) + copy.view(np.uint32)
+            kept = None if values is None else self._keep(values.name, values, row)
+            self.scattered.append(Entries(part.offset, part.size, self._keep((keys.name, part.size), safe, row), kept))
+
+    def _scatter(self, table: Value, count: Value) -> None:
+        f = self.f
+        for row in f.range(0, count) if self.scattered else ():
+            keys = {e.keys.name: f.load(e.keys + 4 * row, np.dtype(np.uint32)) for e in self.scattered}
+            for offset, _, own, values in self.scattered:
+                address = table + self._passed(8 * offset) + keys[own.name].astype(np.int64) * 8
+                f.add(address, 1 if values is None else f.load(values + 8 * row, xp.float64))
+
+
+@lru_cache(1024)
+def compiled(variant: Variant) -> Compiled:
+    return _Writer(variant).write()
