@@ -1,6 +1,7 @@
 """Any caller's arguments become one checked batch."""
 
 from .batch import Batch, Piece, pieces, split
+from .columns import Wording, is_index, match_columns, value_of
 from .encoding import (
     IGNORED_CODE,
     brief,
@@ -29,6 +30,7 @@ __all__ = [
     "Options",
     "Piece",
     "Problem",
+    "Wording",
     "backend_for",
     "brief",
     "check_cost",
@@ -45,8 +47,10 @@ __all__ = [
     "further",
     "glance",
     "in_order",
+    "is_index",
     "is_mapped",
     "is_numeric",
+    "match_columns",
     "matches",
     "one_of",
     "opened",
@@ -57,4 +61,5 @@ __all__ = [
     "split",
     "suggestion",
     "takes",
+    "value_of",
 ]

@@ -1,0 +1,242 @@
+"""Which class each named column of scores stands for. The library and the command share this one rule."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .encoding import brief
+
+_INDEX = re.compile(
+    r"(?i:#|no\.?|unnamed: \d+|__index_level_\d+__|level_\d+|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ "
+    r"]?(num|number)))|.*[a-z](Id|ID)"
+)
+_NUMBER = re.compile(r"(?:(?<![^\W_])-)?[0-9]+(?:\.[0-9]+)?|true|false", re.IGNORECASE)
+_SERIAL_NUMBER = re.compile(r"(?<![a-z])(model|fold|split|run|seed|epoch|step|version|v)[_ .-]?[0-9.]+", re.IGNORECASE)
+
+
+class Wording(NamedTuple):
+    """How advice spells each remedy. The defaults are the library's."""
+
+    classes: str = "classes="
+    pair: str = "classes=[negative, positive]"
+    ignore: str = "ignore="
+    hard_labels: str = 'kind="labels"'
+    choose: str = "pass only the columns of scores"
+    by_position: str = "to pair them by position, pass the scores without names, as numpy.asarray(scores)"
+    """The remedy for names that mislead."""
+
+
+LIBRARY = Wording()
+
+
+def is_index(name: str) -> bool:
+    """Whether a column of this name identifies rows."""
+    return bool(_INDEX.fullmatch(name))
+
+
+def value_of(text: str) -> Any:
+    """A label as it is written: a number or a truth value if it spells one, else the text."""
+    if text.lower() in ("true", "false"):
+        return int(text.lower() == "true")
+    if re.fullmatch(r"[+-]?(0|[1-9]\d*)([.,]0+)?", text):
+        return int(re.split("[.,]", text)[0])
+    return float(text) if re.fullmatch(r"[+-]?\d+\.\d+(e[+-]?\d+)?", text) else text
+
+
+def _key(value: Any) -> Any:
+    """What the spellings of one label have in common: "07" is 7, and "New York" is "new_york"."""
+    if isinstance(value, str):
+        value = int(value) if value.isdecimal() else value_of(value)
+    return re.sub(r"[ .]", "_", value.casefold()) if isinstance(value, str) else value
+
+
+def _pattern(label: Any) -> str:
+    return "[ ._]".join(map(re.escape, re.split("[ ._]", str(label))))
+
+
+def _affixes(columns: Sequence[str], label: Any) -> list[tuple[str, str]]:
+    """The prefixes and suffixes that some column puts around this label, such as "p_" and ""."""
+    key = _key(label)
+    patterns = [_pattern(label)] if isinstance(key, str) else [_NUMBER.pattern, "[0-9]+", _pattern(label)]
+    found = []
+    for column in columns:
+        spelt = (match for pattern in patterns for match in re.finditer(pattern, column, re.IGNORECASE))
+        found += [(column[: match.start()], column[match.end() :]) for match in spelt if _key(match[0]) == key]
+    return list(dict.fromkeys(found))
+
+
+def _family(columns: Sequence[str], prefix: str, suffix: str) -> dict[str, str]:
+    """The columns with this prefix and suffix, each with the text between the two."""
+    return {
+        column: column[len(prefix) : len(column) - len(suffix)]
+        for column in columns
+        if column.startswith(prefix) and column.endswith(suffix) and len(column) > len(prefix + suffix)
+    }
+
+
+def _shared_words(columns: Sequence[str]) -> str:
+    """The whole words that all the names begin with."""
+    shared = os.path.commonprefix(list(columns))  # noqa: RUF071 (these are not paths)
+    return re.sub(r"[^\W_]+$", "", shared)
+
+
+def stems(columns: Sequence[str]) -> list[str]:
+    """The names without the whole words that they all begin or end with: "is_cat" and "is_cow" give "cat" and "cow"."""
+    prefix, suffix = _shared_words(columns), _shared_words([column[::-1] for column in columns])[::-1]
+    family = _family(columns, prefix, suffix)
+    return list(family.values() if len(family) == len(columns) else columns)
+
+
+def numbers_in(columns: Sequence[str]) -> list[Any]:
+    """The numbers of the longest series of columns that differ only by one, such as p_2, p_1, p_0."""
+    series: dict[tuple[str, str], dict[Any, str]] = {}
+    for column in columns:
+        for match in _NUMBER.finditer(column):
+            series.setdefault((column[: match.start()], column[match.end() :]), {})[_key(match[0])] = column
+    longest = max(series.values(), key=len, default={})
+    return list(longest) if len(longest) > 1 else []
+
+
+def _by_name(columns: Sequence[str], labels: Sequence[Any], complete: bool, wording: Wording) -> dict[Any, str] | None:
+    """The column of each class, if one naming pattern covers the labels.
+
+    `complete` says that they are all the classes. Otherwise the pattern's other columns are classes too.
+    """
+    matches: list[dict[Any, str]] = []
+    for prefix, suffix in _affixes(columns, labels[0]):
+        family = _family(columns, prefix, suffix)
+        exact = {stem: column for column, stem in family.items()}
+        loose = {_key(stem): column for column, stem in family.items()}
+        if not all(str(label) in exact or _key(label) in loose for label in labels):
+            continue
+        found = {label: exact.get(str(label)) or loose[_key(label)] for label in labels}
+        class_of = {column: label for label, column in found.items()}
+        if len(class_of) < len(found):
+            continue
+        if not complete:
+            rest = [column for column in family if column not in class_of and not is_index(column)]
+            if all(isinstance(label, int) for label in labels):
+                class_of |= {column: _key(family[column]) for column in rest if isinstance(_key(family[column]), int)}
+            elif rest and not prefix + suffix:
+                raise ValueError(
+                    f"no row has the label {rest[0]!r}, so that column may be a class or not; "
+                    f"list the classes with {wording.classes}"
+                )
+            else:
+                as_text = all(isinstance(label, str) for label in labels)
+                class_of |= {column: family[column] if as_text else value_of(family[column]) for column in rest}
+            found = {class_of[column]: column for column in family if column in class_of}
+        if len(found) > 1 and found not in matches:
+            matches.append(found)
+    if len(matches) > 1:
+        first, second = (brief(list(found.values())) for found in matches[:2])
+        raise ValueError(f"the scores could be {first} or {second}; {wording.choose}")
+    return matches[0] if matches else None
+
+
+def _mentions(column: str, label: Any) -> bool:
+    """Whether the label is a word, or a number, of the column's name."""
+    if isinstance(key := _key(label), str):
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column)
+        pattern = rf"(?<![^\W_]){_pattern(label)}(?![^\W_])"
+        return any(re.search(pattern, text, re.IGNORECASE) for text in (column, words))
+    return key in map(_key, _NUMBER.findall(_SERIAL_NUMBER.sub("", column)))
+
+
+def _class_in(column: str, labels: Sequence[Any]) -> Any:
+    """The one label that a column is named after, or None. Of "spam" and "not spam", the longer counts."""
+    named = sorted((label for label in labels if _mentions(column, label)), key=lambda label: -len(str(label)))
+    if not named or not all(_mentions(str(named[0]), label) for label in named[1:]):
+        return None
+    rest = re.sub(_pattern(named[0]), "", column, flags=re.IGNORECASE)
+    return None if any(_mentions(rest, word) for word in ("no", "not", "non")) else named[0]
+
+
+def _of_one_score(
+    column: str, labels: Sequence[Any], classes: Sequence[Any] | None, wording: Wording
+) -> Sequence[Any] | None:
+    """(negative, positive) for one score, or None if the labels say it themselves."""
+    if classes is not None:
+        if len(classes) == 2 and _class_in(column, classes) == classes[0]:
+            raise ValueError(
+                f"the score {column!r} is named after {classes[0]!r}, but one score stands for the second of "
+                f"{brief(classes)}. If the name is right, reverse {wording.classes}; if not, rename the column"
+            )
+        return classes
+    if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
+        if not any(_mentions(column, label) for label in (0, -1)):
+            return None
+        raise ValueError(
+            f"the score {column!r} is named after the class {min(0, *labels)}, which is usually the negative one. "
+            f"Pass {wording.pair} with the class that it scores second, or rename the column if the name misleads"
+        )
+    if len(labels) > 2:
+        raise ValueError(
+            f"{column!r} is the only score column, but the labels are {brief(labels)}; correct them, "
+            f"pass {wording.ignore} for one that marks rows to leave out, or {wording.hard_labels} for predicted labels"
+        )
+    if len(labels) == 2 and (positive := _class_in(column, labels)) is not None:
+        return [*[label for label in labels if label != positive], positive]
+    raise ValueError(f"which of {brief(labels)} does a high {column!r} stand for? Pass {wording.pair}")
+
+
+def _allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
+    """Whether nothing in the names speaks against pairing them with the classes in this order."""
+    numbers = numbers_in(columns)
+    if numbers and numbers != list(classes):
+        return numbers in (list(range(len(columns))), list(range(1, len(columns) + 1)))
+    place = {_key(label): i for i, label in enumerate(classes)}
+    if any(place.get(_key(stem), i) != i for i, stem in enumerate(stems(columns))):
+        return False
+    if len(classes) > 100:  # the search below is quadratic
+        return True
+    return all(_class_in(column, classes) in (None, own) for column, own in zip(columns, classes, strict=False))
+
+
+def in_class_order(classes: Sequence[Any]) -> list[Any]:
+    """Whole numbers rise, unless that would choose the positive one of two. Other classes keep their order."""
+    whole = all(isinstance(label, int) for label in classes)
+    return sorted(classes) if whole and (len(classes) > 2 or set(classes) in ({0, 1}, {-1, 1})) else list(classes)
+
+
+def match_columns(
+    columns: Sequence[str],
+    chosen: bool,
+    labels: Sequence[Any],
+    classes: Sequence[Any] | None,
+    wording: Wording = LIBRARY,
+) -> tuple[list[str], Sequence[Any] | None]:
+    """The score columns in the order of their classes, and those classes. Whatever is unclear is an error.
+
+    `chosen` says that every column is a score, where otherwise some may be spare. `labels` are the distinct labels
+    at hand, and `classes` those that the caller gave. The classes come back as None where the labels are indices.
+    """
+    known = classes or labels
+    if not known:
+        raise ValueError("no row has a label")
+    named = _by_name(columns, known, classes is not None, wording)
+    if named and (not chosen or len(named) == len(columns)):
+        order = list(named) if classes else in_class_order(list(named))
+        return [named[label] for label in order], order
+    columns = [column for column in columns if chosen or not is_index(column)]
+    if not columns:
+        raise ValueError("there is no column of scores")
+    if len(columns) == 1:
+        return columns, _of_one_score(columns[0], labels, classes, wording)
+    if named:
+        spare = [column for column in columns if column not in named.values()]
+        raise ValueError(f"the columns {brief(spare)} are named after no class; {wording.choose}")
+    if chosen and classes is not None and _allow_position(columns, classes):
+        return columns, classes
+    if chosen and classes is None and all(isinstance(label, int) for label in labels) and not numbers_in(columns):
+        return columns, None
+    absent = [label for label in known[:100] if not _affixes(columns, label)]
+    if classes is None and 0 < len(absent) < len(known[:100]) - 1 and not (chosen and len(known) == len(columns)):
+        raise ValueError(
+            f"the label {absent[0]!r:.60} has no score column among {brief(columns)}; "
+            f"correct it, or pass {wording.ignore} if it marks rows to leave out"
+        )
+    raise ValueError(
+        f"the columns {brief(columns)} do not match the labels {brief(known)} by name; {wording.by_position}"
+    )
