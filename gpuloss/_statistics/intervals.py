@@ -7,8 +7,20 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array
+from .._inputs import positive_integer
 
 FEW_DEGREES = 10
+MOST_RESAMPLES = 1_000_000
+
+
+def resample_count(n_resamples: object) -> int:
+    """A caller's `n_resamples`, checked."""
+    count = positive_integer("n_resamples", n_resamples, 2)
+    if count > MOST_RESAMPLES:
+        raise ValueError(
+            f"n_resamples is {count:,}, and the limit is {MOST_RESAMPLES:,}; 10,000 are enough for most uses"
+        )
+    return count
 
 
 @dataclass(frozen=True)
