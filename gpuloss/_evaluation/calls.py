@@ -55,7 +55,9 @@ def confusion(y: Array, scores: Array, *, positive: Any = None, **options: Unpac
 
 
 @takes(without=("cost", "threshold"))
-def calibration(y: Array, scores: Array, bins: int = 15, **options: Unpack[Options]) -> Calibration:
+def calibration(
+    y: Array, scores: Array, bins: int = 15, *, positive: Any = None, **options: Unpack[Options]
+) -> Calibration:
     """Compare confidence with accuracy in equal-width bins.
 
     The confidence is the top class's probability; when binary, the positive class's.
@@ -63,4 +65,4 @@ def calibration(y: Array, scores: Array, bins: int = 15, **options: Unpack[Optio
     >>> calibration([1, 0], [0.875, 1.0], bins=4, kind="probabilities").ece
     0.4375
     """
-    return report_for(y, scores, options, Request.of("calibration", bins)).calibration
+    return report_for(y, scores, options, Request.of("calibration", bins, positive)).calibration

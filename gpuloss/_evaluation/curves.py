@@ -2,9 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ ONE_CLASS = "the labels are all one class"
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """The rule "positive if score >= threshold", and how it does."""
+    """The rule "positive if score >= threshold", or "<=" as `comparison` says, and how it does."""
 
     threshold: float
     tpr: float
@@ -27,6 +27,8 @@ class OperatingPoint:
     precision: float
     value: float
     """What the goal optimised: the expected cost, the F-score, or the true positive rate."""
+    comparison: Literal[">=", "<="] = ">="
+    """It is "<=" where there is one score, and the positive class is the first, for which low scores speak."""
 
     @property
     def recall(self) -> float:
@@ -39,6 +41,48 @@ def _share(name: str, value: object) -> float:
     return float(value)
 
 
+class Sides(NamedTuple):
+    """The two sides of a curve, and how the keys that ranked its rows become the caller's scores again."""
+
+    name: Any = 1
+    """Of the positive class or label."""
+    names: Sequence[Any] | None = None
+    """Two named classes, in the caller's order."""
+    positive: int = 1
+    """The positive one's place in that order."""
+    units: Literal["same", "negated", "complement"] = "same"
+
+    @classmethod
+    def of(cls, problem: Problem, column: int | None) -> "Sides":
+        name = problem.titles[problem.positive if column is None else column]
+        if not problem.has_positive:
+            return cls(name)
+        if problem.positive == 0 and problem.columns == 1:
+            return cls(name, problem.names, 0, "negated")
+        if problem.positive == 0 and problem.kind == "probabilities":
+            return cls(name, problem.names, 0, "complement")
+        return cls(name, problem.names, problem.positive)
+
+    def thresholds(self, keys: Array) -> Array:
+        if self.units == "same":
+            return keys
+        return 0.0 - keys if self.units == "negated" else 1 + keys
+
+    def cost(self, cost: Any) -> Array:
+        """A caller's cost, with the negative class first."""
+        return self._negative_first(check_cost(cost, self._problem()))
+
+    def prior(self, prior: Any) -> Array | None:
+        """A caller's prior, with the negative class first."""
+        return self._negative_first(check_prior("prior", prior, self._problem()))
+
+    def _problem(self) -> Problem:
+        return Problem(Form.BINARY, None, 1, 2, names=self.names, positive=self.positive)
+
+    def _negative_first(self, table: Array | None) -> Array | None:
+        return np.flip(table) if table is not None and self.positive == 0 else table
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class _Curve:
     _backend: Backend
@@ -47,16 +91,31 @@ class _Curve:
     _negatives: float
     _positives: float
     _prior: Array | None
-    _names: Any = None
-    """(negative, positive), if the classes have names."""
+    _sides: Sides
 
     @classmethod
-    def of(cls: type[T], ranked: Ranked, points: Points, origin: Origin, prior: Array | None, names: Any) -> T:
+    def of(cls: type[T], ranked: Ranked, points: Points, origin: Origin, prior: Array | None, sides: Sides) -> T:
         negatives, positives = float(points.counts[1, -1]), float(points.counts[0, -1])
-        return cls(ranked.backend, origin, points, negatives, positives, prior, names)  # type: ignore[call-arg]
+        return cls(ranked.backend, origin, points, negatives, positives, prior, sides)  # type: ignore[call-arg]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(replace(self, _backend=HOST, _points=Points(*map(self._backend.get, self._points))))
+
+    @property
+    def positive(self) -> Any:
+        """The positive class, or multilabel label."""
+        return self._sides.name
+
+    def _described(self, **values: float) -> str:
+        fields = [f"{name}={value:.4f}" for name, value in values.items()]
+        if self.positive != 1:
+            fields.append(f"positive={self.positive!r}")
+        return f"{type(self).__name__}({', '.join(fields)})"
+
+    def _thresholds(self, start: int) -> Array:
+        """A copy of the thresholds from one point on, in the caller's units."""
+        keys = self._points.thresholds[start:]  # type: ignore[index]
+        return self._backend.xp.asarray(self._sides.thresholds(keys), copy=True)
 
     @property
     def _skew(self) -> float:
@@ -104,7 +163,7 @@ class _Curve:
         """Each point's value, and whether to take the greatest (1) or the least (-1)."""
         xp, positives, skew = self._backend.xp, self._positives, self._skew
         if name == "cost":
-            cost = check_cost(goal, self._problem).tolist()  # type: ignore[union-attr]
+            cost = self._sides.cost(goal).tolist()
             total = positives + skew * self._negatives
             return (
                 lambda tp, fp: (
@@ -127,10 +186,6 @@ class _Curve:
             return lambda tp, fp: xp.where(self._fpr(tp, fp) <= bound, tp / positives, -math.inf), 1
         return lambda tp, fp: xp.where(self._precision(tp, fp) >= bound, tp / positives, -math.inf), 1
 
-    @property
-    def _problem(self) -> Problem:
-        return Problem(Form.BINARY, None, 1, 2, names=self._names)
-
     def operating_point(
         self,
         *,
@@ -140,7 +195,7 @@ class _Curve:
         min_precision: float | None = None,
         prior: Any = None,
     ) -> OperatingPoint:
-        """The best threshold for one goal; among equals, the highest.
+        """The best threshold for one goal; among equals, the one that calls the fewest rows positive.
 
         The goals are the least expected `cost`, the best F-score for `f_beta`, and the best
         recall under `max_fpr` or `min_precision`. `prior` replaces the curve's own.
@@ -149,21 +204,26 @@ class _Curve:
         given = [(name, goal) for name, goal in goals.items() if goal is not None]
         if len(given) != 1:
             raise ValueError("operating_point takes exactly one goal: cost=, f_beta=, max_fpr= or min_precision=")
-        curve = self if prior is None else replace(self, _prior=check_prior("prior", prior, self._problem))
+        curve = self if prior is None else replace(self, _prior=self._sides.prior(prior))
         if not curve._defined:
             raise ValueError(f"there is no operating point: {ONE_CLASS}, or the prior of one is 0")
         values, sign = curve._goal(*given[0])
 
         def best(tp: Array, fp: Array) -> OperatingPoint:
-            thresholds = self._points.thresholds
-            first = int(float(thresholds[1]) == math.inf)  # type: ignore[index]  # then no threshold rejects every row
-            found = values(tp[first:], fp[first:])
-            at = int(self._backend.xp.argmax(sign * found))
-            if (value := float(found[at])) == -math.inf:
+            xp, keys = self._backend.xp, self._points.thresholds
+            thresholds, merit = self._sides.thresholds(keys), sign * values(tp, fp)
+            # No rule reaches a point that shares its threshold with the next.
+            if self._sides.units == "complement":
+                merit[:-1] = xp.where(thresholds[:-1] == thresholds[1:], -math.inf, merit[:-1])
+            elif float(keys[1]) == math.inf:  # type: ignore[index]
+                merit[0] = -math.inf
+            at = int(xp.argmax(merit))
+            if (most := float(merit[at])) == -math.inf:
                 raise ValueError(f"no threshold meets {given[0][0]}={given[0][1]}")
-            own = np.float64(float(tp[first + at])), np.float64(float(fp[first + at]))
+            own = np.float64(float(tp[at])), np.float64(float(fp[at]))
             rates = [float(rate(*own)) for rate in (curve._tpr, curve._fpr, curve._precision)]
-            return OperatingPoint(float(thresholds[first + at]), rates[0], rates[1], rates[2], value)  # type: ignore[index]
+            comparison: Literal[">=", "<="] = "<=" if self._sides.units == "negated" else ">="
+            return OperatingPoint(float(thresholds[at]), rates[0], rates[1], rates[2], sign * most, comparison)
 
         return self._with_counts(best)
 
@@ -181,7 +241,7 @@ class RocCurve(_Curve):
 
     @lazy
     def thresholds(self) -> Array:
-        return self._array(lambda *_: self._backend.xp.asarray(self._points.thresholds, copy=True))
+        return self._array(lambda *_: self._thresholds(0))
 
     @property
     def auc(self) -> float:
@@ -201,7 +261,7 @@ class RocCurve(_Curve):
         return plots.roc(ax, *self._thinned(self._fpr, self._tpr), self.auc, label)
 
     def __repr__(self) -> str:
-        return f"RocCurve(auc={self.auc:.4f}, equal_error_rate={self.equal_error_rate:.4f})"
+        return self._described(auc=self.auc, equal_error_rate=self.equal_error_rate)
 
 
 class PrCurve(_Curve):
@@ -217,7 +277,7 @@ class PrCurve(_Curve):
 
     @lazy
     def thresholds(self) -> Array:
-        return self._array(lambda *_: self._backend.xp.asarray(self._points.thresholds[1:], copy=True))  # type: ignore[index]
+        return self._array(lambda *_: self._thresholds(1))
 
     @property
     def average_precision(self) -> float:
@@ -236,7 +296,7 @@ class PrCurve(_Curve):
         return plots.precision_recall(ax, *line, self.average_precision, self.break_even, label)
 
     def __repr__(self) -> str:
-        return f"PrCurve(average_precision={self.average_precision:.4f}, break_even={self.break_even:.4f})"
+        return self._described(average_precision=self.average_precision, break_even=self.break_even)
 
 
 class CostCurve(_Curve):
@@ -269,7 +329,7 @@ class CostCurve(_Curve):
         return plots.cost(ax, *self._envelope, label, self._thinned(self._fpr, self._tpr) if lines else None)
 
     def __repr__(self) -> str:
-        return f"CostCurve(expected_cost={self.expected_cost:.4f})"
+        return self._described(expected_cost=self.expected_cost)
 
 
 CURVES: dict[str, type[_Curve]] = {"roc_curve": RocCurve, "pr_curve": PrCurve, "cost_curve": CostCurve}

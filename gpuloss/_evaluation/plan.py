@@ -8,14 +8,17 @@ import numpy as np
 from .._backend import Array, is_float
 from .._backend.fusion import Program
 from .._inputs import Batch, Form, Problem, fraction, positive_integer
+from .._inputs.positive import column_of, with_positive
 from .._metrics import NAMES, Weighted, default_metrics, find_metric, is_metric, job_for, require_readable, unknown_name
 from .._ranking.grid import grid_shape
 from .curves import CURVES
-from .ranking import AREAS, OF_CURVES, column_of
+from .ranking import AREAS, OF_CURVES
 
 VIEWS = ("confusion", "calibration", *CURVES)
 RANKED = (*AREAS, *OF_CURVES, *CURVES)
 BINNED = tuple(f"binned_{name}" for name in AREAS)
+ONE_SIDED = ("average_precision", "binned_average_precision", "break_even", "calibration", *CURVES)
+"""Besides the rates, these change when the other of two classes is positive."""
 LEVELS_FROM = 1 << 15
 """From this many 16-bit scores, counting each value is quicker than sorting."""
 
@@ -63,20 +66,21 @@ class Plan:
     """The metrics and views of a report, and the one pass that gives them."""
 
     def __init__(self, problem: Problem, request: Request, in_memory: bool) -> None:
+        self.column = column_of(problem, request.positive)
+        """The class or multilabel label that the caller named as positive, if any."""
+        problem = with_positive(problem, request.positive)
         self.problem, self.request = problem, request
         self.notes: list[str] = []
-        names = request.metrics
-        if names is None:
-            names = (*default_metrics(problem), *(AREAS if problem.form == Form.BINARY and in_memory else ()))
-            if problem.kind is None:
-                self.notes.append('pass kind="logits" or kind="probabilities" to get log_loss, brier and ece')
+        names = request.metrics or self._default_names(in_memory)
+        for name in names:
+            if name in ONE_SIDED:
+                problem.require_positive(name)
         self.views = tuple([name for name in names if name in VIEWS])
         self.names = [name for name in names if name not in VIEWS]
         self.ranked = [name for name in names if name in RANKED]
         self.binned = [name for name in names if name in BINNED]
         others = VIEWS + RANKED + BINNED
         self.metrics = [find_metric(name, problem) for name in names if name not in others]
-        self.column = column_of(problem, request.positive)
         self._check_ranking()
         needed = self.metrics
         if "confusion" in self.views:
@@ -89,6 +93,17 @@ class Plan:
             self.job = self.job._replace(grid=grid_shape(problem))
         self._programs: dict[tuple[str, ...], Program] = {}
 
+    def _default_names(self, in_memory: bool) -> tuple[str, ...]:
+        """The usual metrics that the problem allows. The notes say how to get the others."""
+        problem, names = self.problem, default_metrics(self.problem)
+        if problem.form == Form.BINARY and in_memory:
+            names += ["roc_auc"] if problem.lacks_positive else AREAS
+        if problem.kind is None:
+            self.notes.append('pass kind="logits" or kind="probabilities" to get log_loss, brier and ece')
+        if problem.lacks_positive:
+            self.notes.append(f"pass {problem.positive_choices} to get precision, recall and f1")
+        return tuple(names)
+
     def _check_ranking(self) -> None:
         problem = self.problem
         for name in self.ranked + self.binned:
@@ -97,9 +112,11 @@ class Plan:
                 raise ValueError(f"{name} is for one class against the rest; name it with positive=")
             if name in BINNED and problem.prior is not None and not problem.binary:
                 raise ValueError(f"{name} takes no prior over more than two classes; pass weights= for each row")
-        if self.column is not None and not set(self.ranked) - set(AREAS):
+        if self.column is not None and not problem.has_positive and not set(self.ranked) - set(AREAS):
+            among = "among several labels" if problem.multilabel else f"among {problem.n_classes} classes"
             raise ValueError(
-                "positive= chooses the class of the curves, break_even and expected_cost, and none is in metrics="
+                f"{among}, positive= chooses the one for the curves, break_even and expected_cost, and none of these "
+                "is in metrics=. Other metrics are averages; leave positive= out, and read its value in per_class"
             )
 
     @property

@@ -1,12 +1,16 @@
 """The one-shot calls that rank the rows."""
 
 import math
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
 
 from .._backend import HOST, Array, locate, to_numpy
-from .._inputs import Batch, Form, Options, backend_for, one_of, opened, problem_for, takes
+from .._inputs import Batch, Form, Options, Problem, backend_for, one_of, opened, problem_for, takes
+from .._inputs.positive import column_of
+from .._inputs.tables import check_threshold
+from .._metrics import require_readable
 from .._ranking.areas import binary_areas
 from .._ranking.ranked import Ranked, definition
 from .._scan import Job, sweep_for
@@ -61,16 +65,20 @@ def _few_plain_rows(y: Any, scores: Any, options: Options) -> Ranked | None:
     )
 
 
-def _area(name: str, y: Array, scores: Array, average: Average, options: Options) -> Any:
-    if average == "macro" and (ranked := _few_plain_rows(y, scores, options)):
+def _area(name: str, y: Array, scores: Array, average: Average, positive: Any, options: Options) -> Any:
+    if average == "macro" and positive is None and (ranked := _few_plain_rows(y, scores, options)):
         return binary_areas(ranked, None, name != "roc_auc")[AREAS.index(name)]
     one_of("average", average, ("macro", "weighted", "micro", None))
     with opened(y, scores, options, effort=SORTING_EFFORT) as (problem, batch):
-        plan = plan_for(problem, Request((name,)), True)
+        if positive is not None and average != "macro":
+            raise ValueError(f"positive= asks for one class's value, so leave out average={average!r}")
+        require_readable(name, "ranks", problem)
+        # The plan of a curve is that of one class against the rest.
+        plan = plan_for(problem, Request((name if positive is None else "roc_curve",), positive=positive), True)
         rankings = rankings_for(plan, batch, levels=plan.counts_levels(batch, False))
-        if rankings.single:
+        if rankings.single or positive is not None:
             if average is not None:
-                return rankings.binary_areas(None, name != "roc_auc")[AREAS.index(name)]
+                return rankings.binary_areas(plan.column, name != "roc_auc")[AREAS.index(name)]
             return batch.origin.export(np.array([rankings.binary_areas(c)[AREAS.index(name)] for c in (0, 1)]))
         areas = rankings.areas(micro=average == "micro", precision=name == "average_precision")
         if not areas.positives.any() and not rankings.columns["mark"].any():
@@ -82,7 +90,9 @@ def _area(name: str, y: Array, scores: Array, average: Average, options: Options
 
 
 @_ranking
-def roc_auc(y: Array, scores: Array, average: Average = "macro", **options: Unpack[Options]) -> Any:
+def roc_auc(
+    y: Array, scores: Array, average: Average = "macro", *, positive: Any = None, **options: Unpack[Options]
+) -> Any:
     """The chance that a positive outranks a negative, with ties counting half. NaN with one class only.
 
     Several classes are each ranked against the rest. `average` is then "macro", "weighted" by the
@@ -91,17 +101,19 @@ def roc_auc(y: Array, scores: Array, average: Average = "macro", **options: Unpa
     >>> roc_auc([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.9])
     0.75
     """
-    return _area("roc_auc", y, scores, average, options)
+    return _area("roc_auc", y, scores, average, positive, options)
 
 
 @_ranking
-def average_precision(y: Array, scores: Array, average: Average = "macro", **options: Unpack[Options]) -> Any:
+def average_precision(
+    y: Array, scores: Array, average: Average = "macro", *, positive: Any = None, **options: Unpack[Options]
+) -> Any:
     """The mean, over the positives, of the precision at each one's score. `average` is as in `roc_auc`.
 
     >>> round(average_precision([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.9]), 4)
     0.8333
     """
-    return _area("average_precision", y, scores, average, options)
+    return _area("average_precision", y, scores, average, positive, options)
 
 
 def _curve(name: str, y: Array, scores: Array, positive: Any, options: Options) -> Any:
@@ -138,19 +150,26 @@ def cost_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpa
     return _curve("cost_curve", y, scores, positive, options)  # type: ignore[no-any-return]
 
 
+def _confusion_of(problem: Problem, positive: Any, batch: Batch) -> Confusion:
+    state = State.starting(Plan(problem, Request(("confusion",), positive=positive), True), batch)
+    state.add(batch)
+    return state.report(batch).confusion
+
+
 def confusion_of_one(y: Array, scores: Array, positive: Any, options: Options) -> Confusion:
+    """The confusion of one class against the other, or against the rest, with the positive side second."""
     threshold = options.get("threshold")
     with opened(y, scores, options | {"threshold": None}) as (problem, batch):
-        plan = Plan(problem, Request(("roc_curve",), positive=positive), True)
-        rankings = rankings_for(plan, batch)
-        score, mark, mass = rankings.scored(plan.column)
+        column = column_of(problem, positive)
+        if not problem.multilabel and problem.form != Form.MULTICLASS:
+            found = _confusion_of(replace(problem, threshold=check_threshold(threshold, problem)), positive, batch)
+            return replace(found, _reversed=problem.binary and column == 0)
+        rankings = rankings_for(Plan(problem, Request(("roc_curve",), positive=positive), True), batch)
         if threshold is None and problem.form == Form.MULTICLASS:
             raise ValueError("one class against the rest needs threshold=, such as that of an operating point")
-        own = problem_for(
-            {"kind": options.get("kind"), "threshold": threshold, "prior": rankings.prior_of(plan.column)}, 1, 1, None
-        )
+        score, mark, mass = rankings.scored(column)
+        own: Options = {"kind": options.get("kind"), "threshold": threshold, "prior": rankings.prior_of(column)}
+        name = problem.titles[column]  # type: ignore[index]
         labels = mark - 1
         pair = Batch(batch.backend, batch.origin, score[:, None], labels, (-1.0,), labels, score, mass, native=True)
-        state = State.starting(Plan(own, Request(("confusion",)), True), pair)
-        state.add(pair)
-        return state.report(pair).confusion
+        return _confusion_of(problem_for(own, 1, 1, (f"not {name}", name)), None, pair)

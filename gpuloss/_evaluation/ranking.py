@@ -1,7 +1,7 @@
 """From the rows that a scan wrote out to ranking metrics and curves."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from .._ranking import areas as ranking
 from .._ranking.areas import Areas
 from .._ranking.matrix import Matrix
 from .._ranking.ranked import Ranked, Scored, from_levels, ranked_counts
-from .curves import CURVES, ONE_CLASS
+from .curves import CURVES, ONE_CLASS, Sides
 
 AREAS = ("roc_auc", "average_precision")
 OF_CURVES = {"break_even": "pr_curve", "expected_cost": "cost_curve"}
@@ -25,6 +25,8 @@ class Extras:
     values: dict[str, float] = field(default_factory=dict)
     per_class: dict[str, Array] = field(default_factory=dict)
     curves: dict[str, Any] = field(default_factory=dict)
+    column: int | None = None
+    """The class or label of the curves, and of the values that come from them, if the caller named it."""
     error_bounds: dict[str, float] = field(default_factory=dict)
     intervals: dict[str, Any] = field(default_factory=dict)
     per_class_intervals: dict[str, Any] = field(default_factory=dict)
@@ -50,14 +52,6 @@ def mean_defined(values: Array, weights: Array = None) -> float:
     return float(np.average(values[defined], weights=None if weights is None else weights[defined]))
 
 
-def column_of(problem: Problem, positive: Any) -> int | None:
-    """The index of the class, or multilabel label, that `positive` names."""
-    titles = (-1, 1) if problem.signed and positive == -1 else problem.titles
-    if positive is not None and positive not in titles:
-        raise ValueError(f"positive is {positive!r}, which is not one of {brief(titles)}")
-    return None if positive is None else titles.index(positive)
-
-
 def group_rows(xp: Any, group: Array, n_groups: int) -> Iterator[Array]:
     """The indices of each group's rows, in order."""
     order = xp.argsort(group, stable=True)
@@ -65,8 +59,16 @@ def group_rows(xp: Any, group: Array, n_groups: int) -> Iterator[Array]:
     return (order[bounds[i] : bounds[i + 1]] for i in range(n_groups))
 
 
+def _turned(backend: Backend, scored: Scored) -> Scored:
+    """The same rows with the other class as the positive one. Negation, unlike 1 - p, makes no ties."""
+    return Scored(-backend.float64(scored.score), (3 - scored.mark) % 3, scored.mass)
+
+
 class Rankings:
-    """The binary problems in some rows. `levels`, a table and its dtype, stands for 16-bit scores."""
+    """The binary problems in some rows. `levels`, a table and its dtype, stands for 16-bit scores.
+
+    Where there are two classes, a `column` of None means the problem's positive class.
+    """
 
     def __init__(
         self,
@@ -87,20 +89,22 @@ class Rankings:
 
     @lazy
     def matrix(self) -> Matrix:
-        return Matrix.of(self.problem, self.backend, self.columns, self.batch)
+        problem, columns = self.problem, self.columns
+        if self._is_first(None):
+            score, mark, _ = self.scored(None)
+            problem, columns = replace(problem, prior=self.prior_of(None)), columns | {"score": score, "mark": mark}
+        return Matrix.of(problem, self.backend, columns, self.batch)
 
-    def _flipped(self, score: Array) -> Array:
-        """The first class's float64 score, from the second's."""
-        return 1 - score if self.problem.kind == "probabilities" else -score
+    def _is_first(self, column: int | None) -> bool:
+        """Whether the positive class is the first of two, so that low scores speak for it."""
+        return self.single and (self.problem.positive if column is None else column) == 0
 
     def scored(self, column: int | None, n_groups: int = 1) -> Scored:
-        """One class against the rest, in the caller's units; for logits of many classes, its log odds."""
+        """One class against the rest, by a score that rises with it; for logits of many classes, its log odds."""
         xp = self.backend.native
         if self.single:
-            score, mark, mass = self.columns["score"], self.columns["mark"], self.columns.get("mass")
-            if column == 0:
-                score, mark = self._flipped(self.backend.float64(score)), (3 - mark) % 3
-            return Scored(score, mark, mass)
+            scored = Scored(self.columns["score"], self.columns["mark"], self.columns.get("mass"))
+            return _turned(self.backend, scored) if self._is_first(column) else scored
         assert column is not None
         if self.matrix.cells:
             return self.matrix.column(column)
@@ -114,17 +118,13 @@ class Rankings:
 
     def _ranked(self, column: int | None, whole: bool) -> Ranked:
         if self.levels is not None:
-            score, mark, mass = from_levels(*self.levels)
-            return ranked_counts(
-                HOST,
-                Scored(self._flipped(score), 3 - mark, mass) if column == 0 else Scored(score, mark, mass),
-                whole,
-                0,
-            )
+            scored = Scored(*from_levels(*self.levels))
+            return ranked_counts(HOST, _turned(HOST, scored) if self._is_first(column) else scored, whole, 0)
         return ranked_counts(self.backend, self.scored(column), whole)
 
     def prior_of(self, column: int | None) -> Array | None:
-        return self.prior[::-1] if self.single and column == 0 and self.prior is not None else self.prior
+        """The prior as (negative, positive)."""
+        return self.prior[::-1].copy() if self.prior is not None and self._is_first(column) else self.prior
 
     def binary_areas(self, column: int | None = None, precision: bool = True) -> tuple[float, float]:
         ranked = self._ranked(column, False)
@@ -145,11 +145,11 @@ class Rankings:
             scored, group = self.scored(column, n_groups), self.columns["group"].reshape(-1, self.problem.n_labels)
             rows = group_rows(self.backend.native, group[:, column if self.problem.multilabel else 0], n_groups)
             each = (ranked_counts(self.backend, scored.take(own), True) for own in rows)
-        names = self.problem.names if self.single and column != 0 else None
+        sides = Sides.of(self.problem, column)
         for ranked in each:
             (points,) = ranked.chunks
             yield {
-                name: kind.of(ranked, points, self.origin, self.prior_of(column), names)
+                name: kind.of(ranked, points, self.origin, self.prior_of(column), sides)
                 for name, kind in CURVES.items()
             }
 
@@ -168,7 +168,7 @@ class Rankings:
             table = np.empty((len(derived), n_groups, len(columns)))
             for j, own in enumerate(columns):
                 for i, curves in enumerate(self.curves(own, n_groups)):
-                    extras[i].curves = {name: curves[name] for name in views}
+                    extras[i].curves, extras[i].column = {name: curves[name] for name in views}, column
                     table[:, i, j] = [getattr(curves[OF_CURVES[name]], name) for name in derived]
             for name, by_group in zip(derived, table, strict=True):
                 for extra, values in zip(extras, by_group, strict=True):
@@ -177,8 +177,11 @@ class Rankings:
 
 def fill_binned(extras: list[Extras], names: Sequence[str], grid: Array, problem: Problem) -> None:
     """Add the binned metrics from host histograms, one for each `Extras`."""
+    prior = problem.prior
+    if problem.positive == 0:  # the cells run the other way, and the classes change places
+        grid, prior = grid[..., ::-1, ::-1], None if prior is None else prior[::-1]
     with np.errstate(all="ignore"):
-        estimates, bounds = ranking.grid_areas(grid, problem.prior)
+        estimates, bounds = ranking.grid_areas(grid, prior)
     titles = problem.titles if problem.multilabel or not problem.binary else None
     for name in AREAS:
         if (binned := f"binned_{name}") in names:

@@ -81,14 +81,18 @@ class Confusion:
     """A confusion matrix and its metrics. Undefined values are NaN."""
 
     _tallied: Tallied
+    _reversed: bool = False
+    """Whether two classes change places, so that the positive one comes second."""
 
     @property
     def classes(self) -> Sequence[Any]:
-        return self._tallied.problem.titles
+        titles = self._tallied.problem.titles
+        return tuple(reversed(titles)) if self._reversed else titles
 
     @lazy
     def _host_matrix(self) -> Array:
         matrix = _matrix(self._tallied.reweighted, self._tallied.problem)
+        matrix = matrix[..., ::-1, ::-1] if self._reversed else matrix
         return matrix.astype(np.int64) if self._tallied.counts_rows else matrix
 
     @lazy
@@ -119,10 +123,13 @@ class Confusion:
     def _rate(self, rate: counts.RateOf, average: str | None) -> Any:
         one_of("average", average, (None, "macro", "micro", "weighted", "binary"))
         problem = self._tallied.problem
-        if average == "binary" and (problem.multilabel or not problem.binary):
+        if average == "binary" and not problem.has_positive:
+            problem.require_positive('average="binary"')
             raise ValueError('average="binary" is for two classes; use "macro", "micro", "weighted" or None')
         values = self._tallied.compute(lambda w: counts.averaged(w, rate(w), average))
-        return self._tallied.origin.export(values) if average is None else float(values)
+        if average is not None:
+            return float(values)
+        return self._tallied.origin.export(values[::-1].copy() if self._reversed else values)
 
     def precision(self, average: str | None = None) -> Any:
         """TP / (TP + FP) for each class, or its "macro", "micro", "weighted" or "binary" average."""

@@ -40,11 +40,32 @@ class Problem:
     shift: Array | None = None
     """prior / score_prior."""
     cost: Array | None = None
+    cost_by_outcome: bool = False
+    """Whether `cost` came as "fn" and "fp", and `with_positive` has yet to settle which class they refer to."""
     threshold: Array | None = None
+    """For each label, the cut from which the second class is predicted, whichever class is positive."""
+    stated_threshold: Array | None = None
+    """The caller's threshold, where the first class is positive and so the cut differs from it."""
+    positive: int = 1
+    """The index of the positive class, if `has_positive`; 1 for multilabel input."""
+    ordered: bool = True
+    """False if the order of the classes comes only from sorting, so that it does not say which is positive."""
+    singled_out: bool = False
+    """Whether hard labels of more than two classes have a positive class, which stands against the rest."""
 
     @property
     def binary(self) -> bool:
         return self.n_classes == 2
+
+    @property
+    def has_positive(self) -> bool:
+        """Whether precision, recall and the like are one class's, and not averages."""
+        return self.singled_out or (self.binary and self.ordered and not self.multilabel)
+
+    @property
+    def lacks_positive(self) -> bool:
+        """Whether there are two classes, and nothing says which is positive."""
+        return self.binary and not self.ordered and not self.multilabel
 
     @property
     def largest_cost(self) -> float:
@@ -69,6 +90,18 @@ class Problem:
         if isinstance(titles, range):
             whole = [v for v in whole if isinstance(v, int)]
         return [titles.index(value) for value in whole if value in titles]
+
+    @property
+    def positive_choices(self) -> str:
+        return " or ".join(f"positive={name!r:.60}" for name in self.titles)
+
+    def require_positive(self, what: str) -> None:
+        """Refuse `what` if nothing says which of two classes is positive."""
+        if self.lacks_positive:
+            raise ValueError(
+                f"{what} depends on which class is positive, and gpuloss never chooses it by sorting: "
+                f"pass {self.positive_choices}"
+            )
 
     def require_kind(self, what: str, choices: Sequence[str], why: str) -> None:
         """Refuse `what` unless the scores are of one of these kinds."""

@@ -59,6 +59,7 @@ def check_prior(name: str, value: Any, problem: Problem) -> Array | None:
 
 
 def check_cost(value: Any, problem: Problem) -> Array | None:
+    """A cost as ``cost[true, predicted]``. "fn" and "fp" refer to the problem's positive class, and are noted in it."""
     k = problem.n_classes
     if value is None:
         return None
@@ -70,7 +71,8 @@ def check_cost(value: Any, problem: Problem) -> Array | None:
         if k != 2:
             raise ValueError(f'cost={{"fn": ..., "fp": ...}} is for two classes; pass a {k}x{k} cost[true, predicted]')
         fn, fp = _by_name("cost", value, ("fn", "fp"))
-        value = [[0, fp], [fn, 0]]
+        value = [[0, fp], [fn, 0]] if problem.positive == 1 else [[0, fn], [fp, 0]]
+        problem.cost_by_outcome = True
     cost = _numbers("cost", value)
     if cost.shape != (k, k):
         raise ValueError(f"cost must be {k}x{k}, as cost[true, predicted], but has the shape {cost.shape}")

@@ -153,8 +153,12 @@ def find_metric(name: str, problem: Problem) -> Metric:
     if (metric := _named(name)) is None:
         raise unknown_name(name, NAMES, "metrics")
     require_readable(name, metric.reads, problem)
+    if metric.rate:
+        problem.require_positive(name)
     if metric.term and metric.term.startswith(OUTSIDE_TOP):
         k = int(metric.term.removeprefix(OUTSIDE_TOP))
+        if k == problem.n_classes == 2 and not problem.multilabel:
+            return _counted(name, lambda w: w.total / w.total)  # the top two of two hold every class
         if k > problem.n_classes or problem.binary:
             raise ValueError(
                 f"{name} needs more classes than the {problem.n_classes} here; use accuracy or a smaller k"
@@ -183,11 +187,14 @@ def higher_is_better(name: str) -> bool:
 
 
 def default_metrics(problem: Problem) -> list[str]:
-    names = ["accuracy", *["top5_accuracy"] * (problem.columns > 5), "balanced_accuracy", "precision", "recall", "f1"]
+    names = ["accuracy", "top5_accuracy"] if problem.columns > 5 else ["accuracy"]
+    names.append("balanced_accuracy")
+    if not problem.lacks_positive:
+        names += ["precision", "recall", "f1"]
     if problem.probabilistic:
         names += ["log_loss", "brier", "ece"]
     if problem.cost is not None:
-        names += ["classifcost", *["mincost"] * problem.probabilistic]
+        names += ["classifcost", "mincost"] if problem.probabilistic else ["classifcost"]
     return names
 
 

@@ -29,7 +29,10 @@ def recall(w: Weighted) -> Rate:
 
 def specificity(w: Weighted) -> Rate:
     negatives = w.total[..., None] - w.support
-    return Rate(w.xp.where(w.seen | w.problem.binary, w.xp.maximum(negatives - w.false, 0.0), 0.0), negatives)
+    return Rate(
+        w.xp.where(w.seen | (w.problem.binary or w.problem.singled_out), w.xp.maximum(negatives - w.false, 0.0), 0.0),
+        negatives,
+    )
 
 
 def iou(w: Weighted) -> Rate:
@@ -51,10 +54,12 @@ def macro(w: Weighted, rate: Rate) -> Array:
 
 
 def headline(w: Weighted, rate: Rate) -> Array:
-    """What a report shows: the positive class's rate when binary, else the macro average."""
+    """What a report shows: the positive class's rate if there is one, else the macro average."""
     if w.problem.multilabel:  # the mean over labels is the macro average
         return w.xp.where(w.seen[..., 1], _or_zero(w, rate)[..., 1], w.xp.nan)
-    return rate.part[..., 1] / rate.whole[..., 1] if w.problem.binary else macro(w, rate)
+    if w.problem.has_positive:
+        return rate.part[..., w.problem.positive] / rate.whole[..., w.problem.positive]
+    return macro(w, rate)
 
 
 def averaged(w: Weighted, rate: Rate, average: str | None) -> Array:
@@ -65,7 +70,7 @@ def averaged(w: Weighted, rate: Rate, average: str | None) -> Array:
     if average is None:
         return part / whole
     if average == "binary":
-        return part[1] / whole[1]
+        return part[w.problem.positive] / whole[w.problem.positive]
     if average == "micro":
         return xp.sum(xp.where(seen, part, 0.0)) / xp.sum(xp.where(seen, whole, 0.0))
     weight = support if average == "weighted" else xp.astype(seen, xp.float64)
