@@ -8,10 +8,7 @@ from scipy.special import softmax
 from sklearn import metrics as sk
 
 import gpuloss as gl
-from gpuloss._backend import sorting
 from gpuloss._evaluation import plan
-from gpuloss._ranking import areas as ranking
-from gpuloss._ranking import ranked
 from gpuloss._scan import device
 
 from .support import oracle
@@ -115,13 +112,7 @@ def test_rows_with_the_same_values_tie(backend, rng):
 @pytest.mark.parametrize("weights", [None, "float32", "float64"])
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", BF16, "int8"], ids=str)
 def test_binary_curves_agree_with_scikit_learn(backend, monkeypatch, rng, dtype, weights):
-    for module, name, value in [
-        (ranked, "HOST_CHUNK", 700),
-        (ranked, "DEVICE_CHUNKS_FROM", 0),
-        (plan, "LEVELS_FROM", 0),
-        (sorting, "PARALLEL_FROM", 8),
-    ]:
-        monkeypatch.setattr(module, name, value)
+    monkeypatch.setattr(plan, "LEVELS_FROM", 0)
     y, scores = sample(rng, 7000, 1)
     scores = np.where(rng.random(7000) < 0.3, (3 * scores).round(), scores).astype(dtype)
     w = None if weights is None else (rng.random(7000) * (rng.random(7000) > 0.1)).astype(weights)
@@ -271,8 +262,7 @@ def test_thresholds_of_many_logits_are_log_odds(rng):
 
 
 @pytest.mark.parametrize("concave", [False, True])
-def test_the_cost_curve_is_the_least_of_all_lines(backend, monkeypatch, rng, concave):
-    monkeypatch.setattr(ranking, "HULL_POINTS", 50)
+def test_the_cost_curve_is_the_least_of_all_lines(backend, rng, concave):
     y, scores = sample(rng, 2000, 1)
     weights = None
     if concave:  # one late positive hides half of a curve that is otherwise all corners

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 from .._backend import Array
-from .._inputs import Options, takes
+from .._inputs import Options
+from .._inputs.options import DecisionOptions, ScoreOptions
+from .._inputs.signatures import shared_options
 from .plan import Request
 from .ranked_calls import confusion_of_one
 from .report import Report
@@ -12,7 +14,7 @@ from .results import Calibration, Confusion
 from .running import report_for
 
 
-@takes(clusters=True)
+@shared_options
 def evaluate(
     y: Array,
     scores: Array,
@@ -28,11 +30,22 @@ def evaluate(
 ) -> Report:
     """Compute many metrics in one pass over the scores.
 
-    `metrics` names them; the default is those of the usual ones that `kind` allows.
-    `by` gives each row a group, and each group its own report. `bins` is for ``ece``, and
-    `positive` names the class of the curves. With `confidence_level`, each metric gets an
-    interval; those from the bootstrap use `n_resamples` replicates, seeded by `rng`.
+    Parameters
+    ----------
+    {y, scores, metrics, by, bins, positive}
+    confidence_level : float, optional
+        If given, such as 0.95, each metric gets an interval in ``report.intervals``.
+    {n_resamples, rng}
+    {options}
 
+    Returns
+    -------
+    Report
+        A mapping from each metric's name to its value. Precision, recall, F and IoU are the positive
+        class's where there are two classes, or hard labels and `positive`; otherwise macro averages.
+
+    Examples
+    --------
     >>> report = evaluate([0, 2, 1], [[3, 1, 0], [0, 1, 2], [2, 1, 0]], kind="logits")
     >>> round(report["accuracy"], 3), round(report["log_loss"], 3)
     (0.667, 0.662)
@@ -40,29 +53,54 @@ def evaluate(
     return report_for(y, scores, options, Request.of(metrics, bins, positive, confidence_level, n_resamples, rng), by)
 
 
-@takes()
-def confusion(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[Options]) -> Confusion:
-    """The confusion matrix of the top-scoring class, with its metrics. A cost never changes it.
+@shared_options
+def confusion(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[DecisionOptions]) -> Confusion:
+    """The confusion matrix of the top-scoring class, with its metrics.
 
-    With `positive`, it is that of one class against the rest, at a `threshold` from its curves.
+    Parameters
+    ----------
+    {y, scores}
+    positive : class name, optional
+        Gives the 2 x 2 matrix of this class against the other or the rest, with the positive side second.
+        Among more than two classes that takes a `threshold` from its curves; hard labels keep their whole matrix.
+    {options}
 
+    Returns
+    -------
+    Confusion
+
+    Examples
+    --------
     >>> confusion([0, 0, 1, 1], [0, 1, 1, 1], kind="labels").matrix.tolist()
     [[1, 1], [0, 2]]
     """
     if positive is not None:
-        return confusion_of_one(y, scores, positive, options)
-    return report_for(y, scores, options, Request(("confusion",))).confusion
+        return confusion_of_one(y, scores, positive, Options(**options))
+    return report_for(y, scores, Options(**options), Request(("confusion",))).confusion
 
 
-@takes(without=("cost", "threshold"))
+@shared_options
 def calibration(
-    y: Array, scores: Array, bins: int = 15, *, positive: Any = None, **options: Unpack[Options]
+    y: Array, scores: Array, bins: int = 15, *, positive: Any = None, **options: Unpack[ScoreOptions]
 ) -> Calibration:
     """Compare confidence with accuracy in equal-width bins.
 
-    The confidence is the top class's probability; when binary, the positive class's.
+    The confidence is the top class's probability; with two classes, the positive class's.
 
+    Parameters
+    ----------
+    {y, scores, bins}
+    positive : class name, optional
+        The positive one of two classes; by default the second.
+    {options}
+
+    Returns
+    -------
+    Calibration
+
+    Examples
+    --------
     >>> calibration([1, 0], [0.875, 1.0], bins=4, kind="probabilities").ece
     0.4375
     """
-    return report_for(y, scores, options, Request.of("calibration", bins, positive)).calibration
+    return report_for(y, scores, Options(**options), Request.of("calibration", bins, positive)).calibration

@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from .. import _ranking as ranking
 from .._backend import HOST, Array, Backend, Origin, lazy
 from .._inputs import Form, Problem, check_cost, check_prior
-from .._ranking import areas as ranking
-from .._ranking.ranked import Points, Ranked
+from .._ranking import Points
 
 T = TypeVar("T")
 ONE_CLASS = "the labels are all one class"
@@ -94,9 +94,9 @@ class _Curve:
     _sides: Sides
 
     @classmethod
-    def of(cls: type[T], ranked: Ranked, points: Points, origin: Origin, prior: Array | None, sides: Sides) -> T:
+    def of(cls: type[T], backend: Backend, points: Points, origin: Origin, prior: Array | None, sides: Sides) -> T:
         negatives, positives = float(points.counts[1, -1]), float(points.counts[0, -1])
-        return cls(ranked.backend, origin, points, negatives, positives, prior, sides)  # type: ignore[call-arg]
+        return cls(backend, origin, points, negatives, positives, prior, sides)  # type: ignore[call-arg]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(replace(self, _backend=HOST, _points=Points(*map(self._backend.get, self._points))))
@@ -147,8 +147,7 @@ class _Curve:
 
     @lazy
     def _areas(self) -> tuple[float, float]:
-        ranked = Ranked(self._backend, self._negatives, self._positives, iter([self._points]))
-        return self._with_counts(lambda *_: ranking.binary_areas(ranked, self._prior))
+        return self._with_counts(lambda *_: ranking.curve_areas(self._backend, self._points, self._prior))
 
     def _tpr(self, tp: Array, fp: Array) -> Array:
         return tp / self._positives

@@ -2,33 +2,34 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 
 from .._backend import HOST, Array, locate, to_numpy
-from .._inputs import Batch, Form, Options, Problem, backend_for, one_of, opened, problem_for, takes
+from .._inputs import Batch, Form, Options, Problem, backend_for, one_of, opened, problem_for
+from .._inputs.options import ScoreOptions
 from .._inputs.positive import column_of
+from .._inputs.signatures import shared_options
 from .._inputs.tables import check_threshold
 from .._metrics import require_readable
-from .._ranking.areas import binary_areas
-from .._ranking.ranked import Ranked, definition
+from .._ranking import plain_areas
 from .._scan import Job, sweep_for
 from .curves import CostCurve, PrCurve, RocCurve
 from .plan import Plan, Request, plan_for
 from .ranking import AREAS, Rankings, mean_defined, no_rows
+from .report import Report
 from .results import Confusion
 from .running import report_for
 from .state import State, scan
 
-Average = Literal["macro", "weighted", "micro"] | None
+Average = Literal["macro", "weighted", "micro"]
 SORTING_EFFORT = 32
 FEW_ROWS = 1 << 15
-_ranking = takes(without=("cost", "threshold"))
 
 
 def rankings_for(plan: Plan, batch: Batch, levels: bool = False) -> Rankings:
-    """Check the rows, and write out what ranking them takes, and `more`; nothing is tallied."""
+    """Check the rows, and write out what ranking them takes; nothing is tallied."""
     backend = batch.backend
     sweep = sweep_for(Job(tallied=False, levels=levels), plan.problem, batch)
     names = [] if levels else plan.terms(batch, bool(plan.ranked))
@@ -39,8 +40,8 @@ def rankings_for(plan: Plan, batch: Batch, levels: bool = False) -> Rankings:
     return Rankings(plan.problem, backend, batch.origin, columns, batch, counted)
 
 
-def _few_plain_rows(y: Any, scores: Any, options: Options) -> Ranked | None:
-    """The commonest small call, at half the cost. Anything else, bad input included, takes the full path."""
+def _few_plain_rows(y: Any, scores: Any, options: Options) -> tuple[Array, Array] | None:
+    """The host arrays of the commonest small call, which can skip the plan. Anything else, bad input too, cannot."""
     origin = locate(scores)
     if (
         options
@@ -58,16 +59,14 @@ def _few_plain_rows(y: Any, scores: Any, options: Options) -> Ranked | None:
         return None
     y, scores = to_numpy(y), to_numpy(scores)
     plain = y.dtype.kind in "biu" and scores.dtype in (np.float32, np.float64)
-    return (
-        definition(HOST, scores, y, None, False)
-        if plain and 0 <= np.bitwise_or.reduce(y) <= 1 and not math.isnan(scores.max())
-        else None
-    )
+    if plain and 0 <= np.bitwise_or.reduce(y) <= 1 and not math.isnan(scores.max()):
+        return scores, y
+    return None
 
 
-def _area(name: str, y: Array, scores: Array, average: Average, positive: Any, options: Options) -> Any:
-    if average == "macro" and positive is None and (ranked := _few_plain_rows(y, scores, options)):
-        return binary_areas(ranked, None, name != "roc_auc")[AREAS.index(name)]
+def _area(name: str, y: Array, scores: Array, average: Average | None, positive: Any, options: Options) -> Any:
+    if average == "macro" and positive is None and (arrays := _few_plain_rows(y, scores, options)):
+        return plain_areas(*arrays, name != "roc_auc")[AREAS.index(name)]
     one_of("average", average, ("macro", "weighted", "micro", None))
     with opened(y, scores, options, effort=SORTING_EFFORT) as (problem, batch):
         if positive is not None and average != "macro":
@@ -89,65 +88,135 @@ def _area(name: str, y: Array, scores: Array, average: Average, positive: Any, o
         return mean_defined(values, areas.positives[0] if average == "weighted" else None)
 
 
-@_ranking
+@overload
 def roc_auc(
-    y: Array, scores: Array, average: Average = "macro", *, positive: Any = None, **options: Unpack[Options]
-) -> Any:
-    """The chance that a positive outranks a negative, with ties counting half. NaN with one class only.
+    y: Array, scores: Array, average: Average = "macro", *, positive: Any = None, **options: Unpack[ScoreOptions]
+) -> float: ...
+@overload
+def roc_auc(
+    y: Array, scores: Array, average: None, *, positive: Any = None, **options: Unpack[ScoreOptions]
+) -> Array: ...
+@shared_options
+def roc_auc(
+    y: Array, scores: Array, average: Average | None = "macro", *, positive: Any = None, **options: Unpack[ScoreOptions]
+) -> float | Array:
+    """The chance that a positive outranks a negative, with ties counting half.
 
-    Several classes are each ranked against the rest. `average` is then "macro", "weighted" by the
-    classes' weight, "micro" over all scores as one problem, or None for one value a class.
+    Parameters
+    ----------
+    {y, scores, average, positive}
+    {options}
 
+    Returns
+    -------
+    float or array
+        NaN if the labels are all one class. With ``average=None``, a value for each class.
+
+    Examples
+    --------
     >>> roc_auc([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.9])
     0.75
     """
-    return _area("roc_auc", y, scores, average, positive, options)
+    return _area("roc_auc", y, scores, average, positive, Options(**options))
 
 
-@_ranking
+@overload
 def average_precision(
-    y: Array, scores: Array, average: Average = "macro", *, positive: Any = None, **options: Unpack[Options]
-) -> Any:
-    """The mean, over the positives, of the precision at each one's score. `average` is as in `roc_auc`.
+    y: Array, scores: Array, average: Average = "macro", *, positive: Any = None, **options: Unpack[ScoreOptions]
+) -> float: ...
+@overload
+def average_precision(
+    y: Array, scores: Array, average: None, *, positive: Any = None, **options: Unpack[ScoreOptions]
+) -> Array: ...
+@shared_options
+def average_precision(
+    y: Array, scores: Array, average: Average | None = "macro", *, positive: Any = None, **options: Unpack[ScoreOptions]
+) -> float | Array:
+    """The mean, over the positives, of the precision at each one's score.
 
+    Parameters
+    ----------
+    {y, scores, average, positive}
+    {options}
+
+    Returns
+    -------
+    float or array
+        NaN if the labels are all one class. With ``average=None``, a value for each class.
+
+    Examples
+    --------
     >>> round(average_precision([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.9]), 4)
     0.8333
     """
-    return _area("average_precision", y, scores, average, positive, options)
+    return _area("average_precision", y, scores, average, positive, Options(**options))
 
 
-def _curve(name: str, y: Array, scores: Array, positive: Any, options: Options) -> Any:
-    return getattr(report_for(y, scores, options, Request((name,), positive=positive), effort=SORTING_EFFORT), name)
+def _with_curve(name: str, y: Array, scores: Array, positive: Any, options: ScoreOptions) -> Report:
+    return report_for(y, scores, Options(**options), Request((name,), positive=positive), effort=SORTING_EFFORT)
 
 
-@_ranking
-def roc_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[Options]) -> RocCurve:
-    """The true against the false positive rate at every threshold. `positive` names a class to set against the rest.
+@shared_options
+def roc_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[ScoreOptions]) -> RocCurve:
+    """The true against the false positive rate, at every threshold.
 
+    Parameters
+    ----------
+    {y, scores, positive}
+    {options}
+
+    Returns
+    -------
+    RocCurve
+
+    Examples
+    --------
     >>> roc_curve([0, 1, 0, 1], [1, 3, 5, 9]).operating_point(max_fpr=0.25).threshold
     9.0
     """
-    return _curve("roc_curve", y, scores, positive, options)  # type: ignore[no-any-return]
+    return _with_curve("roc_curve", y, scores, positive, options).roc_curve
 
 
-@_ranking
-def pr_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[Options]) -> PrCurve:
-    """Precision against recall at every threshold.
+@shared_options
+def pr_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[ScoreOptions]) -> PrCurve:
+    """Precision against recall, at every threshold.
 
+    Parameters
+    ----------
+    {y, scores, positive}
+    {options}
+
+    Returns
+    -------
+    PrCurve
+
+    Examples
+    --------
     >>> pr_curve([0, 1, 0, 1], [1, 3, 5, 9]).break_even
     0.5
     """
-    return _curve("pr_curve", y, scores, positive, options)  # type: ignore[no-any-return]
+    return _with_curve("pr_curve", y, scores, positive, options).pr_curve
 
 
-@_ranking
-def cost_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[Options]) -> CostCurve:
+@shared_options
+def cost_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[ScoreOptions]) -> CostCurve:
     """The lower envelope of the lines that the ROC points become in cost space.
 
+    Parameters
+    ----------
+    {y, scores, positive}
+    {options}
+
+    Returns
+    -------
+    CostCurve
+
+    Examples
+    --------
     >>> cost_curve([0, 1, 0, 1], [1, 3, 5, 9]).expected_cost
     0.125
     """
-    return _curve("cost_curve", y, scores, positive, options)  # type: ignore[no-any-return]
+    return _with_curve("cost_curve", y, scores, positive, options).cost_curve
 
 
 def _confusion_of(problem: Problem, positive: Any, batch: Batch) -> Confusion:

@@ -1,17 +1,16 @@
 """From the rows that a scan wrote out to ranking metrics and curves."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from .. import _ranking as ranking
 from .._backend import HOST, Array, Backend, Origin, lazy, to_numpy
 from .._inputs import Batch, Form, Problem, brief
-from .._ranking import areas as ranking
-from .._ranking.areas import Areas
-from .._ranking.matrix import Matrix
-from .._ranking.ranked import Ranked, Scored, from_levels, ranked_counts
+from .._ranking import Areas, Matrix, Scored, from_levels, matrix_of
 from .curves import CURVES, ONE_CLASS, Sides
 
 AREAS = ("roc_auc", "average_precision")
@@ -93,7 +92,7 @@ class Rankings:
         if self._is_first(None):
             score, mark, _ = self.scored(None)
             problem, columns = replace(problem, prior=self.prior_of(None)), columns | {"score": score, "mark": mark}
-        return Matrix.of(problem, self.backend, columns, self.batch)
+        return matrix_of(problem, self.backend, columns, self.batch)
 
     def _is_first(self, column: int | None) -> bool:
         """Whether the positive class is the first of two, so that low scores speak for it."""
@@ -116,21 +115,23 @@ class Rankings:
                 score = xp.where(score > 0, score, score - xp.log1p(-xp.exp(score)))
         return Scored(score, mark if self.problem.prior is None else mark * (mass > 0), mass)  # type: ignore[operator]
 
-    def _ranked(self, column: int | None, whole: bool) -> Ranked:
-        if self.levels is not None:
-            scored = Scored(*from_levels(*self.levels))
-            return ranked_counts(HOST, _turned(HOST, scored) if self._is_first(column) else scored, whole, 0)
-        return ranked_counts(self.backend, self.scored(column), whole)
+    def _located(self, column: int | None) -> tuple[Backend, Scored]:
+        """One class against the rest, and where it lies: a table of levels is on the host."""
+        if self.levels is None:
+            return self.backend, self.scored(column)
+        scored = Scored(*from_levels(*self.levels))
+        return HOST, _turned(HOST, scored) if self._is_first(column) else scored
 
     def prior_of(self, column: int | None) -> Array | None:
         """The prior as (negative, positive)."""
         return self.prior[::-1].copy() if self.prior is not None and self._is_first(column) else self.prior
 
     def binary_areas(self, column: int | None = None, precision: bool = True) -> tuple[float, float]:
-        ranked = self._ranked(column, False)
-        if not (ranked.positives or ranked.negatives):
+        backend, scored = self._located(column)
+        areas = ranking.binary_areas(backend, scored, self.prior_of(column), precision)
+        if math.isnan(areas[0]) and not scored.mark.any():
             raise no_rows()
-        return ranking.binary_areas(ranked, self.prior_of(column), precision)
+        return areas
 
     def areas(self, n_groups: int = 1, micro: bool = False, precision: bool = True) -> Areas:
         if self.single and n_groups == 1:
@@ -140,16 +141,16 @@ class Rankings:
     def curves(self, column: int | None, n_groups: int = 1) -> Iterator[dict[str, Any]]:
         """The three curves of one problem, for each group."""
         if n_groups == 1:
-            each: Iterator[Ranked] = iter([self._ranked(column, True)])
+            each: Iterable[tuple[Backend, Scored]] = [self._located(column)]
         else:
             scored, group = self.scored(column, n_groups), self.columns["group"].reshape(-1, self.problem.n_labels)
             rows = group_rows(self.backend.native, group[:, column if self.problem.multilabel else 0], n_groups)
-            each = (ranked_counts(self.backend, scored.take(own), True) for own in rows)
+            each = ((self.backend, scored.take(own)) for own in rows)
         sides = Sides.of(self.problem, column)
-        for ranked in each:
-            (points,) = ranked.chunks
+        for located in each:
+            backend, points = ranking.ranked_points(*located)
             yield {
-                name: kind.of(ranked, points, self.origin, self.prior_of(column), sides)
+                name: kind.of(backend, points, self.origin, self.prior_of(column), sides)
                 for name, kind in CURVES.items()
             }
 

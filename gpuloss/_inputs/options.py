@@ -12,32 +12,129 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class Options(TypedDict, total=False):
-    """Keyword options, each with one meaning everywhere. See docs/inputs.md."""
+Kind = Literal["logits", "probabilities", "decision", "labels"]
+Prior = str | Array | Mapping[Any, float] | None
+Cost = Array | Mapping[Any, Any] | None
 
-    kind: Literal["logits", "probabilities", "decision", "labels"] | None
+
+# Each call takes one of the combinations further down. descriptions.py says what the options mean.
+class _Classes(TypedDict, total=False):
     classes: Iterable[Any] | None
-    weights: Array | None
-    prior: str | Array | Mapping[Any, float]
-    score_prior: str | Array | Mapping[Any, float] | None
-    cost: Array | Mapping[str, float] | None
-    threshold: float | Array | None
-    ignore: Any
-    clusters: Array | None
-    class_axis: int | None
-    multilabel: bool
+    prior: Prior
     device: Any
+
+
+class _Scores(TypedDict, total=False):
+    kind: Kind | None
+    score_prior: Prior
+    class_axis: int | None
+
+
+class _Multilabel(TypedDict, total=False):
+    multilabel: bool
+
+
+class _Threshold(TypedDict, total=False):
+    threshold: float | Array | None
+
+
+class _Ignore(TypedDict, total=False):
+    ignore: Any
+
+
+class _Clusters(TypedDict, total=False):
+    clusters: Array | None
+
+
+class LabelOptions(_Classes, _Ignore, total=False):
+    """For labels without scores."""
+
+    weights: Array | None
+
+
+class PredictOptions(_Classes, _Scores, _Multilabel, _Threshold, total=False):
+    """For scores without labels."""
+
+    cost: Cost
+
+
+class StreamOptions(PredictOptions, _Ignore):
+    """For a stream, whose weights and clusters come with each batch."""
+
+
+class ScoreOptions(LabelOptions, _Scores, _Multilabel):
+    """For what takes no decision, such as ranks and margins."""
+
+
+class DecisionOptions(ScoreOptions, StreamOptions):
+    """For what may take a decision."""
+
+
+class RankTestOptions(ScoreOptions, _Clusters):
+    """For a test of ranks."""
+
+
+class CountTestOptions(_Classes, _Scores, _Threshold, _Ignore, _Clusters):
+    """For a test that counts whole rows as right or wrong."""
+
+
+class Options(DecisionOptions, _Clusters):
+    """All the shared options, each with one meaning everywhere."""
 
 
 _DEFAULTS: dict[str, Any] = dict.fromkeys(Options.__annotations__)
 _DEFAULTS.update(prior="empirical", class_axis=-1, multilabel=False, device="auto")
 
 
+_OTHER_NAMES = {
+    # Metrics
+    "accuracy": "acc top_1",
+    "average_precision": "ap map auprc aupr pr_auc prauc auc_pr mean_average_precision",
+    "balanced_accuracy": "bal_accuracy bacc mean_class_accuracy",
+    "brier": "brier_score_loss",
+    "classiferror": "error error_rate zero_one_loss hamming_loss misclassification",
+    "confusion": "confusion_matrix conf_mat",
+    "calibration": "calibration_curve reliability_diagram",
+    "ece": "calibration_error expected_calibration_error",
+    "f1": "dice dice_coefficient dsc f f_meas f_measure fscore f1score",
+    "hinge": "hinge_loss",
+    "iou": "jaccard jaccard_index miou mean_iou",
+    "kappa": "cohen_kappa kap",
+    "log_loss": "nll nll_loss logloss bce binary_crossentropy categorical_crossentropy binary_cross_entropy",
+    "mcc": "matthews matthews_corrcoef matthews_correlation phi",
+    "perplexity": "ppl",
+    "pr_curve": "precision_recall_curve prc",
+    "precision": "ppv positive_predictive_value",
+    "recall": "sensitivity sens tpr true_positive_rate hit_rate",
+    "roc_auc": "auc auroc auc_roc roc_auc_ovr c_statistic",
+    "roc_curve": "roc",
+    "specificity": "spec tnr true_negative_rate selectivity",
+    "subset_accuracy": "exact_match",
+    "top5_accuracy": "top5 top_5 top_k_accuracy",
+    # Kinds of score
+    "logits": "log_probabilities log_probability log_probs logprobs log_proba log_softmax log_odds",
+    "probabilities": "probs proba prob softmax sigmoid posteriors",
+    "decision": "decision_function margins",
+    "labels": "predictions classes hard",
+    # Options
+    "class_axis": "axis dim",
+    "classes": "labels class_names",
+    "ignore": "ignore_index",
+    "positive": "pos_label",
+    "weights": "sample_weight",
+}
+"""What other libraries and fields call the same thing."""
+
+
 def suggestion(word: object, choices: Iterable[str]) -> str:
+    """A sentence that names the choice which `word` is another name for, or a misspelling of; or nothing."""
     import difflib
 
-    close = difflib.get_close_matches(str(word).lower(), list(choices), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
+    text, choices = str(word).lower().replace("-", "_"), list(choices)
+    bare = text.removeprefix("neg_").removesuffix("_score")  # as scikit-learn names its scorers
+    found = [name for name in choices if bare == name or bare in _OTHER_NAMES.get(name, "").split()]
+    found = found or difflib.get_close_matches(text, choices, n=1, cutoff=0.75)
+    return f" Did you mean {found[0]!r}?" if found else ""
 
 
 def one_of(name: str, value: object, choices: Collection[str | None]) -> None:

@@ -1,0 +1,72 @@
+"""What the parameters that several calls share mean, in numpydoc form."""
+
+import re
+
+_TEXT = """\
+y : array
+    The true labels: column indices, booleans, -1/+1, or the names in `classes`.
+scores : array
+    The shape of `y` and then a column for each class; or the shape of `y`, for one score, which is
+    that of the second of two classes, or for predicted labels. It is read in place, on its device.
+metrics : str or list of str, optional
+    By default, those of the usual ones that `kind` allows. The names are:
+
+    - of decisions: accuracy, top5_accuracy (any k), balanced_accuracy, precision, recall,
+      specificity, f1 (any beta, as f0.5), iou, mcc, kappa, subset_accuracy, classiferror, classifcost
+    - of probabilities: log_loss, crossentropy, perplexity, brier, ece, mincost
+    - of margins: binodeviance, exponential, hinge, logit, quadratic, edge
+    - of ranks: roc_auc, average_precision, break_even, expected_cost; and in constant memory,
+      binned_roc_auc and binned_average_precision
+    - attributes of the report: confusion, calibration, roc_curve, pr_curve, cost_curve
+by : array, optional
+    A group for each row. Each group gets a report of its own, in ``report.groups``.
+average : {"macro", "weighted", "micro", None}, default "macro"
+    Several classes are each ranked against the rest. "macro" is the mean of their values, "weighted"
+    weighs each by its rows, "micro" ranks all scores as one problem, and None gives each class's value.
+bins : int, default 15
+    The number of equal-width bins of confidence, for ``ece`` and calibration.
+positive : class name, optional
+    The positive one of two classes; by default the second. Rates, areas, curves, calibration,
+    `threshold` and a cost's "fn" and "fp" all follow it. Among more classes, or multilabel labels,
+    it is the one that a curve sets against the rest.
+confidence_level : float
+    The coverage of the intervals, such as 0.95.
+n_resamples : int, default 1000
+    The number of replicates, where the bootstrap is used.
+rng : int or numpy.random.Generator, optional
+    Seeds the random draws.
+kind : {"logits", "probabilities", "decision", "labels"}, optional
+    What the scores are; "decision" means signed scores, and "labels" hard predictions. It is never
+    guessed, and is needed only where the answer depends on it.
+classes : list, optional
+    The class names in column order; for one score, (negative, positive).
+weights : array, optional
+    A weight for each row, not negative.
+prior : "empirical", "uniform", array or mapping, default "empirical"
+    The share of each class. Rows are reweighted to it.
+score_prior : "uniform", array or mapping, optional
+    The prior that the probabilities were trained under. They are first shifted to `prior`.
+cost : array or mapping, optional
+    ``cost[true, predicted]``; or for two classes, such as ``{"fn": 500, "fp": 5}``. It never changes
+    accuracy or the confusion matrix.
+threshold : float or array, optional
+    A row is positive if its score is at least this; or at most this, if there is one score and
+    `positive` is the first class. One value, or one for each multilabel label.
+ignore : label or list of labels, optional
+    Rows with these labels, which may be NaN, are left out.
+clusters : array, optional
+    An identifier for each row. Intervals and tests treat rows that share one as dependent.
+class_axis : int or None, default -1
+    The axis of `scores` that holds the classes; None for one score in each element.
+multilabel : bool, default False
+    Whether `y` holds 0/1 in the shape of the scores. Metrics are then averaged over the labels.
+device : "auto", "cpu", "cuda" or "cuda:1", default "auto"
+    Where to compute. "auto" follows the scores, and the variable GPULOSS_DEVICE.
+X : array or data frame
+    The features, with a row for each label. A data frame's columns are matched to those of training by name.
+score_transform : str or callable, optional
+    Applied to the model's scores: "logit", "doublelogit", "invlogit", "symmetric", "symmetriclogit",
+    "sign", "ismax", "symmetricismax", "softmax" or "none".
+"""
+
+DESCRIPTIONS = {entry.partition(" ")[0]: entry for entry in re.split(r"\n(?=\w)", _TEXT.rstrip())}
