@@ -46,9 +46,10 @@ def _text(value: object) -> str:
 def _cell(value: Any) -> str:
     """Text, a number, or a number with its bounds."""
     if isinstance(value, tuple):
-        return number(value[0]) + f"<small>{number(value[1])} to {number(value[2])}</small>" * (
-            not math.isnan(value[1])
-        )
+        estimate, low, high = value
+        if math.isnan(low):
+            return number(estimate)
+        return f"{number(estimate)}<small>{number(low)} to {number(high)}</small>"
     return _text(value) if isinstance(value, str) else number(value)
 
 
@@ -124,7 +125,7 @@ def _bounded(value: float, interval: Mapping[str, Any] | None, index: Any = ()) 
 
 
 def report(title: str, found: Mapping[str, Any], pictures: Pictures, higher_is_better: Callable[[str], bool]) -> str:
-    """From the fields of ``Report.to_dict``."""
+    """From the fields of ``Report.to_dict``, its "summary" and "remarks", and the classes that are "occurring"."""
     metrics, intervals, classes = found["metrics"], found["intervals"], found["classes"]
     header, rows = ["metric", "value"], [[name, value] for name, value in metrics.items()]
     if intervals:
@@ -132,12 +133,16 @@ def report(title: str, found: Mapping[str, Any], pictures: Pictures, higher_is_b
         for row in rows:
             own = intervals.get(row[0])
             row += [f"{number(own['low'])} to {number(own['high'])}", own["method"]] if own else ["", ""]
+    if any(found["remarks"].values()):
+        header.append("")
+        for row in rows:
+            row.append(found["remarks"][row[0]])
     notes = [
         *found["notes"],
         *[f"{name} is within {bound:.1e} of the exact value" for name, bound in found["error_bounds"].items()],
     ]
     parts = [
-        _paragraphs([found["summary"]]),
+        _paragraphs(found["summary"]),
         _table("Metrics", header, rows),
         _paragraphs(f"Note: {note}." for note in notes),
         _pictures(pictures),
@@ -145,8 +150,8 @@ def report(title: str, found: Mapping[str, Any], pictures: Pictures, higher_is_b
     if len(table := found["per_class"]) > 1:
         bounds, by = found["per_class_intervals"], "f1" if "f1" in table else list(table)[1]
         rows = [
-            [name, *[_bounded(values[i], bounds.get(key), i) for key, values in table.items()]]
-            for i, name in enumerate(classes)
+            [classes[i], *[_bounded(values[i], bounds.get(key), i) for key, values in table.items()]]
+            for i in found["occurring"].tolist()
         ]
         parts.append(_worst("classes", ["", *table], rows, by, higher_is_better(by)))
     if found["groups"] and metrics:
@@ -166,9 +171,8 @@ def comparison(found: Mapping[str, Any]) -> str:
 
     models = _table("Models", ["", found["metric"]], [[name, bounded(own)] for name, own in found["intervals"].items()])
     pairs = [[f"{pair['a']} - {pair['b']}", bounded(pair), pair["pvalue"]] for pair in found["pairs"]]
-    tests = _table(
-        found["test"] + ", corrected for the number of pairs" * (len(pairs) > 1), ["", "difference", "p"], pairs
-    )
+    title = found["test"] if len(pairs) == 1 else f"{found['test']}, corrected for the number of pairs"
+    tests = _table(title, ["", "difference", "p"], pairs)
     return _page("Comparison of models", models, tests, _paragraphs(pair["verdict"] for pair in found["pairs"]))
 
 

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from .cells import Cells
 from .text import number, printable
 
 try:
     from matplotlib import rc_context as rc_context
+    from matplotlib.axes import Axes
     from matplotlib.collections import LineCollection
     from matplotlib.colors import LogNorm, Normalize
     from matplotlib.figure import Figure as Figure
@@ -29,7 +31,7 @@ def literal(value: object, most: int = 30) -> str:
     return (text if len(text) <= most else text[: most - 3] + "...").replace("$", r"\$")
 
 
-def axes(ax: Any, size: tuple[float, float] = (5, 4.6)) -> Any:
+def axes(ax: Axes | None, size: tuple[float, float] = (5, 4.6)) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot
@@ -49,7 +51,7 @@ def thin(x: Any, y: Any) -> tuple[Any, Any]:
     ).ravel()
 
 
-def _finish(ax: Any, x: str, y: str, corner: str, top: float = 1) -> Any:
+def _finish(ax: Axes, x: str, y: str, corner: str, top: float = 1) -> Axes:
     ax.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02 * top, 1.02 * top))
     ax.legend(loc=corner, frameon=False)
     return ax
@@ -59,14 +61,16 @@ def _named(label: str | None, figure: str) -> str:
     return figure if label is None else f" {literal(label)}: {figure}"  # a leading "_" would hide it
 
 
-def roc(ax: Any, fpr: Any, tpr: Any, auc: float, label: str | None) -> Any:
+def roc(ax: Axes | None, fpr: Any, tpr: Any, auc: float, label: str | None) -> Axes:
     ax = axes(ax)
     ax.plot([0, 1], [0, 1], **GUIDE)
     ax.plot(fpr, tpr, label=_named(label, f"AUC {auc:.4f}"))
     return _finish(ax, "False positive rate", "True positive rate", "lower right")
 
 
-def precision_recall(ax: Any, recall: Any, precision: Any, average: float, break_even: float, label: str | None) -> Any:
+def precision_recall(
+    ax: Axes | None, recall: Any, precision: Any, average: float, break_even: float, label: str | None
+) -> Axes:
     ax = axes(ax)
     steps = np.append(0, recall), np.append(precision[:1], precision)
     (line,) = ax.plot(
@@ -76,7 +80,7 @@ def precision_recall(ax: Any, recall: Any, precision: Any, average: float, break
     return _finish(ax, "Recall", "Precision", "lower left")
 
 
-def cost(ax: Any, x: Any, y: Any, area: float, label: str | None, roc_points: tuple[Any, Any] | None) -> Any:
+def cost(ax: Axes | None, x: Any, y: Any, area: float, label: str | None, roc_points: tuple[Any, Any] | None) -> Axes:
     ax = axes(ax)
     if roc_points is not None:
         fpr, tpr = (values[:: -(-len(values) // 200)] for values in roc_points)
@@ -95,8 +99,8 @@ def cost(ax: Any, x: Any, y: Any, area: float, label: str | None, roc_points: tu
 
 
 def calibration(
-    ax: Any, confidence: Any, accuracy: Any, weight: Any, ece: float, binary: bool, label: str | None
-) -> Any:
+    ax: Axes | None, confidence: Any, accuracy: Any, weight: Any, ece: float, binary: bool, label: str | None
+) -> Axes:
     """Each array is (label, bin); several labels are pooled."""
     ax, share = axes(ax), np.nansum(weight, axis=0)
     used, bins = share > 0, len(share)
@@ -111,19 +115,19 @@ def calibration(
     return _finish(ax, *names, "upper left")
 
 
-def _pooled(shares: Any) -> Any:
+def _pooled(shares: Cells, n_rows: int, n_columns: int) -> Any:
     """The largest share in each block of cells, so that a lone confusion survives at any size."""
-    for axis, length in enumerate(shares.shape):
-        shares = np.maximum.reduceat(shares, np.arange(0, length, math.ceil(length / MOST_DRAWN_CELLS)), axis)
-    return shares
+    down, across = math.ceil(n_rows / MOST_DRAWN_CELLS), math.ceil(n_columns / MOST_DRAWN_CELLS)
+    blocks = np.zeros((math.ceil(n_rows / down), math.ceil(n_columns / across)))
+    np.maximum.at(blocks, (shares.rows // down, shares.columns // across), shares.values)
+    return blocks
 
 
-def _list_confusions(ax: Any, matrix: Any, shares: Any, names: Sequence[Any]) -> None:
-    errors = np.where(np.eye(len(names), dtype=bool), 0, matrix).ravel()
-    worst = np.argpartition(-errors, 8)[:8]
+def _list_confusions(ax: Any, cells: Cells, shares: Any, names: Sequence[Any]) -> None:
+    errors = np.flatnonzero(cells.rows != cells.columns)
     lines = []
-    for rank, cell in enumerate([c for c in worst[np.argsort(-errors[worst], kind="stable")] if errors[c] > 0], 1):
-        true, predicted = divmod(int(cell), len(names))
+    for rank, cell in enumerate(errors[np.argsort(-cells.values[errors], kind="stable")[:8]], 1):
+        true, predicted = int(cells.rows[cell]), int(cells.columns[cell])
         ax.annotate(
             rank,
             (predicted, true),
@@ -132,24 +136,22 @@ def _list_confusions(ax: Any, matrix: Any, shares: Any, names: Sequence[Any]) ->
             size=7,
             bbox={"boxstyle": "circle,pad=0.15", "fc": "white", "ec": "crimson"},
         )
-        lines.append(
-            f"{rank}. {literal(names[true], 18)} as {literal(names[predicted], 18)}: {shares[true, predicted]:.1%}"
-        )
+        lines.append(f"{rank}. {literal(names[true], 18)} as {literal(names[predicted], 18)}: {shares[cell]:.1%}")
     if lines:
         columns = ["\n".join(lines[:4]), "\n".join(lines[4:])]
         for x, text in zip((0, 0.55), columns, strict=True):
             ax.annotate(text, (x, 0), (0, -38), xycoords="axes fraction", textcoords="offset points", va="top", size=8)
 
 
-def confusion(ax: Any, matrix: Any, rows: Sequence[Any], cells: Sequence[str] | None = None) -> Any:
-    """True against predicted classes or, given the names of its `cells`, one multilabel label in each row."""
-    large, columns = len(rows) > MOST_NAMED_CLASSES, cells or rows
+def confusion(ax: Axes | None, cells: Cells, rows: Sequence[Any], outcomes: Sequence[str] | None) -> Axes:
+    """True against predicted classes or, given the names of the `outcomes`, one multilabel label in each row."""
+    large, columns = len(rows) > MOST_NAMED_CLASSES, outcomes or rows
     ax = axes(ax, (6.4, 6.2) if large else (6, 5))
-    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300)
+    shares = cells.values / np.bincount(cells.rows, cells.values)[cells.rows]
     extent = (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5)
     norm = LogNorm(1e-2, 1, clip=True) if large else Normalize(0, 1)
     image = ax.imshow(
-        np.maximum(_pooled(shares), 1e-9),
+        np.maximum(_pooled(cells._replace(values=shares), len(rows), len(columns)), 1e-9),
         cmap="Blues",
         norm=norm,
         extent=extent,
@@ -159,22 +161,22 @@ def confusion(ax: Any, matrix: Any, rows: Sequence[Any], cells: Sequence[str] | 
     ax.figure.colorbar(
         image, ax=ax, label="Share of the row" + (", largest in each block" if len(rows) > MOST_DRAWN_CELLS else "")
     )
-    ax.set(ylabel="Label" if cells else "True", xlabel="" if cells else "Predicted")
+    ax.set(ylabel="Label" if outcomes else "True", xlabel="" if outcomes else "Predicted")
     for axis, names in ((ax.yaxis, rows), (ax.xaxis, columns)):
         if len(names) <= MOST_NAMED_CLASSES:
             labels = [literal(name, 20) for name in names]
             slanted = axis is ax.xaxis and sum(map(len, labels)) > 40
             axis.set_ticks(range(len(names)), labels, **{"rotation": 45, "ha": "right"} if slanted else {})
     if len(rows) <= MOST_NUMBERED_CLASSES:
-        for i, j in np.argwhere(matrix):
-            text = number(matrix[i, j]) if matrix.dtype.kind == "i" else f"{matrix[i, j]:.3g}"
-            ax.text(j, i, text, ha="center", va="center", size=8, color="white" if shares[i, j] > 0.5 else "black")
-    if large and not cells:
-        _list_confusions(ax, matrix, shares, rows)
+        for i, j, value, share in zip(*cells, shares, strict=True):
+            text = number(value) if cells.values.dtype.kind == "i" else f"{value:.3g}"
+            ax.text(j, i, text, ha="center", va="center", size=8, color="white" if share > 0.5 else "black")
+    if large and not outcomes:
+        _list_confusions(ax, cells, shares, rows)
     return ax
 
 
-def friedman(ax: Any, names: Sequence[Any], ranks: Any, difference: float) -> Any:
+def friedman(ax: Axes | None, names: Sequence[Any], ranks: Any, difference: float) -> Axes:
     """Each method's mean rank, with half the critical difference on either side: bars that overlap do not differ."""
     ax, order = axes(ax, (5.5, 1.2 + 0.4 * len(names))), np.argsort(ranks, kind="stable")
     ax.errorbar(ranks[order], range(len(names)), xerr=difference / 2, fmt="o", capsize=4)
@@ -185,8 +187,8 @@ def friedman(ax: Any, names: Sequence[Any], ranks: Any, difference: float) -> An
 
 
 def critical_difference(
-    ax: Any, names: Sequence[Any], ranks: Any, difference: float, groups: Sequence[Sequence[int]]
-) -> Any:
+    ax: Axes | None, names: Sequence[Any], ranks: Any, difference: float, groups: Sequence[Sequence[int]]
+) -> Axes:
     """The methods on an axis of ranks. A bar joins each group that does not differ, each on its own level."""
     k, bars = len(names), [group for group in groups if len(group) > 1]
     half, first = -(-k // 2), 0.9 + 0.45 * len(bars)

@@ -16,13 +16,22 @@ def number(value: float) -> str:
     return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.3e}"
 
 
-def table(rows: Iterable[Sequence[Any]], header: Sequence[object] = ()) -> str:
-    """Names on the left; the other columns align right."""
+def counted(n: int, one: str, several: str) -> str:
+    return f"{n:,} {one if n == 1 else several}"
+
+
+def table(rows: Iterable[Sequence[Any]], header: Sequence[object] = (), remarks: bool = False) -> str:
+    """Names on the left; the other columns align right. With `remarks`, the last one is prose, and aligns left."""
     lines = [[printable(cell) for cell in header]] if header else []
     lines += [
         [printable(row[0]), *[printable(c) if isinstance(c, str) else number(c) for c in row[1:]]] for row in rows
     ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip() for line in lines
-    )
+    if remarks and widths:
+        widths[-1] = 0
+
+    def joined(line: list[str]) -> str:
+        cells = [line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]
+        return "  ".join(filter(None, cells)).rstrip()  # a column without any text takes no room
+
+    return "\n".join(map(joined, lines))

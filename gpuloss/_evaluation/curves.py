@@ -4,14 +4,18 @@ import math
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from .. import _ranking as ranking
 from .._backend import HOST, Array, Backend, Origin, lazy
 from .._inputs import Form, Problem, check_cost, check_prior
+from .._inputs.options import Cost, Prior
 from .._ranking import Points
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 T = TypeVar("T")
 ONE_CLASS = "the labels are all one class"
@@ -19,19 +23,30 @@ ONE_CLASS = "the labels are all one class"
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """The rule "positive if score >= threshold", or "<=" as `comparison` says, and how it does."""
+    """A threshold, and how it does. Pass it as ``threshold=``, with the same ``positive=``, to get these rates again.
+
+    Attributes
+    ----------
+    threshold : float
+        In the units of the scores.
+    tpr, fpr, precision : float
+        The true and false positive rates, and the precision.
+    value : float
+        What the goal optimised: the expected cost, the F-score, or the true positive rate.
+    comparison : str
+        A row is positive if its score is ">=" the threshold; "<=" for one score whose first class is positive.
+    """
 
     threshold: float
     tpr: float
     fpr: float
     precision: float
     value: float
-    """What the goal optimised: the expected cost, the F-score, or the true positive rate."""
     comparison: Literal[">=", "<="] = ">="
-    """It is "<=" where there is one score, and the positive class is the first, for which low scores speak."""
 
     @property
     def recall(self) -> float:
+        """Another name for `tpr`."""
         return self.tpr
 
 
@@ -188,16 +203,34 @@ class _Curve:
     def operating_point(
         self,
         *,
-        cost: Any = None,
+        cost: Cost = None,
         f_beta: float | None = None,
         max_fpr: float | None = None,
         min_precision: float | None = None,
-        prior: Any = None,
+        prior: Prior = None,
     ) -> OperatingPoint:
         """The best threshold for one goal; among equals, the one that calls the fewest rows positive.
 
-        The goals are the least expected `cost`, the best F-score for `f_beta`, and the best
-        recall under `max_fpr` or `min_precision`. `prior` replaces the curve's own.
+        Parameters
+        ----------
+        cost : array or mapping
+            The goal is the least expected cost, under ``cost[true, predicted]`` or ``{"fn": 500, "fp": 5}``.
+        f_beta : float
+            The goal is the best F-score with this beta.
+        max_fpr, min_precision : float
+            The goal is the best recall within this bound.
+        prior : "empirical", "uniform", array or mapping, optional
+            Replaces the curve's own.
+
+        Returns
+        -------
+        OperatingPoint
+
+        Examples
+        --------
+        >>> from gpuloss import roc_curve
+        >>> roc_curve([0, 1, 0, 1], [1, 3, 5, 9]).operating_point(cost={"fn": 3, "fp": 1}).threshold
+        3.0
         """
         goals = {"cost": cost, "f_beta": f_beta, "max_fpr": max_fpr, "min_precision": min_precision}
         given = [(name, goal) for name, goal in goals.items() if goal is not None]
@@ -228,22 +261,26 @@ class _Curve:
 
 
 class RocCurve(_Curve):
-    """One point for each distinct score, after (0, 0) at the threshold +inf."""
+    """One point for each distinct score, after (0, 0), at which no row is positive. `roc_curve` gives it."""
 
     @lazy
     def fpr(self) -> Array:
+        """The false positive rate at each threshold."""
         return self._array(self._fpr)
 
     @lazy
     def tpr(self) -> Array:
+        """The true positive rate at each threshold."""
         return self._array(self._tpr)
 
     @lazy
     def thresholds(self) -> Array:
+        """In the units of the scores: down from +inf, or up from -inf for one score whose first class is positive."""
         return self._array(lambda *_: self._thresholds(0))
 
     @property
     def auc(self) -> float:
+        """The area under the curve."""
         return self._areas[0]
 
     @lazy
@@ -253,8 +290,8 @@ class RocCurve(_Curve):
             lambda tp, fp: ranking.equal_error_rate(self._backend, self._tpr(tp, fp), self._fpr(tp, fp))
         )
 
-    def plot(self, ax: Any = None, label: str | None = None) -> Any:
-        """Draw on `ax`, or on a new figure; return the axes."""
+    def plot(self, ax: "Axes | None" = None, label: str | None = None) -> "Axes":
+        """Draw on `ax`, or on a new figure; return the axes. `label` names the curve in the legend."""
         from .._drawing import plots
 
         return plots.roc(ax, *self._thinned(self._fpr, self._tpr), self.auc, label)
@@ -264,22 +301,26 @@ class RocCurve(_Curve):
 
 
 class PrCurve(_Curve):
-    """One point for each distinct score, from the highest down."""
+    """One point for each distinct score, from the most positive on. `pr_curve` gives it."""
 
     @lazy
     def precision(self) -> Array:
+        """The precision at each threshold."""
         return self._array(lambda tp, fp: self._precision(tp[1:], fp[1:]))
 
     @lazy
     def recall(self) -> Array:
+        """The recall at each threshold."""
         return self._array(lambda tp, fp: self._tpr(tp[1:], fp[1:]))
 
     @lazy
     def thresholds(self) -> Array:
+        """In the units of the scores: falling, or rising for one score whose first class is positive."""
         return self._array(lambda *_: self._thresholds(1))
 
     @property
     def average_precision(self) -> float:
+        """The sum of each step in recall times the precision there."""
         return self._areas[1]
 
     @lazy
@@ -287,8 +328,8 @@ class PrCurve(_Curve):
         """The precision where it equals the recall."""
         return self._scalar(lambda tp, fp: ranking.break_even(self._backend, tp, self._skew * fp))
 
-    def plot(self, ax: Any = None, label: str | None = None) -> Any:
-        """Draw on `ax`, or on a new figure; return the axes."""
+    def plot(self, ax: "Axes | None" = None, label: str | None = None) -> "Axes":
+        """Draw on `ax`, or on a new figure; return the axes. `label` names the curve in the legend."""
         from .._drawing import plots
 
         line = self._thinned(lambda tp, fp: self._tpr(tp[1:], fp), lambda tp, fp: self._precision(tp[1:], fp[1:]))
@@ -299,7 +340,7 @@ class PrCurve(_Curve):
 
 
 class CostCurve(_Curve):
-    """The least normalised cost that any threshold reaches, for each mix of prior and costs."""
+    """The least normalised cost that any threshold reaches, for each mix of prior and costs. See `cost_curve`."""
 
     @lazy
     def _envelope(self) -> tuple[Array, Array, float]:
@@ -314,6 +355,7 @@ class CostCurve(_Curve):
 
     @lazy
     def normalized_cost(self) -> Array:
+        """The least cost at each corner."""
         return self._origin.export(self._envelope[1].copy())
 
     @property
@@ -321,7 +363,7 @@ class CostCurve(_Curve):
         """The area under the curve: at most 0.25."""
         return self._envelope[2]
 
-    def plot(self, ax: Any = None, label: str | None = None, lines: bool = False) -> Any:
+    def plot(self, ax: "Axes | None" = None, label: str | None = None, lines: bool = False) -> "Axes":
         """Draw on `ax`, or on a new figure; return the axes. `lines` adds each ROC point's line."""
         from .._drawing import plots
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from .._backend import Array, lazy
 from .._drawing import text
-from .._inputs import brief
 from .._metrics import Weighted, find_metric, higher_is_better
 from .._statistics import Interval
 from .curves import CostCurve, PrCurve, RocCurve
-from .ranking import Extras
+from .ranking import OF_CURVES, Extras
 from .results import Calibration, Confusion, Tallied
+from .settings import in_words, positive_of, settings_of
 
 
 def strict(value: Any) -> Any:
@@ -25,7 +25,11 @@ def strict(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): strict(item) for key, item in value.items()}
+        keys: dict[str, Any] = {}
+        for key in value:
+            if (other := keys.setdefault(str(key), key)) is not key:
+                raise ValueError(f"{other!r} and {key!r} would be one key as text; give them names that differ as text")
+        return {name: strict(value[key]) for name, key in keys.items()}
     if isinstance(value, list | tuple | range):
         return [strict(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
@@ -64,17 +68,36 @@ class Groups(Mapping[Any, "Report"]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(Mapping[str, float]):
-    """A read-only mapping from metric name to value."""
+    """A read-only mapping from metric name to value, which `evaluate` and `Evaluator.result` give.
+
+    Printed, it also says which class is positive, how values are averaged, and which settings are in force.
+
+    Attributes
+    ----------
+    rows : int
+        The rows that count: not ignored, and of positive weight.
+    device : str
+        Where it was computed.
+    notes : tuple of str
+        Why a value is NaN, or what an average left out.
+
+    Examples
+    --------
+    >>> from gpuloss import evaluate
+    >>> evaluate([1, 1, 0], [0.9, 0.3, 0.1], ["accuracy", "recall"], kind="probabilities", device="cpu")
+    3 rows, 2 classes, on cpu
+    positive class 1; threshold: positive if score > 0.5
+    accuracy  0.6667
+    recall    0.5000  of class 1
+    """
 
     _values: dict[str, float]
     _tallied: Tallied
     _views: tuple[str, ...]
     _extras: Extras
     rows: int
-    """The rows that count: not ignored, and of positive weight."""
     device: str
     notes: tuple[str, ...]
-    """Why a value is NaN, or what an average left out."""
     _groups: Groups = field(default_factory=Groups)
 
     def __getitem__(self, name: str) -> float:
@@ -92,6 +115,12 @@ class Report(Mapping[str, float]):
     def classes(self) -> Sequence[Any]:
         """What the entries of `per_class` stand for: the classes, or the multilabel labels."""
         return self._tallied.problem.titles
+
+    @property
+    def positive(self) -> Any:
+        """The positive class; among more than two, or among labels, that of the curves. None if there is none."""
+        column = self._extras.column
+        return positive_of(self._tallied.problem) if column is None else self.classes[column]
 
     @property
     def groups(self) -> Mapping[Any, "Report"]:
@@ -114,7 +143,7 @@ class Report(Mapping[str, float]):
                     columns[name] = values
             return columns
 
-        return self._tallied.compute(table)  # type: ignore[no-any-return]
+        return self._tallied.compute(table)
 
     @lazy
     def per_class(self) -> Mapping[str, Array]:
@@ -158,10 +187,12 @@ class Report(Mapping[str, float]):
 
     @lazy
     def confusion(self) -> Confusion:
+        """The confusion matrix, if "confusion" is in ``metrics=``."""
         return Confusion(self._require("confusion"))
 
     @lazy
     def calibration(self) -> Calibration:
+        """The bins of confidence, if "calibration" is in ``metrics=``."""
         return Calibration.of(self._require("calibration"))
 
     def _curve(self, view: str) -> Any:
@@ -170,29 +201,34 @@ class Report(Mapping[str, float]):
 
     @property
     def roc_curve(self) -> RocCurve:
+        """The ROC curve, if "roc_curve" is in ``metrics=``."""
         return self._curve("roc_curve")  # type: ignore[no-any-return]
 
     @property
     def pr_curve(self) -> PrCurve:
+        """The precision-recall curve, if "pr_curve" is in ``metrics=``."""
         return self._curve("pr_curve")  # type: ignore[no-any-return]
 
     @property
     def cost_curve(self) -> CostCurve:
+        """The cost curve, if "cost_curve" is in ``metrics=``."""
         return self._curve("cost_curve")  # type: ignore[no-any-return]
 
     def to_html(self, path: str | os.PathLike[str] | None = None, title: str = "Evaluation report") -> str:
-        """One offline page, with a picture for each view in the report. Written to `path` if given."""
+        """One offline page, with a picture for each view in the report. It is returned, and written to `path`."""
         from .._drawing import html
 
         pictures = {view: getattr(self, view).plot for view in self._views}
-        page = html.report(title, self._plain() | {"summary": self._summary}, pictures, higher_is_better)
+        shown = {"summary": self._summary, "remarks": self._remarks, "occurring": self._tallied.occurring}
+        page = html.report(title, self._plain() | shown, pictures, higher_is_better)
         if path is not None:
             html.write(path, page)
         return page
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain values for strict JSON: NaN becomes None, and infinity "inf"."""
-        return strict(self._plain())  # type: ignore[no-any-return]
+        averages = {name: self._average(name) for name in self}
+        return strict(self._plain() | {"averages": averages} | self._settings)  # type: ignore[no-any-return]
 
     def _plain(self) -> dict[str, Any]:
         extras = self._extras
@@ -215,21 +251,59 @@ class Report(Mapping[str, float]):
             return f"[{text.number(found.low)}, {text.number(found.high)}]"
         return f"+/- {self.error_bounds[name]:.1e}" if name in self.error_bounds else ""
 
+    def _average(self, name: str) -> str:
+        """What a value is over: "macro" over the classes or labels, the "positive" class, or all "rows"."""
+        problem, extras = self._tallied.problem, self._extras
+        if name in extras.values:
+            if name in extras.per_class:
+                return "macro"
+            is_one_sided = name.endswith("average_precision") or name == "break_even"
+            return "positive" if is_one_sided or (name in OF_CURVES and not problem.has_positive) else "rows"
+        if problem.multilabel:
+            return "macro" if name in self._per_class else "rows"
+        if find_metric(name, problem).rate:
+            return "positive" if problem.has_positive else "macro"
+        return "macro" if name == "balanced_accuracy" else "rows"
+
     @property
-    def _summary(self) -> str:
+    def _remarks(self) -> dict[str, str]:
+        """`_average` in words, for each value that is not simply over all rows."""
+        words = {"rows": "", "macro": "macro average", "positive": f"of class {self.positive!r:.60}"}
+        if self._tallied.problem.multilabel:
+            words |= {"macro": "macro average over labels", "positive": f"of label {self.positive!r:.60}"}
+        return {name: words[self._average(name)] for name in self}
+
+    @property
+    def _settings(self) -> dict[str, Any]:
         problem = self._tallied.problem
-        noun = "labels" if problem.multilabel else "classes"
-        title = f"{self.rows:,} row{'s' * (self.rows != 1)}, {len(self.classes):,} {noun}, on {self.device}"
-        if problem.prior is not None:
-            title += f"; prior {brief([round(p, 4) for p in problem.prior[:9].tolist()])}"
+        tallied = [find_metric(name, problem) for name in self if name not in self._extras.values]
+        decides = "confusion" in self._views or any(metric.reads == "decisions" for metric in tallied)
+        return settings_of(problem, self._tallied.has_weights, decides) | {"positive": self.positive}
+
+    @property
+    def _in_force(self) -> list[str]:
+        """A line on the positive class and the settings, or no line."""
+        problem = self._tallied.problem
+        parts = in_words(self._settings | {"positive": positive_of(problem)})
+        if self.positive is not None and not problem.has_positive:
+            parts.insert(0, f"positive in the curves: {self.positive!r:.60}")
+        return [text.printable("; ".join(parts))] if parts else []
+
+    @property
+    def _summary(self) -> list[str]:
+        title = f"{text.counted(self.rows, 'row', 'rows')}, {self._tallied.size}, on {self.device}"
         if self.intervals:
             title += f"; {100 * next(iter(self.intervals.values())).confidence_level:g}% intervals"
-        return title
+        return [title, *self._in_force]
 
     def __repr__(self) -> str:
-        parts = [self._summary, text.table([name, value, self._beside(name)] for name, value in self.items())]
+        parts, remarks = self._summary, self._remarks
+        if self._values:
+            rows = [[name, value, self._beside(name), remarks[name]] for name, value in self.items()]
+            parts.append(text.table(rows, remarks=True))
         if self._groups:
             rows = [[name, group.rows, *group.values()] for name, group in islice(self._groups.items(), 20)]
-            more = [f"... and {len(self._groups) - 20:,} more groups"] * (len(self._groups) > 20)
-            parts += ["", text.table(rows, ["group", "rows", *self]), *more]
+            parts += ["", text.table(rows, ["group", "rows", *self])]
+            if len(self._groups) > 20:
+                parts.append(f"... and {len(self._groups) - 20:,} more groups")
         return "\n".join(parts + [f"note: {text.printable(note)}" for note in self.notes])

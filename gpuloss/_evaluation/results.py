@@ -5,18 +5,26 @@ import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 import numpy as np
 
 from .._backend import Array, Origin, lazy, to_numpy
 from .._drawing import text
-from .._inputs import Problem, one_of
+from .._drawing.cells import Cells
+from .._inputs import Form, Problem, one_of
 from .._metrics import Weighted, calibration, counts, over_labels, reweighted
 from .._scan import Sums
+from .settings import in_words, positive_of, settings_of
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+T = TypeVar("T")
+Average = Literal["macro", "micro", "weighted", "binary"]
 MOST_MATRIX_CELLS = 1 << 29
 MOST_PRINTED_CLASSES = 12
+OUTCOMES = ("TN", "FP", "FN", "TP")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +53,7 @@ class Tallied:
     def __getstate__(self) -> dict[str, Any]:
         return {"sums": self._own, "problem": self.problem, "origin": self.origin, "group": None}
 
-    def compute(self, formula: Callable[[Weighted], Any]) -> Any:
+    def compute(self, formula: Callable[[Weighted], T]) -> T:
         with np.errstate(all="ignore"):  # 0/0 is NaN by design
             return formula(self.weighted)
 
@@ -57,9 +65,31 @@ class Tallied:
         return self.origin.export(np.array(values[0] if self.problem.multilabel else values[0, 0]))
 
     @property
+    def has_weights(self) -> bool:
+        return "rows" in self.sums.columns
+
+    @lazy
+    def occurring(self) -> Array:
+        """The indices of the classes that tables and plots show: of more than two, those labelled or predicted."""
+        w = self.weighted
+        if self.problem.binary:
+            return np.arange(len(self.problem.titles))
+        occurs = w.rows > 0
+        if "false" in w.columns:
+            occurs = occurs | (w.false > 0)
+        return np.flatnonzero(occurs)
+
+    @property
+    def size(self) -> str:
+        """Such as "10 classes". Hard labels without names have only the classes that occur."""
+        problem = self.problem
+        n = len(self.occurring if problem.form == Form.HARD and problem.names is None else problem.titles)
+        return text.counted(n, "label", "labels") if problem.multilabel else text.counted(n, "class", "classes")
+
+    @property
     def counts_rows(self) -> bool:
         """Whether every weight is 1, so that totals are whole numbers."""
-        return "rows" not in self.sums.columns and self.problem.prior is None
+        return not self.has_weights and self.problem.prior is None
 
 
 def _matrix(sums: Sums, problem: Problem) -> Array:
@@ -76,9 +106,38 @@ def _matrix(sums: Sums, problem: Problem) -> Array:
     return matrix
 
 
+def _cells(sums: Sums, k: int) -> Cells:
+    """The matrix of one problem, in memory that grows with its occupied cells and not with k * k."""
+    if sums.sparse is None:
+        pairs = sums.tables["pairs"].reshape(-1)
+        keys = np.flatnonzero(pairs)
+        wrong = pairs[keys]
+    else:
+        keys, at = np.unique(sums.sparse.keys, return_inverse=True)
+        wrong = np.bincount(at, sums.sparse.weights, len(keys))
+    true, predicted = np.divmod(keys, k)
+    if sums.factor is not None:
+        wrong = wrong * sums.factor[0, 0, true]
+    right, classes = sums.tables["classes"][0, 0, 0], np.arange(k)
+    true, predicted, values = np.append(classes, true), np.append(classes, predicted), np.append(right, wrong)
+    return Cells(true[values > 0], predicted[values > 0], values[values > 0])
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Confusion:
-    """A confusion matrix and its metrics. Undefined values are NaN."""
+    """A confusion matrix and its metrics. Undefined values are NaN.
+
+    `precision`, `recall`, `specificity`, `iou` and `f_score` give a value for each of `classes`, or one
+    `average`: "macro", the mean over the classes seen; "weighted" by their rows; "micro", from the pooled
+    counts; or "binary", the positive class's. Printing and `plot` leave out classes that never occur.
+
+    Examples
+    --------
+    >>> from gpuloss import confusion
+    >>> found = confusion([0, 0, 1, 1], [0, 1, 1, 1], kind="labels")
+    >>> found.recall().tolist(), found.recall("macro")
+    ([0.5, 1.0], 0.75)
+    """
 
     _tallied: Tallied
     _reversed: bool = False
@@ -86,8 +145,14 @@ class Confusion:
 
     @property
     def classes(self) -> Sequence[Any]:
+        """The classes in the order of the matrix, or the multilabel labels."""
         titles = self._tallied.problem.titles
         return tuple(reversed(titles)) if self._reversed else titles
+
+    @property
+    def positive(self) -> Any:
+        """The class that ``average="binary"`` is for; None if there is none."""
+        return positive_of(self._tallied.problem)
 
     @lazy
     def _host_matrix(self) -> Array:
@@ -102,95 +167,145 @@ class Confusion:
 
     @property
     def accuracy(self) -> float:
+        """The share of rows that are right; of cells, if multilabel."""
         return self._tallied.scalar(counts.accuracy)
 
     @property
     def error(self) -> float:
+        """The share that is wrong."""
         return self._tallied.scalar(counts.error)
 
     @property
     def balanced_accuracy(self) -> float:
+        """The mean recall of the classes in the labels."""
         return self._tallied.scalar(counts.balanced_accuracy)
 
     @property
     def mcc(self) -> float:
+        """Matthews' correlation coefficient."""
         return self._tallied.scalar(counts.mcc)
 
     @property
     def kappa(self) -> float:
+        """Cohen's kappa."""
         return self._tallied.scalar(counts.kappa)
 
-    def _rate(self, rate: counts.RateOf, average: str | None) -> Any:
+    def _rate(self, rate: counts.RateOf, average: Average | None) -> float | Array:
         one_of("average", average, (None, "macro", "micro", "weighted", "binary"))
         problem = self._tallied.problem
         if average == "binary" and not problem.has_positive:
             problem.require_positive('average="binary"')
-            raise ValueError('average="binary" is for two classes; use "macro", "micro", "weighted" or None')
+            raise ValueError(
+                'average="binary" is for two classes; pass positive= to confusion for one class against the rest, '
+                'or use "macro", "micro", "weighted" or None'
+            )
         values = self._tallied.compute(lambda w: counts.averaged(w, rate(w), average))
         if average is not None:
             return float(values)
         return self._tallied.origin.export(values[::-1].copy() if self._reversed else values)
 
-    def precision(self, average: str | None = None) -> Any:
-        """TP / (TP + FP) for each class, or its "macro", "micro", "weighted" or "binary" average."""
+    @overload
+    def precision(self, average: None = None) -> Array: ...
+    @overload
+    def precision(self, average: Average) -> float: ...
+    def precision(self, average: Average | None = None) -> float | Array:
+        """TP / (TP + FP) for each class, or its "macro", "micro", "weighted" or "binary" `average`."""
         return self._rate(counts.precision, average)
 
-    def recall(self, average: str | None = None) -> Any:
-        """TP / (TP + FN)."""
+    @overload
+    def recall(self, average: None = None) -> Array: ...
+    @overload
+    def recall(self, average: Average) -> float: ...
+    def recall(self, average: Average | None = None) -> float | Array:
+        """TP / (TP + FN) for each class, or its "macro", "micro", "weighted" or "binary" `average`."""
         return self._rate(counts.recall, average)
 
-    def specificity(self, average: str | None = None) -> Any:
-        """TN / (TN + FP)."""
+    @overload
+    def specificity(self, average: None = None) -> Array: ...
+    @overload
+    def specificity(self, average: Average) -> float: ...
+    def specificity(self, average: Average | None = None) -> float | Array:
+        """TN / (TN + FP) for each class, or its "macro", "micro", "weighted" or "binary" `average`."""
         return self._rate(counts.specificity, average)
 
-    def iou(self, average: str | None = None) -> Any:
-        """TP / (TP + FP + FN)."""
+    @overload
+    def iou(self, average: None = None) -> Array: ...
+    @overload
+    def iou(self, average: Average) -> float: ...
+    def iou(self, average: Average | None = None) -> float | Array:
+        """TP / (TP + FP + FN) for each class, or its "macro", "micro", "weighted" or "binary" `average`."""
         return self._rate(counts.iou, average)
 
-    def f_score(self, beta: float = 1, average: str | None = None) -> Any:
-        """The harmonic mean of precision and recall, with recall `beta` times as important."""
+    @overload
+    def f_score(self, beta: float = 1, average: None = None) -> Array: ...
+    @overload
+    def f_score(self, beta: float = 1, average: Average = ...) -> float: ...
+    def f_score(self, beta: float = 1, average: Average | None = None) -> float | Array:
+        """The harmonic mean of precision and recall, with recall `beta` times as important, or its `average`."""
         if not isinstance(beta, numbers.Real) or not 0 < float(beta) < math.inf:
             raise ValueError(f"beta must be a positive number, not {beta!r}")
         return self._rate(partial(counts.f_score, beta=float(beta)), average)
 
-    def plot(self, ax: Any = None) -> Any:
+    @lazy
+    def _shown(self) -> tuple[Cells, list[Any]]:
+        """The cells and the names of the rows that are printed and drawn. A multilabel row is one label's matrix."""
+        tallied, classes = self._tallied, self.classes
+        names = [classes[i] for i in tallied.occurring.tolist()]
+        if tallied.problem.binary:
+            return Cells.of(self._host_matrix.reshape(len(names), -1)), names
+        true, predicted, values = _cells(tallied.reweighted, len(classes))
+        values = values.astype(np.int64) if tallied.counts_rows else values
+        return Cells(tallied.occurring.searchsorted(true), tallied.occurring.searchsorted(predicted), values), names
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw on `ax`, or on a new figure; return the axes. Colour is the share of each true class."""
         from .._drawing import plots
 
-        if self._tallied.problem.multilabel:
-            return plots.confusion(ax, self._host_matrix.reshape(-1, 4), self.classes, ["TN", "FP", "FN", "TP"])
-        return plots.confusion(ax, self._host_matrix[0, 0], self.classes)
+        return plots.confusion(ax, *self._shown, OUTCOMES if self._tallied.problem.multilabel else None)
 
     def __repr__(self) -> str:
-        problem, names = self._tallied.problem, self.classes
-        title = (
-            f"Confusion of {len(names):,} {'labels' if problem.multilabel else 'classes'}: accuracy {self.accuracy:.4f}"
-        )
-        if len(names) > MOST_PRINTED_CLASSES:
-            return title
-        header = ["label", "TN", "FP", "FN", "TP"] if problem.multilabel else ["true \\ predicted", *names]
-        rows = self._host_matrix.reshape(len(names), -1).tolist()
-        return f"{title}\n{text.table([[name, *row] for name, row in zip(names, rows, strict=True)], header)}"
+        tallied = self._tallied
+        lines = [f"Confusion of {tallied.size}: accuracy {self.accuracy:.4f}"]
+        if settings := in_words(settings_of(tallied.problem, tallied.has_weights, decides=True) | {"cost": None}):
+            lines.append(text.printable("; ".join(settings)))
+        if len(tallied.occurring) <= MOST_PRINTED_CLASSES:
+            cells, names = self._shown
+            header = ["label", *OUTCOMES] if tallied.problem.multilabel else ["true \\ predicted", *names]
+            rows = cells.dense(len(names), len(header) - 1).tolist()
+            lines.append(text.table([[name, *row] for name, row in zip(names, rows, strict=True)], header))
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Confidence against accuracy in equal-width bins. Multilabel arrays have a row for each label."""
+    """Confidence against accuracy in equal-width bins. Multilabel arrays have a row for each label.
+
+    Attributes
+    ----------
+    ece : float
+        The expected calibration error: the mean gap between confidence and accuracy, by weight.
+    mce : float
+        The largest gap in any bin.
+    confidence : array
+        Each bin's mean confidence; NaN if it is empty.
+    accuracy : array
+        The share of each bin that is right; with two classes, that is positive.
+    weight : array
+        Each bin's share of the weight.
+    positive : class name or None
+        The positive one of two classes.
+    """
 
     ece: float
-    """The expected calibration error: the mean gap, by weight."""
     mce: float
-    """The largest gap in any bin."""
     confidence: Array = field(repr=False)
-    """Each bin's mean confidence; NaN if it is empty."""
     accuracy: Array = field(repr=False)
-    """The share of each bin that is right; when binary, that is positive."""
     weight: Array = field(repr=False)
-    """Each bin's share of the weight."""
+    positive: Any
     _binary: bool = field(repr=False)
 
-    def plot(self, ax: Any = None, label: str | None = None) -> Any:
-        """Draw the reliability diagram on `ax`, or on a new figure; return the axes."""
+    def plot(self, ax: "Axes | None" = None, label: str | None = None) -> "Axes":
+        """Draw the reliability diagram on `ax`, or on a new figure; return the axes. `label` names it in the legend."""
         from .._drawing import plots
 
         x, y, weight = (np.atleast_2d(to_numpy(a)) for a in (self.confidence, self.accuracy, self.weight))
@@ -203,4 +318,5 @@ class Calibration:
             return w.bins[2] / weight, w.bins[1] / weight, weight / w.total[..., None]
 
         ece, mce = map(tallied.scalar, (calibration.ece, calibration.mce))
-        return cls(ece, mce, *map(tallied.export, tallied.compute(arrays)), tallied.problem.binary)  # type: ignore[call-arg]
+        confidence, accuracy, weight = map(tallied.export, tallied.compute(arrays))
+        return cls(ece, mce, confidence, accuracy, weight, positive_of(tallied.problem), tallied.problem.binary)
