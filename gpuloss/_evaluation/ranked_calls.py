@@ -57,7 +57,10 @@ def _few_plain_rows(y: Any, scores: Any, options: Options) -> tuple[Array, Array
         or backend_for(None, origin, 0) is not HOST
     ):
         return None
-    y, scores = to_numpy(y), to_numpy(scores)
+    try:
+        y, scores = to_numpy(y), to_numpy(scores)
+    except (TypeError, ValueError):  # the full path converts such a tensor, or says why it cannot
+        return None
     plain = y.dtype.kind in "biu" and scores.dtype in (np.float32, np.float64)
     if plain and 0 <= np.bitwise_or.reduce(y) <= 1 and not math.isnan(scores.max()):
         return scores, y

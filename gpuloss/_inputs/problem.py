@@ -52,6 +52,8 @@ class Problem:
     """False if the order of the classes comes only from sorting, so that it does not say which is positive."""
     singled_out: bool = False
     """Whether hard labels of more than two classes have a positive class, which stands against the rest."""
+    header: Sequence[Any] | None = None
+    """The column names of the first batch, if it was a data frame; later batches are put in their order."""
 
     @property
     def binary(self) -> bool:
