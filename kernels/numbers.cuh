@@ -35,6 +35,13 @@ INLINE u32 lanes_below() { return (1u << threadIdx.x % 32) - 1; }
 INLINE float infinity() { return __uint_as_float(0x7f800000u); }
 INLINE float not_a_number() { return __uint_as_float(0x7fc00000u); }
 
+template <class To, class From>
+INLINE To bit_cast(From x) {
+    To y;
+    memcpy(&y, &x, sizeof y);
+    return y;
+}
+
 // A stored value in a type that has arithmetic.
 template <class T>
 INLINE T value_of(T x) {

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gpuloss as gl
-from gpuloss._backend import selection
+from gpuloss._backend import selection, sizes
 
 from .support.oracle import sample
 from .support.processes import ROOT, python
@@ -63,7 +63,7 @@ def test_threads_and_forks_get_the_same_bits():
 
 @pytest.fixture
 def probe_finds(monkeypatch):
-    monkeypatch.setattr(selection, "WORTH_A_COPY", 0)
+    monkeypatch.setattr(sizes, "CUDA", sizes.Cuda(worth_a_copy=0))
     monkeypatch.delenv("GPULOSS_DEVICE", raising=False)
     selection._warn_once.cache_clear()
     return lambda error: monkeypatch.setattr(selection, "probe", lambda index: error)
@@ -80,8 +80,8 @@ def test_without_a_device_auto_is_silent_and_cuda_says_why(probe_finds, monkeypa
 def test_a_gpu_without_cupy_warns_once_with_the_fix():
     code = """
 import sys, warnings, numpy as np, gpuloss as gl
-from gpuloss._backend import selection
-sys.modules["cupy"], selection._count_devices, selection.WORTH_A_COPY = None, lambda: 1, 0
+from gpuloss._backend import selection, sizes
+sys.modules["cupy"], selection._count_devices, sizes.CUDA = None, lambda: 1, sizes.Cuda(worth_a_copy=0)
 with warnings.catch_warnings(record=True, action="always") as caught:
     print({gl.evaluate([0], np.eye(1, 3)).device for _ in range(2)}, len(caught), caught[0].message)
 """

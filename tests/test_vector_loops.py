@@ -10,8 +10,9 @@ import pytest
 
 import gpuloss as gl
 from gpuloss import _compile
+from gpuloss._backend import cpu_formulas as formulas
 from gpuloss._backend import threads
-from gpuloss._compile import formulas, machine
+from gpuloss._compile import machine
 from gpuloss._ranking import place_loop, softmax_loop
 from gpuloss._scan import pass_loop, traverse
 
@@ -33,20 +34,21 @@ def applied(function, x):
 
 
 @pytest.mark.parametrize("dtype", [F32, F64], ids=str)
-@pytest.mark.parametrize("function", ["exp", "log", "log1p"])
+@pytest.mark.parametrize("function", ["exp", "expm1", "log", "log1p"])
 def test_functions_agree_with_numpy_over_their_whole_range(function, dtype):
     rng, info = np.random.default_rng(0), np.finfo(dtype)
     sizes = np.exp2(rng.uniform(np.log2(info.smallest_subnormal), np.log2(info.max) - 0.1, 20_000))
     near = rng.normal(size=20_000) * np.exp2(rng.uniform(-30, 10, 20_000))
     x = {
         "exp": [sizes, -sizes, near, [0, np.inf, -np.inf, np.nan]],
-        "log": [sizes, np.abs(1 + near), [0, 1, np.inf]],
-        "log1p": [sizes, near[near > -1], [0, -1]],
+        "expm1": [sizes, -sizes, near, [0, np.inf, -np.inf, np.nan]],
+        "log": [sizes, 1 + near, [0, 1, np.inf, -np.inf, np.nan]],
+        "log1p": [sizes, near, [0, -1, np.inf, -np.inf, np.nan]],
     }[function]
     x = np.concatenate(x).astype(dtype)
     with np.errstate(all="ignore"):
         expected = getattr(np, function)(x.astype(np.longdouble)).astype(dtype).astype(F64)
-        units = 4 + (np.abs(np.nan_to_num(x, posinf=0, neginf=0).clip(-800, 800)) / 4 if function == "exp" else 0)
+        units = 4 + (np.abs(np.nan_to_num(x, posinf=0, neginf=0).clip(-800, 800)) / 4 if "exp" in function else 0)
         found = applied(function, x)
         near_enough = np.abs(found - expected) <= units * (info.eps * np.abs(expected) + info.smallest_subnormal)
     assert x[~(near_enough | (found == expected) | (np.isnan(found) & np.isnan(expected)))].tolist() == []
@@ -131,7 +133,7 @@ print(value, len(builds), "numba" in sys.modules)
 
 def test_later_processes_load_the_code_and_a_bad_cache_costs_only_time(tmp_path):
     def run(folder=tmp_path):
-        return python("-c", CACHED, env={"NUMBA_CACHE_DIR": str(folder)}).split()
+        return python("-c", CACHED, env={"GPULOSS_CACHE_DIR": str(folder)}).split()
 
     assert [run(), run()] == [["0.75", "1", "False"], ["0.75", "0", "False"]]
     (stored,) = tmp_path.iterdir()

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Hashable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +20,26 @@ def is_bfloat16(dtype: Any) -> bool:
     return bool(dtype.type.__name__ == "bfloat16")
 
 
+def _on_device(index: Any) -> AbstractContextManager[None]:
+    from .streams import on_device  # which imports CuPy
+
+    return on_device(index)
+
+
+def plain_tensor(x: Any) -> Any:
+    """A PyTorch tensor that holds its own values. Those of a wrapper are not at its address."""
+    kind = type(x).__name__
+    if kind == "AsyncCollectiveTensor":
+        return plain_tensor(x.wait())
+    if kind == "DTensor":
+        raise ValueError("it is a DTensor; pass x.full_tensor() for all its values, or x.to_local() for this rank's")
+    torch = sys.modules["torch"]
+    wraps = type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    if wraps or x.is_meta:
+        raise ValueError(f"this {kind} holds no values of its own; pass a plain tensor")
+    return x
+
+
 class Origin(NamedTuple):
     """The library and device of a caller's array, to which results return."""
 
@@ -32,7 +53,7 @@ class Origin(NamedTuple):
             return to_numpy(array)
         module = sys.modules[self.library]
         if self.library == "cupy":
-            with module.cuda.Device(self.cuda):
+            with _on_device(self.cuda):
                 return module.asarray(array)
         on_device = self.cuda is not None and locate(array).cuda == self.cuda
         if self.library == "jax":
@@ -67,11 +88,12 @@ def to_numpy(x: Any) -> Array:
     """View host data as a NumPy array, or copy device data to one."""
     if type(x) is np.ndarray:
         return x
-    library = locate(x).library
+    library, index, _ = locate(x)
     if library == "cupy":
-        return x.get(order="A")
+        with _on_device(index):
+            return x.get(order="A")
     if library == "torch":
-        torch = sys.modules["torch"]
+        torch, x = sys.modules["torch"], plain_tensor(x)
         if x.dtype == torch.bfloat16:
             return x.detach().view(torch.int16).numpy(force=True).view(bfloat16())
         return x.numpy(force=True)

@@ -1,17 +1,18 @@
 """What the layers above may ask of a device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
-from . import sorting, threads
+from . import sizes, sorting, threads
 from .arrays import HOST_ORIGIN, Array, Origin, to_numpy
 from .sources import THREADS, Arguments
 
 Macros = tuple[tuple[str, object], ...]
+_NO_SCOPE = nullcontext()
 
 
 class Kernel(ABC):
@@ -46,12 +47,20 @@ class Backend(ABC):
     has_bfloat16_products = False
     processors = 1
 
-    def scope(self, origin: Origin, home: Any = None) -> AbstractContextManager[object]:
-        """Make this device, and the stream that owns the caller's scores, current.
+    @property
+    def sizes(self) -> Any:
+        """This device's table in `sizes`."""
+        return sizes.CPU
 
-        With `home`, from `stream`, the work goes there, in order with the caller's stream.
+    def scope(
+        self, origin: Origin, home: Any = None, inputs: Iterable[object] = (), waits: bool = True
+    ) -> AbstractContextManager[object]:
+        """Make this device current, with the stream of the caller's scores and gpuloss's own memory.
+
+        With `home`, from `stream`, the work goes there. Either way it keeps its order with the streams of the scores
+        and of the other `inputs`. Only if the block `waits` for the device anyway is memory given back after it.
         """
-        return nullcontext()
+        return _NO_SCOPE
 
     def stream(self) -> Any:
         return None
@@ -76,6 +85,10 @@ class Backend(ABC):
         """Bring a NumPy array to the device."""
         return self.xp.asarray(array, device=self.device)
 
+    def constant(self, array: Array) -> Array:
+        """A small host table as a native array that is never written to. Equal tables go over only once."""
+        return array
+
     def get(self, array: Array) -> Array:
         """Bring an array to the host, waiting for it."""
         return to_numpy(array)
@@ -96,12 +109,20 @@ class Backend(ABC):
         return False
 
     def uses_loops(self, elements: int) -> bool:
-        """Whether ranking or resampling this many values runs on the Numba loops."""
+        """Whether ranking or resampling this many values runs as a compiled loop."""
         return False
 
-    def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> list[float]:
-        """The sum of each array in ``formula(xp, *operands)``: flat float64 arrays of one length, then floats."""
-        return [float(self.xp.sum(term)) for term in formula(self.xp, *operands)]
+    def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> Array:
+        """The sum of each array in ``formula(xp, *operands)``, as one native array.
+
+        The operands are flat float64 arrays of one length, then floats. The formula's code is cached by its identity.
+        """
+        return np.array([float(self.xp.sum(term)) for term in formula(self.xp, *operands)])
+
+    def of_tables(self, formula: Callable[..., Sequence[Array]], tables: Sequence[Array], header: Array) -> Array:
+        """On the host and flat: `header`, then each result of ``formula(xp, *tables)``, which sums their last axes."""
+        columns = [[table[i, ...] for i in range(table.shape[0])] for table in tables]
+        return np.concatenate([self.get(x) for x in (header, *formula(self.xp, *columns))], axis=None)
 
     def mapped(self, formula: Callable[..., Sequence[Array]], *arrays: Array) -> Array:
         """The one array in ``formula(native, *arrays)``, for flat native float64 arrays of one length."""
@@ -143,11 +164,6 @@ class Backend(ABC):
     def sort_segments(self, slots: Array, keys: Array, payload: Array | None, size: int) -> tuple[Array, Array, Array]:
         """Sort three native arrays by slot, below `size`, and then by key."""
         return sorting.sort_segments(slots, keys, payload, size)
-
-    def stage(self, pieces: Iterable[Sequence[Array | None]]) -> Iterator[list[Array | None]]:
-        """Bring groups of host arrays to the device; each is valid until the next."""
-        for arrays in pieces:
-            yield [None if array is None else self.put(array) for array in arrays]
 
     def room(self, wanted: int) -> int:
         """The bytes for one scratch buffer: `wanted`, or fewer on a device that is nearly full."""

@@ -1,21 +1,22 @@
 """CuPy on one CUDA device. Importing this module imports CuPy."""
 
-import sys
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from functools import cache
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
 from typing import Any
 
 import cupy
 import numpy as np
 from array_api_compat import cupy as namespace
 
-from . import sources
-from .arrays import Array, Origin, bfloat16, glance_at_tensor, is_bfloat16, is_float, locate, to_numpy
+from . import cuda_formulas, sizes, sources
+from .arrays import Array, Origin, bfloat16, glance_at_tensor, is_bfloat16, is_float, locate, plain_tensor, to_numpy
 from .base import Backend, Kernel, Macros
-from .staging import stage
-from .streams import Scope
+from .cuda_memory import Memory
+from .selection import BrokenCupyError
+from .staging import PinnedRing
+from .streams import on_device, on_stream
 
 _BLOCK = (sources.THREADS,)
 # CuPy compiles its own kernels to flush subnormal float32 values to zero.
@@ -25,8 +26,8 @@ _WIDEN = cupy.ElementwiseKernel(
 
 
 class _CompiledKernel(Kernel):
-    def __init__(self, backend: "Cuda", module: Any, file: str, entry: str) -> None:
-        self.arguments = sources.Arguments(file, backend.address)
+    def __init__(self, backend: "Cuda", module: Any, file: str, entry: str, printed: str) -> None:
+        self.arguments = sources.Arguments(file, backend.address, printed)
         self._function = module.get_function(entry)
         self._dtype = np.dtype([("words", np.int64, self.arguments.struct.size // 8)])
         occupancy = cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor
@@ -50,7 +51,6 @@ class Cuda(Backend):
     def __init__(self, index: int) -> None:
         if tuple(map(int, cupy.__version__.split(".")[:2])) < (14, 2):
             raise ImportError(f"CuPy {cupy.__version__} is older than 14.2")
-        cupy.cuda.nvrtc.getVersion()  # raises if NVRTC is missing
         device = cupy.cuda.Device(index)
         self.name = f"cuda:{index}"
         self.description = cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
@@ -58,13 +58,36 @@ class Cuda(Backend):
         self.origin = Origin("cupy", index)
         self.processors = device.attributes["MultiProcessorCount"]
         self._architecture = int(device.compute_capability)
+        if self._architecture < min(cupy.cuda.nvrtc.getSupportedArchs()):  # which raises if NVRTC is missing
+            raise BrokenCupyError(
+                f"this CuPy's compiler no longer supports the {self.description} (sm_{self._architecture}); for sm_50 "
+                'and later, uninstall CuPy and pip install "cupy-cuda12x[ctk]"'
+            )
         self.has_bfloat16_products = self._architecture >= 80
         self._module = cache(self._load)
         self._kernel = cache(self._find)
         self._held: deque[tuple[Any, Sequence[object]]] = deque()
+        self._memory, self._ring = Memory(index), PinnedRing()
+        self._constant = lru_cache(64)(self._upload_constant)
 
-    def scope(self, origin: Origin, home: Any = None) -> AbstractContextManager[object]:
-        return Scope(self.index, origin, home)
+    @property
+    def sizes(self) -> Any:
+        return sizes.CUDA
+
+    @contextmanager
+    def scope(
+        self, origin: Origin, home: Any = None, inputs: Iterable[object] = (), waits: bool = True
+    ) -> Iterator[None]:
+        origins = [origin, *[own for own in map(locate, inputs) if own.cuda == self.index]]
+        with on_device(self.index):
+            try:
+                with on_stream(self.index, origins, home), cupy.cuda.using_allocator(self._memory.allocate):
+                    yield
+            finally:
+                while self._held and self._held[0][0].done:
+                    self._held.popleft()
+                if waits:
+                    self._memory.trim()
 
     def stream(self) -> Any:
         return cupy.cuda.get_current_stream(self.index)
@@ -83,18 +106,17 @@ class Cuda(Backend):
             host = to_numpy(x)
             if host.dtype.kind not in "biu" and not is_float(host.dtype):
                 return host
-            return self.put(host.astype(host.dtype.newbyteorder("=")))  # a copy: CuPy would read pinned memory later
+            return self.put(host.astype(host.dtype.newbyteorder("="), copy=False))
         if library == "cupy":
             return x
-        if library == owner.library == "torch" and not x.is_neg():
+        x = plain_tensor(x) if library == "torch" else x
+        if library == owner.library == "torch" and x.numel() and not x.is_neg():
             # The work runs on the tensor's own stream, so DLPack has nothing to order.
             dtype = _torch_dtype(x.dtype)
             shape, strides = x.shape, [step * dtype.itemsize for step in x.stride()]
             size = dtype.itemsize + sum([(n - 1) * step for n, step in zip(shape, strides, strict=True)])
-            if pointer := x.data_ptr():
-                memory = cupy.cuda.UnownedMemory(pointer, max(size, 0), x, index)
-                return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0), strides)
-            return cupy.empty(shape, dtype)
+            memory = cupy.cuda.UnownedMemory(x.data_ptr(), size, x, index)
+            return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0), strides)
         return cupy.from_dlpack(x.detach().resolve_neg() if library == "torch" else x)
 
     def glance(self, x: Any) -> tuple[Hashable, int] | None:
@@ -105,34 +127,40 @@ class Cuda(Backend):
         return glance_at_tensor(x, self.index)
 
     def put(self, array: Array) -> Array:
-        return cupy.asarray(array)
+        return array if isinstance(array, cupy.ndarray) else self._ring.upload(array)
+
+    def constant(self, array: Array) -> Array:
+        return self._constant(array.dtype, array.shape, array.tobytes())
+
+    def _upload_constant(self, dtype: Any, shape: tuple[int, ...], data: bytes) -> Array:
+        """Any stream may read it, so it is complete on return, and in memory whose release waits for them all."""
+        self.room(len(data))
+        with cupy.cuda.using_allocator(lambda size: cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)):
+            table = self.put(np.frombuffer(data, dtype).reshape(shape))
+        self.wait()
+        return table
 
     def get(self, array: Array) -> Array:
-        return array.get()
+        with on_device(self.index):
+            return array.get()
 
     def lower(self, array: Array) -> Array:
         return array
 
     def zeros(self, shape: int | tuple[int, ...], dtype: str = "float64") -> Array:
-        try:
-            return cupy.zeros(shape, dtype)
-        except cupy.cuda.memory.OutOfMemoryError:
-            self._reclaim()
-            return cupy.zeros(shape, dtype)
-
-    def _reclaim(self) -> None:
-        """Have PyTorch return the memory that it caches but does not use."""
-        if torch := sys.modules.get("torch"):
-            torch.cuda.empty_cache()
+        return cupy.zeros(shape, dtype)
 
     def room(self, wanted: int) -> int:
-        def free() -> int:
-            return int(cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
+        return self._memory.room(wanted)
 
-        if cupy.get_default_memory_pool().free_bytes() >= 2 * wanted or free() >= 4 * wanted:
-            return wanted
-        self._reclaim()
-        return max(1 << 18, min(wanted, free() // 4))
+    def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> Array:
+        return cuda_formulas.run(self, formula, operands, summed=True)
+
+    def mapped(self, formula: Callable[..., Sequence[Array]], *arrays: Array) -> Array:
+        return cuda_formulas.run(self, formula, arrays, summed=False)
+
+    def of_tables(self, formula: Callable[..., Sequence[Array]], tables: Sequence[Array], header: Array) -> Array:
+        return self.get(cuda_formulas.run(self, formula, tables, summed=False, prefix=header))  # one wait for both
 
     def float64(self, array: Array) -> Array:
         if is_bfloat16(array.dtype):
@@ -166,18 +194,8 @@ class Cuda(Backend):
             order = order[cupy.argsort(slots.astype(np.int32)[order])]  # stable, and unlike lexsort a radix sort
         return slots[order].astype(np.int64), keys[order], None if payload is None else payload[order]
 
-    def stage(self, pieces: Iterable[Sequence[Array | None]]) -> Iterator[list[Array | None]]:
-        return stage(pieces)
-
     def hold(self, inputs: Sequence[object]) -> None:
-        while self._held and self._held[0][0].done:
-            self._held.popleft()
-        # PyTorch and CuPy free in the order of their own streams, which is enough for their own arrays.
-        if {origin.library for origin in map(locate, inputs) if origin.cuda is not None} not in (
-            {"torch"},
-            {"cupy"},
-            set(),
-        ):
+        if any(origin.library == "jax" for origin in map(locate, inputs)):  # the others free in their streams' order
             self._held.append((self.stream().record(), inputs))
 
     def matmul(self, a: Array, b: Array, out: Array) -> None:
@@ -203,7 +221,9 @@ class Cuda(Backend):
         return array.data.ptr  # type: ignore[no-any-return]
 
     def _find(self, file: str, entry: str, macros: Macros) -> Kernel:
-        return _CompiledKernel(self, self._module(file, macros), file, entry)
+        return _CompiledKernel(
+            self, self._module(file, macros), file, entry, str(dict(macros).get("PRINTED_ARGUMENTS"))
+        )
 
     def _load(self, file: str, macros: Macros) -> Any:
         binary = sources.cached_binary(sources.assemble(file, macros), self._architecture)

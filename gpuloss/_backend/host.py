@@ -1,23 +1,14 @@
 """NumPy on the CPU."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from . import threads
+from . import cpu_formulas, sizes, threads
 from .arrays import Array, glance_at_tensor
 from .base import Backend
-
-# Loading LLVM costs about 60 ms and Numba half a second, which a small job never earns back.
-# A stream repeats its job, so it starts earlier. The choice rests on sizes alone, so that results repeat.
-COMPILED_FROM = 1 << 14
-STREAMING_COMPILED_FROM = 1 << 9
-ONE_OFF_COMPILED_FROM = 1 << 22
-LOOPS_FROM = 1 << 20
-ONE_OFF_LOOPS_FROM = 1 << 25
 
 
 def _any(a: Array, **options: Any) -> Array:
@@ -37,13 +28,6 @@ _QUICKER = {name: getattr(np.ndarray, name) for name in _METHODS} | {
     "any": _any,
 }
 NAMESPACE = SimpleNamespace(**vars(np) | _QUICKER)
-
-
-@cache
-def _formulas() -> Any:
-    from .._compile import formulas
-
-    return formulas
 
 
 class Host(Backend):
@@ -68,22 +52,22 @@ class Host(Backend):
         return np.zeros(shape, dtype)
 
     def compiles(self, scores: int, streaming: bool = False) -> bool:
-        return scores >= (
-            ONE_OFF_COMPILED_FROM if self.one_off else STREAMING_COMPILED_FROM if streaming else COMPILED_FROM
-        )
+        if self.one_off:
+            return scores >= sizes.CPU.one_off_compiled_from
+        return scores >= (sizes.CPU.streaming_compiled_from if streaming else sizes.CPU.compiled_from)
 
     def uses_loops(self, elements: int) -> bool:
-        return elements >= (ONE_OFF_LOOPS_FROM if self.one_off else LOOPS_FROM)
+        return elements >= (sizes.CPU.one_off_loops_from if self.one_off else sizes.CPU.loops_from)
 
-    def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> list[float]:
+    def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> Array:
         if not self.compiles(operands[0].size):
             return super().sums(formula, *operands)
-        return _formulas().run(formula, operands).tolist()  # type: ignore[no-any-return]
+        return cpu_formulas.run(formula, operands)
 
     def mapped(self, formula: Callable[..., Sequence[Array]], *arrays: Array) -> Array:
         if not self.compiles(arrays[0].size):
             return super().mapped(formula, *arrays)
-        out, run = np.empty(arrays[0].size), _formulas().run
+        out, run = np.empty(arrays[0].size), cpu_formulas.run
         threads.in_blocks(lambda own: run(formula, [a[own] for a in arrays], out[own]), out.size)
         return out
 

@@ -6,15 +6,10 @@ import re
 import warnings
 from functools import cache
 
+from . import sizes
 from .arrays import Origin
 from .base import Backend
 from .host import HOST
-
-# Below this much work, host scores stay on the CPU. The unit is one float32 score scanned.
-# Both sizes are estimates; ``python -m benchmarks --device cuda worth_a_copy`` measures the first.
-WORTH_A_COPY = 1 << 26
-WORTH_STARTING = 1 << 34
-"""The same for a process that would load CuPy and start the device for this one job."""
 
 INSTALL_HINT = 'install one CuPy build to match the driver: pip install "cupy-cuda13x[ctk]" or "cupy-cuda12x[ctk]"'
 
@@ -58,7 +53,11 @@ def probe(index: int) -> Backend | RuntimeError:
         return BrokenCupyError(
             f"CuPy failed to start ({error}); point CUPY_CACHE_DIR at a writable folder, or {INSTALL_HINT}"
         )
+    except BrokenCupyError as error:
+        return error
     except (ImportError, RuntimeError) as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "array_api_compat":
+            return BrokenCupyError("the package array-api-compat is missing; pip install array-api-compat")
         return BrokenCupyError(f"CuPy failed to start ({str(error).strip()}); {INSTALL_HINT}")
 
 
@@ -74,9 +73,8 @@ def _warn_once(reason: str) -> None:
 def select(device: object, origin: Origin, work: float, quiet: bool = False) -> Backend:
     """The backend for scores from `origin`, given the ``device`` option and the job's size."""
     name = str(device or os.environ.get("GPULOSS_DEVICE") or "auto")
-    if name == "cpu" or (
-        name == "auto" and origin.cuda is None and work < (WORTH_STARTING if HOST.one_off else WORTH_A_COPY)
-    ):
+    least = sizes.CUDA.worth_starting if HOST.one_off else sizes.CUDA.worth_a_copy
+    if name == "cpu" or (name == "auto" and origin.cuda is None and work < least):
         return HOST
     index = origin.cuda or 0
     if name not in ("auto", "cuda"):

@@ -1,6 +1,5 @@
 """Assemble the CUDA sources, compile them, and pack their arguments."""
 
-import os
 import re
 import struct
 from collections.abc import Callable
@@ -8,8 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .arrays import Array, is_bfloat16
-from .stored import compiled_once
+from .._compile import c_type as c_type
+from .._compile.cache import compiled_once
+from .arrays import Array
 
 THREADS = 256
 """Threads in a block, for every kernel."""
@@ -51,10 +51,10 @@ def _fields(source: str, name: str) -> list[tuple[str, str]]:
 
 
 class Arguments:
-    """Packs a file's ``struct Args`` by field name, as the source declares it."""
+    """Packs a file's ``struct Args`` by field name, as the source and the `printed` declarations give them."""
 
-    def __init__(self, file: str, address: Callable[[Array], int]) -> None:
-        fields = _fields(_joined(file), "Args")
+    def __init__(self, file: str, address: Callable[[Array], int], printed: str = "") -> None:
+        fields = _fields(_joined(file).replace("PRINTED_ARGUMENTS", printed), "Args")
         self.index = {name: i for i, (name, _) in enumerate(fields)}
         self.struct = struct.Struct("=" + "".join(code for _, code in fields))
         self._address = address
@@ -66,12 +66,6 @@ class Arguments:
             if value is not None:
                 values[self.index[name]] = self._address(value) if getattr(value, "ndim", 0) else value
         return values
-
-
-@cache
-def c_type(dtype: Any) -> str:
-    """A dtype's name in kernels/numbers.cuh."""
-    return "bf16" if is_bfloat16(dtype) else f"{dtype.kind.replace('b', 'u')}{dtype.itemsize * 8}"
 
 
 def compile_source(source: str, architecture: int, *options: str) -> tuple[bytes, str]:
@@ -96,9 +90,8 @@ def compile_source(source: str, architecture: int, *options: str) -> tuple[bytes
 
 
 def cached_binary(source: str, architecture: int) -> bytes:
-    """Compile once per machine, keeping the binary in CuPy's cache folder."""
+    """Compile once per machine."""
     from cupy.cuda import nvrtc
 
-    folder = os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")
     identity = f"{nvrtc.getVersion()} {architecture} {source}"
-    return compiled_once(folder, identity, lambda: compile_source(source, architecture)[0])
+    return compiled_once(identity, lambda: compile_source(source, architecture)[0])

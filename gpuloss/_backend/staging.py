@@ -1,68 +1,66 @@
-"""Send host arrays to the GPU through pinned buffers, overlapping copies and kernels."""
+"""Send host arrays to the GPU without waiting for it. Importing this module imports CuPy."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import cycle
+import threading
+from collections import deque
 from typing import Any
 
 import cupy
 import numpy as np
 
-from . import threads
+from . import sizes, threads
 from .arrays import Array
 
 _ALIGNMENT = 256
 _BYTES_PER_THREAD = 1 << 20
 
 
-def _copy(pair: tuple[Array, Array]) -> None:
-    np.copyto(*pair)
-
-
-class _Buffer:
-    """Pinned memory and its twin on the device."""
+class PinnedRing:
+    """One block of pinned memory, filled round and round. Filling the next part overlaps the copy of the last."""
 
     def __init__(self) -> None:
-        self.size = 0
-        self.sent = cupy.cuda.Event(disable_timing=True)
-        self.used = cupy.cuda.Event(disable_timing=True)
+        self._size = sizes.CUDA.pinned_bytes
+        self._memory: Any = None
+        self._lock = threading.Lock()
+        self._head = 0  # counts on past the end
+        self._in_flight: deque[tuple[int, Any]] = deque()
 
-    def send(self, arrays: Sequence[Array | None], copier: Any) -> list[Array | None]:
-        sizes = [0 if a is None else -(-a.nbytes // _ALIGNMENT) * _ALIGNMENT for a in arrays]
-        self.sent.synchronize()  # the last copy out of the pinned memory
-        if sum(sizes) > self.size:
-            self.size = sum(sizes)
-            self.pinned = cupy.cuda.alloc_pinned_memory(self.size)
-            self.device = cupy.cuda.alloc(self.size)
-            self.used.record()  # the pool may hand out memory that queued work still reads
-        staged: list[Array | None] = []
-        copies = []
-        offset = 0
-        for array, size in zip(arrays, sizes, strict=True):
-            if array is None:
-                staged.append(None)
-                continue
-            order = np.argsort([-abs(step) for step in array.strides], kind="stable")  # keep the layout
-            source = array.transpose(order)
-            target = np.frombuffer(self.pinned, array.dtype, array.size, offset).reshape(source.shape)
-            staged.append(cupy.ndarray(source.shape, array.dtype, self.device + offset).transpose(*np.argsort(order)))
-            source, target = np.atleast_1d(source.squeeze(), target.squeeze())
-            spans = threads.spans(len(source), max(1, _BYTES_PER_THREAD * len(source) // size))
-            copies += [(target[span], source[span]) for span in spans]
-            offset += size
-        list(threads.imap(_copy, copies, parallel=offset > _BYTES_PER_THREAD))
-        copier.wait_event(self.used)
-        self.device.copy_from_host_async(self.pinned.ptr, offset, copier)
-        self.sent.record(copier)
-        cupy.cuda.get_current_stream().wait_event(self.sent)
-        return staged
+    def upload(self, array: Array) -> Array:
+        """A copy on the current stream, with its axes in the same order in memory. The array is free on return."""
+        order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+        source = array.transpose(order)
+        target = cupy.empty(source.shape, array.dtype)
+        if array.size:
+            with self._lock:
+                self._send(np.atleast_1d(source.squeeze()), target.data)
+        return target.transpose([order.index(axis) for axis in range(array.ndim)])
 
+    def _send(self, source: Array, target: Any) -> None:
+        if source.nbytes > self._size // 4:
+            half = len(source) // 2
+            self._send(np.atleast_1d(source[:half].squeeze()), target)
+            self._send(np.atleast_1d(source[half:].squeeze()), target + source[:half].nbytes)
+            return
+        start = self._claim(source.nbytes)
+        offset = start % self._size
+        pinned = np.frombuffer(self._memory, source.dtype, source.size, offset).reshape(source.shape)
+        spans = threads.spans(len(source), max(1, _BYTES_PER_THREAD * len(source) // source.nbytes))
+        list(threads.imap(lambda span: np.copyto(pinned[span], source[span]), spans))
+        stream = cupy.cuda.get_current_stream()
+        target.copy_from_host_async(self._memory.ptr + offset, source.nbytes, stream)
+        self._in_flight.append((start, stream.record(cupy.cuda.Event(disable_timing=True))))
 
-def stage(pieces: Iterable[Sequence[Array | None]]) -> Iterator[list[Array | None]]:
-    """Yield each group of arrays on the device, while the one before is still in use."""
-    copier, buffers = cupy.cuda.Stream(non_blocking=True), [_Buffer(), _Buffer()]  # alive until the wait below
-    try:
-        for arrays, buffer in zip(pieces, cycle(buffers)):
-            yield buffer.send(arrays, copier)
-            buffer.used.record()
-    finally:
-        copier.synchronize()  # the pinned memory returns to its pool
+    def _claim(self, size: int) -> int:
+        """The place of some free bytes. It waits only if the device is a whole ring behind."""
+        if self._memory is None:
+            self._memory = cupy.cuda.alloc_pinned_memory(self._size)
+        if self._head % self._size + size > self._size:
+            self._head += -self._head % self._size
+        start, self._head = self._head, self._head + size + -size % _ALIGNMENT
+        while self._in_flight:
+            oldest, copied = self._in_flight[0]
+            if not copied.done:
+                if oldest >= self._head - self._size:
+                    break
+                copied.synchronize()
+            self._in_flight.popleft()
+        return start

@@ -1,10 +1,13 @@
 """Run on the right CUDA device and stream. Importing this module imports CuPy."""
 
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import cupy
+from cupy.cuda import driver, runtime
 
 from .arrays import Origin
 
@@ -24,33 +27,43 @@ def _wrapped(index: int, pointer: int) -> Any:
     return cupy.cuda.Stream.from_external(_Handle(pointer)) if pointer else cupy.cuda.Stream.null
 
 
-class Scope:
-    """See `Backend.scope`."""
+@contextmanager
+def on_device(index: int) -> Iterator[None]:
+    """Make a card current. Choosing one creates its context, so a card that the thread never used is not restored."""
+    context, previous = driver.ctxGetCurrent(), runtime.getDevice()
+    if not context or previous != index:
+        runtime.setDevice(index)
+    try:
+        yield
+    finally:
+        if previous != index and context:
+            runtime.setDevice(previous)
+        elif previous != index:
+            driver.ctxSetCurrent(0)
 
-    __slots__ = ("_caller", "_entered", "_home", "_index", "_origin", "_previous")
 
-    def __init__(self, index: int, origin: Origin, home: Any) -> None:
-        self._index, self._origin, self._home = index, origin, home
+def _stream_of(origin: Origin, index: int) -> Any:
+    """Where an array's library queues its work on this card. JAX orders its arrays itself, as they are taken."""
+    if origin.library == "torch" and origin.cuda == index:
+        return _wrapped(index, sys.modules["torch"].cuda.current_stream(index).cuda_stream)
+    return cupy.cuda.get_current_stream(index)
 
-    def __enter__(self) -> None:
-        self._previous = cupy.cuda.runtime.getDevice()
-        cupy.cuda.runtime.setDevice(self._index)  # a new thread has no context before this
-        self._caller = current = cupy.cuda.get_current_stream(self._index)
-        if self._origin.library == "torch" and self._origin.cuda == self._index:
-            # PyTorch reuses freed memory in stream order, so only its own stream is safe.
-            self._caller = _wrapped(self._index, sys.modules["torch"].cuda.current_stream(self._index).cuda_stream)
-        if self._home is None:
-            self._home = self._caller
-        elif self._home.ptr != self._caller.ptr:
-            self._home.wait_event(self._caller.record())
-        self._entered = self._home.ptr != current.ptr
-        if self._entered:
-            self._home.__enter__()
 
-    def __exit__(self, *error: object) -> None:
-        if self._entered:
-            self._home.__exit__(*error)
-        if self._home.ptr != self._caller.ptr:
-            self._caller.wait_event(self._home.record())
-        if self._previous != self._index:
-            cupy.cuda.runtime.setDevice(self._previous)
+@contextmanager
+def on_stream(index: int, origins: Iterable[Origin], home: Any) -> Iterator[None]:
+    """Queue on `home`, or else on the first array's stream, between the earlier and later work of every array's own.
+
+    A library reuses freed memory in the order of its own stream, so that one must wait for ours too.
+    """
+    streams = [_stream_of(origin, index) for origin in origins]
+    home, current = streams[0] if home is None else home, cupy.cuda.get_current_stream(index)
+    others = {stream.ptr: stream for stream in streams if stream.ptr != home.ptr}.values()
+    for stream in others:
+        home.wait_event(stream.record())
+    home.use()  # in CuPy 14.2, leaving a ``with`` block forgets a stream that the caller set this way
+    try:
+        yield
+    finally:
+        current.use()
+        for stream in others:
+            stream.wait_event(home.record())

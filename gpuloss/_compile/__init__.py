@@ -1,12 +1,14 @@
-"""Array code on SIMD registers: run it once on symbols, and LLVM compiles what it did into a CPU loop.
+"""Array code as machine code. A formula runs once on traced values, and a printer writes down what it did.
 
-Numba cannot take the array-API definitions, and its vectoriser leaves short rows scalar.
-Importing this package loads LLVM, through Numba's llvmlite, but not Numba.
+`Function` prints LLVM's language for the CPU's vector loops, and `Source` prints CUDA C++. Neither compiler is loaded
+until something is compiled.
 """
 
 from . import namespace as xp
-from .function import Function, Variable
+from .llvm import Function, Variable
 from .machine import Routine, register_bytes
+from .recording import Recording
+from .source import Source, c_type
 from .values import Value
 
-__all__ = ["Function", "Routine", "Value", "Variable", "register_bytes", "xp"]
+__all__ = ["Function", "Recording", "Routine", "Source", "Value", "Variable", "c_type", "register_bytes", "xp"]

@@ -7,9 +7,7 @@ import threading
 from functools import cache
 from typing import Any
 
-import llvmlite.binding as llvm
-
-from .._backend.stored import compiled_once
+from .cache import compiled_once
 
 _lock = threading.Lock()
 _loaded: dict[tuple[object, str], tuple[Any, Any]] = {}
@@ -19,10 +17,16 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
+def _llvm() -> Any:
+    import llvmlite.binding  # which takes 60 ms
+
+    return llvmlite.binding
+
+
 @cache
 def processor() -> tuple[str, str]:
     """LLVM's name for this CPU, and its features."""
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    return _llvm().get_host_cpu_name(), _llvm().get_host_cpu_features().flatten()
 
 
 def register_bytes() -> int:
@@ -31,19 +35,21 @@ def register_bytes() -> int:
 
 
 def converts_halves() -> bool:
-    return "+f16c" in processor()[1] or llvm.get_process_triple().startswith(("aarch64", "arm64"))
+    return "+f16c" in processor()[1] or _llvm().get_process_triple().startswith(("aarch64", "arm64"))
 
 
 def _target() -> Any:
+    llvm = _llvm()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     name, features = processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    position = "static" if target.name.startswith("x86") else "default"  # what MCJIT needs, as Numba sets it
+    position = "static" if target.name.startswith("x86") else "default"  # what MCJIT needs
     return target.create_target_machine(name, features, opt=2, reloc=position, codemodel="jitdefault", jit=True)
 
 
 def _parsed(text: str, target: Any) -> Any:
+    llvm = _llvm()
     module = llvm.parse_assembly(text, llvm.create_context())
     module.triple, module.data_layout = llvm.get_process_triple(), str(target.target_data)
     module.verify()
@@ -51,6 +57,7 @@ def _parsed(text: str, target: Any) -> Any:
 
 
 def _object_code(text: str) -> bytes:
+    llvm = _llvm()
     target = _target()
     module = _parsed(text, target)
     options = llvm.create_pipeline_tuning_options(speed_level=1)
@@ -61,11 +68,11 @@ def _object_code(text: str) -> bytes:
 
 
 def _load(text: str) -> Any:
+    llvm = _llvm()
     with _lock:
         if (key := (processor(), text)) not in _loaded:
-            folder = os.environ.get("NUMBA_CACHE_DIR") or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/gpuloss"
             identity = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {key}"
-            code, target = compiled_once(folder, identity, lambda: _object_code(text)), _target()
+            code, target = compiled_once(identity, lambda: _object_code(text)), _target()
             engine = llvm.create_mcjit_compiler(_parsed("", target), target)
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
@@ -76,10 +83,12 @@ def _load(text: str) -> Any:
 class Routine:
     """A compiled function. `codes` has the ``struct`` code of each named argument, in order."""
 
-    def __init__(self, text: str, codes: dict[str, str], numbers: bytes, scratch: int) -> None:
+    def __init__(self, text: str, codes: dict[str, str], numbers: dict[str, float], scratch: int) -> None:
         self._function, self._numbers, self._scratch = _load(text), numbers, ctypes.c_char * (scratch + 64)
         self._names, self._pack = list(codes), struct.Struct("=" + "".join(codes.values())).pack
 
     def __call__(self, arguments: dict[str, Any]) -> int:
-        arguments["scratch"] = ctypes.addressof(scratch := self._scratch())  # noqa: F841
-        return self._function(self._pack(*map(arguments.__getitem__, self._names)) + self._numbers)  # type: ignore[no-any-return]
+        scratch = self._scratch()
+        given = self._numbers | arguments
+        given["scratch"] = ctypes.addressof(scratch)
+        return self._function(self._pack(*map(given.__getitem__, self._names)))  # type: ignore[no-any-return]

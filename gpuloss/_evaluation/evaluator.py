@@ -91,7 +91,7 @@ class Evaluator:
         if state and clusters is None:
             seen = glance(state.backend, (y, scores, weights, by))
             if seen and (replay := self._replays.get(seen[0])):
-                with state.backend.scope(origin := locate(scores), self._home):
+                with state.backend.scope(origin := locate(scores), self._home, waits=False):
                     if state.sweep.repeat(replay, seen[1]):
                         state.origin = origin
                         return

@@ -96,7 +96,8 @@ def _staged(batch: Batch, most_rows: int) -> Iterator[Piece]:
     room = batch.backend.room(min(TUNING.staged_bytes, row_bytes * batch.labels.size))
     parts = list(pieces(batch, max(1, min(most_rows, room // row_bytes))))
     shown = progress.shown(parts, batch.labels.size, "rows", lambda part: part.labels.size)
-    for staged, part in zip(batch.backend.stage(part.arrays for part in shown), parts, strict=True):
+    for part in shown:
+        staged = [None if array is None else batch.backend.put(array) for array in part.arrays]
         batch.release(part)
         yield part.holding(staged)
 

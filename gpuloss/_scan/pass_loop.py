@@ -1,8 +1,6 @@
 """A whole pass as one vector loop: the scan, then the definitions of the checks, terms and tally, run on registers."""
 
 import operator
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -73,12 +71,6 @@ class _Writer:
         self.summed: list[tuple[int, Variable]] = []
         self._buffers: dict[object, Value] = {}
 
-    @contextmanager
-    def _definitions(self) -> Iterator[None]:
-        self.f.passes_numbers = True
-        yield
-        self.f.passes_numbers = False
-
     def _read(self, name: str, at: Value, left: Value, dtype: Any = None, columns: int = 1) -> Any:
         f, dtype = self.f, self.dtypes[name] if dtype is None else dtype
         address = f.argument(name) + at * (columns * dtype.itemsize)
@@ -100,7 +92,7 @@ class _Writer:
         rules: Any = SimpleNamespace(problem=problem, threshold=threshold, cheapest_rule=cheapest_rule, **tables)
         rules.by_label = variant.by_label
         bits = variant.job.levels and self._read("scores", at, left, np.dtype(np.uint16)).astype(np.int32)
-        with self._definitions():
+        with self.f.passing_numbers():
             rows = _Registers(xp, rules, given["labels"], variant.ignore)
             rows.take(given.get("weights"), given.get("groups"), layout.n_groups, given.get("lanes"))
             if variant.form == Form.HARD:
@@ -144,7 +136,7 @@ class _Writer:
                 rows, present = self._rows(at, left, summary), f.first(left, lanes)
                 for seen, mask in zip((bad, *signs), (rows.bad, *rows.signs), strict=True):
                     seen.value |= present & mask
-                with self._definitions():
+                with self.f.passing_numbers():
                     parts = list(entries(xp, variant.layout, rows, joint=variant.joint))
                     emitted = [rows.emitted(terms.term(xp, name, rows)) for name, _ in variant.emits]
                 for (name, dtype), x in zip(variant.emits, emitted, strict=True):
@@ -161,7 +153,7 @@ class _Writer:
         return Compiled(f.compiled(), self.lists)
 
     def _passed(self, number: int, dtype: Any = np.int64) -> Value:
-        with self._definitions():
+        with self.f.passing_numbers():
             return self.f.number(number, dtype)
 
     def _tally(self, part: Entries, row: Value, at: Value, left: Value, present: Value) -> None:

@@ -50,15 +50,15 @@ class _Lanes:
 
     def first(self, x: Any) -> None:
         self.unordered.value |= xp.isnan(x)
-        self._update("top", lambda top: xp.maximum(top, x))
-        self._update("lowest", lambda low: xp.minimum(low, x))
+        self._update("top", lambda top: xp.larger(top, x))
+        self._update("lowest", lambda low: xp.smaller(low, x))
 
     def second(self, x: Any, column: Any, top: Any, truth: Any, label: Any) -> Any:
         """Returns the scores' probabilities, up to a factor."""
-        self._update("best", lambda best: xp.where(x == top, xp.minimum(best, column), best))
-        self._update("other", lambda other: xp.where(column == label, other, xp.maximum(other, x)))
+        self._update("best", lambda best: xp.where(x == top, xp.smaller(best, column), best))
+        self._update("other", lambda other: xp.where(column == label, other, xp.larger(other, x)))
         self._update("rank", lambda rank: xp.where((x > truth) | ((x == truth) & (column < label)), rank + 1, rank))
-        mass = xp.decay(x - top) if self.logits else xp.maximum(x, 0)
+        mass = xp.decay(x - top) if self.logits else xp.larger(x, 0)
         for name, part in self.parts.items():
             part.value = part.value + mass if name == "total" else xp.multiply_add(mass, mass, part.value)
         return mass
@@ -84,27 +84,27 @@ def _fetch_truth(tile: Tile, found: Found, row: Value) -> None:
 
 
 def _along(tile: Tile, found: Found, logits: bool) -> None:
-    f, folds = tile.f, {"other": xp.maximum, "lowest": xp.minimum, "best": xp.minimum}
+    f, folds = tile.f, {"other": xp.larger, "lowest": xp.smaller, "best": xp.smaller}
     group = xp.where(tile.columns <= 256, f.number(8), 1)  # short rows go together, so that their latencies overlap
     for begin in f.range(0, tile.count, group):
-        end = xp.minimum(begin + group, tile.count)
+        end = xp.smaller(begin + group, tile.count)
         for row in f.range(begin, end):
             lanes = _Lanes(tile, found, logits)
             lanes.first(f.load(tile.address(row, tile.columns - tile.lanes), tile.view.dtype, tile.lanes))
             for x, _ in tile.along(row, 0, tile.columns):
                 lanes.first(x)
             found.write(
-                "top", row, xp.where(lanes.unordered.value.any(), np.nan, lanes.state["top"].value.fold(xp.maximum))
+                "top", row, xp.where(lanes.unordered.value.any(), np.nan, lanes.state["top"].value.fold(xp.larger))
             )
             _fetch_truth(tile, found, row)
             if "lowest" in lanes.state:
-                found.write("lowest", row, lanes.state["lowest"].value.fold(xp.minimum))
+                found.write("lowest", row, lanes.state["lowest"].value.fold(xp.smaller))
         for row in f.range(begin, end):
             lanes = _Lanes(tile, found, logits)
             given = [found.read(name, row).spread(tile.lanes) for name in ("top", "truth", "label")]
             lanes.second(*tile.tail(row), *given)
             for start in f.range(0, tile.columns, RUN * tile.lanes):
-                for x, column in tile.along(row, start, xp.minimum(start + RUN * tile.lanes, tile.columns), True):
+                for x, column in tile.along(row, start, xp.smaller(start + RUN * tile.lanes, tile.columns), True):
                     lanes.second(x, column, *given)
                 lanes.settle()
             for name, variable in lanes.state.items():
@@ -122,7 +122,7 @@ def _cheapest(tile: Tile, masses: Value) -> Any:
             mass = f.load(masses + j * tile.pitch, real, lanes)
             expected.value = xp.multiply_add(mass, regret, expected.value)
         cheapest.value = xp.where(expected.value < least.value, predicted.astype(np.int32), cheapest.value)
-        least.value = xp.minimum(least.value, expected.value)
+        least.value = xp.smaller(least.value, expected.value)
     return cheapest.value
 
 
@@ -133,7 +133,7 @@ def _across(tile: Tile, found: Found, logits: bool) -> None:
     depth = SHORT_ROW if whole else RUN
     buffer = f.buffer(depth * pitch)
     for base in [f.number(0)] if whole else f.range(0, tile.columns, depth):
-        count = xp.minimum(tile.columns - base, depth)
+        count = xp.smaller(tile.columns - base, depth)
         for row in f.range(0, tile.count, width):
             lanes = _Lanes(tile, found, logits)
             for name, variable in () if whole else lanes.state.items():
@@ -151,7 +151,7 @@ def _across(tile: Tile, found: Found, logits: bool) -> None:
                 lanes.rise(before)
             given = lanes.state["top"].value, truth.value, label
             for start in f.range(0, count, RUN):
-                for j in f.range(start, xp.minimum(start + RUN, count)):
+                for j in f.range(start, xp.smaller(start + RUN, count)):
                     tile.prefetch_rows(row, j)
                     mass = lanes.second(
                         f.load(buffer + j * pitch, tile.real, width), (base + j).astype(np.int32), *given

@@ -1,6 +1,6 @@
-"""The text of one LLVM function: its arguments, memory and control flow."""
+"""The printer for the CPU: the text of one LLVM function, with its arguments, memory and control flow."""
 
-import math
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -8,10 +8,15 @@ from typing import Any
 import numpy as np
 
 from .._backend.arrays import is_bfloat16
-from . import machine
-from .values import BOOL, FLOAT32, FLOAT64, INT32, INT64, Value, alike, literal, type_of
+from . import machine, series
+from .operations import SERIES, instruction
+from .values import BOOL, FLOAT32, FLOAT64, INT32, INT64, Printer, Value, alike
 
-_STRUCTURAL = (0, 1, 2, -1, math.inf, -math.inf)
+
+def type_of(dtype: Any, lanes: int = 0) -> str:
+    bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
+    name = {16: "half", 32: "float", 64: "double"}[bits] if dtype.kind == "f" else f"i{bits}"
+    return f"<{lanes} x {name}>" if lanes else name
 
 
 class Variable:
@@ -34,20 +39,18 @@ class Variable:
         self._f.write(f"store {alike(self._like, new)[1].astype(self._like.dtype)}, ptr {self._slot}")
 
 
-class Function:
+class Function(Printer):
     """Takes the address of its 8-byte arguments, and returns an integer."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._head: list[str] = []
         self._lines: list[str] = []
         self._declared: dict[str, None] = {}
         self._count = self._scratch = 0
-        self._numbers: list[Any] = []
-        self._arguments: dict[str, Value] = {}
         self.lanes = machine.register_bytes() // 4
         """The rows in one step of an element-wise loop."""
-        self.passes_numbers = False
-        """Whether Python numbers become arguments, so that one compiled form serves all their values."""
+        self._contracts = False
 
     def _new(self) -> str:
         self._count += 1
@@ -56,9 +59,9 @@ class Function:
     def write(self, line: str) -> None:
         self._lines.append(line)
 
-    def compute(self, instruction: str, dtype: Any, lanes: int = 0) -> Value:
+    def compute(self, code: str, dtype: Any, lanes: int = 0) -> Value:
         result = Value(self, "%" + self._new(), dtype, lanes)
-        self.write(f"{result.name} = {instruction}")
+        self.write(f"{result.name} = {code}")
         return result
 
     @contextmanager
@@ -75,27 +78,70 @@ class Function:
 
     @staticmethod
     def _suffix(x: Value) -> str:
-        return f"v{x.lanes}" * bool(x.lanes) + (f"f{8 * x.dtype.itemsize}" if x.dtype.kind == "f" else type_of(x.dtype))
+        element = f"f{8 * x.dtype.itemsize}" if x.dtype.kind == "f" else type_of(x.dtype)
+        return f"v{x.lanes}{element}" if x.lanes else element
 
     def intrinsic(self, name: str, like: Value, *operands: Value) -> Value:
         call = self._call(f"{name}.{self._suffix(operands[0])}", type_of(like.dtype, like.lanes), *operands)
         return self.compute(call, like.dtype, like.lanes)
 
-    def _word(self, index: int, dtype: Any) -> Any:
-        with self.on_entry():
-            return self.load(Value(self, "%arguments", INT64) + Value(self, str(8 * index), INT64), dtype)
+    def spell(self, x: Value) -> str:
+        return f"{type_of(x.dtype, x.lanes)} {x.name}"
 
-    def argument(self, name: str, dtype: Any = INT64) -> Value:
-        """An int64 or a float64 that each call gives by name."""
-        if name not in self._arguments:
-            self._arguments[name] = self._word(-1 - len(self._arguments), dtype)
-        return self._arguments[name]
+    def _argument(self, name: str, dtype: Any) -> Value:
+        with self.on_entry(), self.passing_numbers(False):
+            return self.load(Value(self, "%arguments", INT64) + 8 * len(self.arguments), dtype)  # type: ignore[no-any-return]
 
-    def number(self, number: float, dtype: Any = INT64) -> Value:
-        if not self.passes_numbers or number in _STRUCTURAL:
-            return Value(self, literal(number, np.dtype(dtype)), np.dtype(dtype))
-        self._numbers.append(np.array(number, dtype).tobytes().ljust(8))
-        return self._word(len(self._numbers) - 1, np.dtype(dtype))  # type: ignore[no-any-return]
+    def _literal(self, number: float, dtype: Any) -> Value:
+        text = "0x" + struct.pack(">d", dtype.type(number)).hex() if dtype.kind == "f" else str(int(number))
+        return Value(self, text, dtype)
+
+    @contextmanager
+    def contracting(self) -> Iterator[None]:
+        """Let a product and a sum fuse into one instruction, which rounds once."""
+        self._contracts = True
+        yield
+        self._contracts = False
+
+    def operation(self, name: str, operands: Sequence[Value], dtype: Any) -> Value:
+        last = operands[-1]
+        code = instruction(name, last.dtype.kind)
+        if code == SERIES:
+            with self.passing_numbers(False):
+                return getattr(series, name)(last)  # type: ignore[no-any-return]
+        if code.startswith("@"):
+            return self.intrinsic(code[1:], last, *operands)
+        if self._contracts and code in ("fadd", "fmul"):
+            code += " contract"
+        rest = [x if code == "select" else x.name for x in operands[1:]]
+        return self.compute(f"{code} {', '.join(map(str, [operands[0], *rest]))}", dtype, last.lanes)
+
+    def _convert(self, code: str, x: Value, dtype: Any) -> Value:
+        return self.compute(f"{code} {x} to {type_of(dtype, x.lanes)}", dtype, x.lanes)
+
+    def view(self, x: Value, dtype: Any) -> Value:
+        return self._convert("bitcast", x, dtype)
+
+    def cast(self, x: Value, dtype: Any) -> Value:
+        wider, signed = dtype.itemsize > x.dtype.itemsize or x.dtype == BOOL, x.dtype.kind == "i"
+        if x.dtype.kind == "f" and dtype.kind == "f":
+            return self._convert("fpext" if wider else "fptrunc", x, dtype)
+        if x.dtype.kind == "f":  # frozen, because out of range LLVM would assume anything
+            return self.compute(f"freeze {self._convert('fptosi', x, dtype)}", dtype, x.lanes)
+        if dtype.kind == "f":
+            return self._convert("sitofp" if signed else "uitofp", x, dtype)
+        if wider:
+            return self._convert("sext" if signed else "zext", x, dtype)
+        return self._convert("trunc" if dtype.itemsize < x.dtype.itemsize else "bitcast", x, dtype)
+
+    def shuffle(self, a: Value, b: Value, order: Sequence[int]) -> Value:
+        return self.compute(f"shufflevector {a}, {b}, {self.vector(order)}", a.dtype, len(order))
+
+    def spread(self, x: Value, lanes: int) -> Value:
+        if not x.name.startswith("%"):
+            return Value(self, f"splat ({x})", x.dtype, lanes)
+        one = self.compute(f"insertelement {type_of(x.dtype, 1)} poison, {x}, i32 0", x.dtype, 1)
+        return self.shuffle(one, one, [0] * lanes)
 
     def vector(self, numbers: Sequence[int], dtype: Any = INT32) -> Value:
         return Value(self, "<" + ", ".join([f"{type_of(dtype)} {n}" for n in numbers]) + ">", dtype, len(numbers))
@@ -196,7 +242,6 @@ class Function:
         self.write(f"ret {result.astype(INT64)}\n{self._new()}:")
 
     def compiled(self) -> machine.Routine:
-        entry = f"%arguments = add i64 %block, {8 * len(self._arguments)}"  # named ones lie before, numbers after
-        lines = ["define i64 @run(i64 %block) nounwind {", entry, *self._head, *self._lines, "ret i64 0\n}"]
-        codes = {name: "d" if x.dtype.kind == "f" else "q" for name, x in reversed(self._arguments.items())}
-        return machine.Routine("\n".join([*lines, *self._declared]), codes, b"".join(self._numbers), self._scratch)
+        lines = ["define i64 @run(i64 %arguments) nounwind {", *self._head, *self._lines, "ret i64 0\n}"]
+        codes = {name: "d" if x.dtype.kind == "f" else "q" for name, x in self.arguments.items()}
+        return machine.Routine("\n".join([*lines, *self._declared]), codes, self.numbers, self._scratch)

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import namespace as xp
-from .function import Function, Variable
-from .machine import Routine
+from .._compile import Function, Routine, Variable, xp
 
 Formula = Callable[..., Sequence[Any]]
 

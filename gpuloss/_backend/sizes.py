@@ -1,0 +1,86 @@
+"""Every size at which the work changes its method, in one table for each device.
+
+The choice rests on sizes alone, so that results repeat. Read a table as ``sizes.CPU``, where tests replace it.
+"""
+
+from typing import NamedTuple
+
+
+class Cpu(NamedTuple):
+    # Loading LLVM costs about 60 ms, which a small job never earns back. A stream repeats its job, so it starts
+    # earlier, and a process that ends after one job starts later.
+    compiled_from: int = 1 << 14
+    """Scores in a pass."""
+    streaming_compiled_from: int = 1 << 9
+    one_off_compiled_from: int = 1 << 22
+    loops_from: int = 1 << 20
+    """Values to sort or resample."""
+    one_off_loops_from: int = 1 << 25
+
+    loop_rows: int = 1 << 20
+    """The most in one piece of a pass: when it is read in place..."""
+    loop_scores: int = 1 << 23
+    temporary_rows: int = 1 << 16
+    """...when it is copied..."""
+    temporary_scores: int = 1 << 18
+    product_scores: int = 1 << 21
+    """...and when it enters a matrix product."""
+    fused_cost_columns: int = 32
+    """Up to here the loop finds the cheapest class itself; beyond, a matrix product does."""
+    shared_from: int = 1 << 21
+    """The work, in scores scanned, that earns back the 0.1 ms of a handover to another thread."""
+    row_work: int = 6
+    """What a row's terms and tally add to that work."""
+    whole_row_cells: int = 1 << 18
+    """The multilabel cells whose rows are judged at once."""
+    folded_from: int = 1 << 16
+    """The kept rows at which those of each cluster are summed."""
+    levels_from: int = 1 << 15
+    """From this many 16-bit scores, counting each value is quicker than sorting."""
+
+
+class Cuda(NamedTuple):
+    """``python -m benchmarks.tune`` measures the alternatives for the scan's launches."""
+
+    # These two are estimates; ``python -m benchmarks --device cuda worth_a_copy`` measures the first.
+    worth_a_copy: int = 1 << 26
+    """Below this much work, in float32 scores scanned, host arrays stay on the CPU."""
+    worth_starting: int = 1 << 34
+    """The same for a process that would load CuPy and start the device for this one job."""
+
+    narrow_columns: int = 32
+    """Rows up to this long stay in one thread's registers..."""
+    narrow_bytes: int = 96
+    """...unless they are contiguous and longer than this."""
+    bytes_in_flight: int = 64
+    """What a thread of the narrow kernel loads before it computes."""
+    lane_vectors: int = 16
+    """A team grows until each lane has at most this many 16-byte loads a row."""
+    least_team: int = 2
+    block_row_bytes: int = 1 << 15
+    """From here a whole block takes each row."""
+    depth: int = 4
+    strided_depth: int = 8
+    shared_bytes: int = 24 << 10
+    """For the tally's tables."""
+    resident: int = 2
+    """Blocks that must fit on a multiprocessor, which bounds the registers."""
+    waves: int = 4
+    """Blocks launched, as a multiple of those that run at once."""
+
+    piece_rows: int = 1 << 30
+    staged_bytes: int = 28 << 20
+    """The most of a host batch that is on the device at once."""
+    pinned_bytes: int = 32 << 20
+    """The ring through which host arrays go over."""
+    temporary_bytes: int = 48 << 20
+    cached_bytes: int = 16 << 20
+    """The free device memory that is kept between calls."""
+    whole_row_cells: int = 1 << 21
+    folded_from: int = 1 << 22
+    levels_from: int = 1 << 15
+    finished_from: int = 1 << 16
+    """Groups and priors take some twenty launches, so smaller totals than this are finished on the host."""
+
+
+CPU, CUDA = Cpu(), Cuda()
