@@ -72,3 +72,11 @@ def with_positive(problem: Problem, positive: Any) -> Problem:
         problem.require_positive('cost={"fn": ..., "fp": ...}')
         problem = replace(problem, cost_by_outcome=False)
     return problem
+
+
+def with_one_of_two(problem: Problem, positive: Any) -> Problem:
+    """`with_positive`, for a call in which only a problem of two classes has use for one."""
+    problem = with_positive(problem, positive)
+    if positive is not None and positive is not UNNAMED and not problem.has_positive:
+        raise ValueError("here positive= is for two classes, and one label a row; leave it out")
+    return problem
