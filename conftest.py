@@ -5,50 +5,17 @@ from pathlib import Path
 
 import pytest
 
-from gpuloss._backend import selection
 from gpuloss._inputs import reading
 from gpuloss._ranking import ranked
 from tests.support import backends
-from tests.support.emulated import Emulated
+from tests.support.software_device import cache
 
-collect_ignore = ["tests/support/ranks.py"]  # a script
+pytest_plugins = ["tests.support.devices"]
+collect_ignore = ["tests/support"]
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("GPULOSS_CACHE_DIR", str(cache.FOLDER))
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parent / ".kernel_cache"))
 os.environ.setdefault("MPLBACKEND", "agg")
-
-
-def pytest_addoption(parser):
-    parser.addoption("--compile-all", action="store_true", help="compile each emulated variant with NVRTC too")
-    parser.addoption("--no-skips", action="store_true", help="fail any skipped test that needs no CUDA device")
-
-
-def pytest_configure(config):
-    Emulated.compiles_for_gpu = config.getoption("--compile-all")
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("device") and not backends.has_gpu():
-        if isinstance(error := selection.probe(0), selection.BrokenCupyError):
-            pytest.fail(str(error))
-        pytest.skip("needs a CUDA device")
-    if item.get_closest_marker("alone") and "PYTEST_XDIST_WORKER" in os.environ:
-        pytest.skip("needs the whole card: run pytest -m alone, without -n")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item):
-    report = yield
-    if report.skipped and item.config.getoption("--no-skips") and not item.get_closest_marker("device"):
-        report.outcome = "failed"
-    return report
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_make_collect_report(collector):
-    report = yield
-    if report.skipped and collector.config.getoption("--no-skips"):
-        report.outcome = "failed"
-    return report
 
 
 @pytest.fixture
@@ -65,7 +32,7 @@ def use(monkeypatch):
 
 
 def _on(*names):
-    return [pytest.param(name, marks=[pytest.mark.device] * (name in backends.ON_DEVICE)) for name in names]
+    return [pytest.param(name, marks=pytest.mark.device if name in backends.ON_DEVICE else ()) for name in names]
 
 
 @pytest.fixture(params=_on(*backends.MAKERS))
@@ -73,9 +40,9 @@ def backend(request, use):
     return use(request.param)
 
 
-@pytest.fixture(params=_on("emulated", "cuda"))
+@pytest.fixture(params=_on("cuda"))
 def kernels(request, use):
-    """The backends that run the CUDA sources."""
+    """The backend that runs the CUDA sources."""
     return use(request.param)
 
 
@@ -89,5 +56,5 @@ def fast(request, use):
 def public_data():
     """The folder of ionosphere.csv and asah.csv, which are not part of this repository."""
     if not (folder := os.environ.get("GPULOSS_TEST_DATA")):
-        pytest.skip("set GPULOSS_TEST_DATA; see docs/architecture.md")
+        pytest.skip("set GPULOSS_TEST_DATA; see docs/testing.md")
     return Path(folder)

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import byte_bounds
 from gpuloss._backend import Backend, Host, to_numpy
 from gpuloss._backend.selection import probe
 
-from .emulated import Emulated
+from . import software_device
 
 ELSEWHERE = array_api_strict.Device("device1")
 
@@ -66,7 +66,9 @@ def resident():
             if not (host.size and host.dtype.isnative and host.flags.aligned):
                 return cupy.asarray(host.astype(host.dtype.newbyteorder("=")))
             low, high = byte_bounds(host)
-            memory = cupy.cuda.alloc(high - low + 16) + low % 16
+            memory = cupy.cuda.alloc(low % 16 + high - low) + low % 16
+            if software_device.is_installed():
+                software_device.confine(memory.ptr, high - low)
             memory.copy_from_host(low, high - low)
             return cupy.ndarray(host.shape, host.dtype, memory + (host.ctypes.data - low), host.strides)
 
@@ -77,7 +79,6 @@ MAKERS = {
     "numpy": Definitions,
     "loops": Loops,
     "strict": Strict,
-    "emulated": Emulated,
     "cuda": cache(resident),
     "staged": lambda: probe(0),
 }
