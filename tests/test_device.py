@@ -1,7 +1,6 @@
-"""What only a real GPU can show: streams, waiting, huge arrays and a full card."""
+"""Streams, waiting, a second card, huge arrays and a full card. These run alike on a real and a software device."""
 
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -16,8 +15,8 @@ BUSY_CYCLES = 600_000_000  # about a third of a second
 
 
 @pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
+def torch(cuda_torch):
+    return cuda_torch
 
 
 def on_gpu(torch, *arrays):
@@ -68,10 +67,10 @@ def test_update_never_waits(torch, options, host_labels):
         evaluator = gl.Evaluator(kind="logits", groups=3, **options)
         evaluator.update(y[:64], scores[:64], by=by[:64])
         torch.cuda._sleep(BUSY_CYCLES * busy)
-        start = time.perf_counter()
+        asleep = torch.cuda.current_stream().record_event()
         for rows in (slice(64, 128), slice(128, 192), slice(192, 256), slice(256, 512)):
             evaluator.update(labels[rows] if host_labels else y[rows], scores[rows], by=by[rows])
-        assert not (busy and torch.cuda.current_stream().query()), time.perf_counter() - start
+        assert not (busy and asleep.query())
         found = evaluator.result()
     assert dict(found) == close(dict(gl.evaluate(labels, SCORES, kind="logits", device="cpu", **options)), np.float32)
 
@@ -97,13 +96,10 @@ def test_buffers_may_be_overwritten_and_streams_may_change(torch):
     assert dict(evaluator.result()) == expected()
 
 
-def test_a_stream_of_jax_batches_that_are_dropped_at_once():
-    jax = pytest.importorskip("jax")
-    if jax.default_backend() != "gpu":
-        pytest.skip("needs JAX's CUDA build")
-    evaluator = gl.Evaluator(kind="logits")
+def test_a_stream_of_jax_batches_that_are_dropped_at_once(cuda_jax):
+    evaluator, card = gl.Evaluator(kind="logits"), cuda_jax.devices("gpu")[0]
     for i in range(0, 512, 32):
-        evaluator.update(jax.numpy.asarray(Y[i : i + 32]), jax.numpy.asarray(SCORES[i : i + 32]) + 0)
+        evaluator.update(cuda_jax.device_put(Y[i : i + 32], card), cuda_jax.device_put(SCORES[i : i + 32], card) + 0)
     assert (evaluator.result().device, dict(evaluator.result())) == ("cuda:0", expected())
 
 
@@ -125,6 +121,14 @@ def test_curves_come_back_on_the_device(torch):
     assert curve.tpr.tolist() == gl.roc_curve(y, scores, device="cpu").tpr.tolist()
 
 
+def test_scores_on_a_second_card(torch, second_card):
+    y, scores = (torch.tensor(array, device=f"cuda:{second_card}") for array in (Y, SCORES))
+    report = gl.evaluate(y, scores, ["f1", "log_loss", "roc_auc"], kind="logits")
+    assert (report.device, dict(report)) == (f"cuda:{second_card}", expected(["f1", "log_loss", "roc_auc"]))
+    assert gl.loss(y.to("cuda:0"), scores, "log_loss", "none", kind="logits").device == scores.device
+    assert torch.cuda.current_device() == 0
+
+
 def test_calls_from_several_threads(torch):
     given, found = on_gpu(torch, Y, SCORES), []
     workers = [
@@ -136,6 +140,7 @@ def test_calls_from_several_threads(torch):
     assert found == [expected()] * 80
 
 
+@pytest.mark.nccl
 def test_one_nccl_rank(torch, tmp_path):
     torch.distributed.init_process_group(
         "nccl", f"file://{tmp_path}/store", rank=0, world_size=1, device_id=torch.device("cuda:0")
@@ -148,6 +153,7 @@ def test_one_nccl_rank(torch, tmp_path):
         torch.distributed.destroy_process_group()
 
 
+@pytest.mark.huge
 @pytest.mark.alone
 @pytest.mark.parametrize(("shape", "axis"), [((16_400, 131_072), 1), ((131_072, 16_400), 0), ((2**31 + 2**20,), None)])
 def test_beyond_two_to_the_31_elements(torch, shape, axis):

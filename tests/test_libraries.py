@@ -14,8 +14,8 @@ LOG_LOSS = oracle.terms(Y, SCORES, "logits")["log_loss"]
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.device)])
-def test_pytorch(dtype, device):
-    torch = pytest.importorskip("torch")
+def test_pytorch(dtype, device, request):
+    torch = pytest.importorskip("torch") if device == "cpu" else request.getfixturevalue("cuda_torch")
     scores = torch.tensor(SCORES, device=device).to(getattr(torch, dtype)).requires_grad_()
     terms = gl.loss(torch.tensor(Y), scores, "log_loss", "none", kind="logits")
     assert terms.device == scores.device
@@ -28,10 +28,8 @@ def test_pytorch(dtype, device):
 
 
 @pytest.mark.parametrize("platform", ["cpu", pytest.param("gpu", marks=pytest.mark.device)])
-def test_jax(platform):
-    jax = pytest.importorskip("jax")
-    if platform == "gpu" and jax.default_backend() != "gpu":
-        pytest.skip("needs JAX's CUDA build")
+def test_jax(platform, request):
+    jax = pytest.importorskip("jax") if platform == "cpu" else request.getfixturevalue("cuda_jax")
     y, scores = jax.device_put((Y, SCORES), jax.devices(platform)[0])
     terms = gl.loss(y, scores, "log_loss", "none", kind="logits")
     assert terms.devices() == scores.devices()

@@ -19,7 +19,8 @@ NEEDS_HARDWARE = {
 }
 """The markers of the only tests that may skip under ``--no-skips``."""
 
-_COUNT_CARDS = "import ctypes, sys; sys.exit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
+_DEVICE_FIXTURES = {"software", "second_card", "cuda_torch", "cuda_jax"}
+_START_DRIVER = "import ctypes, sys; sys.exit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
 
 
 def pytest_addoption(parser):
@@ -35,7 +36,7 @@ def pytest_addoption(parser):
 
 def _has_real_card():
     """Another process asks, since this one may have to do without NVIDIA's driver."""
-    return subprocess.run([sys.executable, "-S", "-c", _COUNT_CARDS], capture_output=True).returncode == 0
+    return subprocess.run([sys.executable, "-S", "-c", _START_DRIVER], capture_output=True).returncode == 0
 
 
 def pytest_configure(config):
@@ -62,7 +63,7 @@ def pytest_report_header():
 def pytest_collection_modifyitems(items):
     for item in items:
         needs_hardware = any(map(item.get_closest_marker, NEEDS_HARDWARE))
-        if needs_hardware or {"software", "second_card"}.intersection(getattr(item, "fixturenames", ())):
+        if needs_hardware or _DEVICE_FIXTURES.intersection(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.device)
 
 
@@ -122,3 +123,33 @@ def second_card():
     if not isinstance(selection.probe(1), Backend):
         pytest.skip("needs two cards: pass --cuda software")
     return 1
+
+
+@pytest.fixture
+def cuda_torch():
+    """The module ``torch``, able to put tensors on the device."""
+    torch = pytest.importorskip("torch")
+    if software_device.is_installed():
+        from .software_device.pytorch import on_software_device
+
+        with on_software_device():
+            yield torch
+    elif torch.cuda.is_available():
+        yield torch
+    else:
+        pytest.skip("needs PyTorch's CUDA build")
+
+
+@pytest.fixture
+def cuda_jax():
+    """The module ``jax``, able to put arrays on ``jax.devices("gpu")``."""
+    jax = pytest.importorskip("jax")
+    if software_device.is_installed():
+        from .software_device.jax_arrays import on_software_device
+
+        with on_software_device():
+            yield jax
+    elif jax.default_backend() == "gpu":
+        yield jax
+    else:
+        pytest.skip("needs JAX's CUDA build")
