@@ -59,15 +59,27 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     raise ValueError(f"{value!r:.60} cannot be saved; class and group names must be text or numbers")
 
 
-def _decode(value: Any, arrays: Mapping[str, Array]) -> Any:
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(f"{name}.npy") as member:
+        try:
+            return np.lib.format.read_array(member, allow_pickle=False)
+        finally:
+            # The checksum is tested only at a member's end, and a damaged header can make NumPy stop short of that,
+            # with a wrong array or with any error. The checksum's error takes the place of either.
+            while member.read(1 << 20):
+                pass
+
+
+def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
     if isinstance(value, list):
-        return [_decode(item, arrays) for item in value]
+        return [_decode(item, archive) for item in value]
     if not isinstance(value, dict):
         return value
     ((form, content),) = value.items()
     if form in ("array", "bfloat16"):
-        return arrays[content] if form == "array" else arrays[content].view(bfloat16())
-    return range(*content) if form == "range" else {"items": dict, "tuple": tuple}[form](_decode(content, arrays))
+        array = _read_array(archive, content)
+        return array if form == "array" else array.view(bfloat16())
+    return range(*content) if form == "range" else {"items": dict, "tuple": tuple}[form](_decode(content, archive))
 
 
 def write(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
@@ -78,17 +90,18 @@ def write(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> Snapshot:
+    refusal = f"{path} is not a whole file from Evaluator.save: it is truncated, damaged, or something else"
     with open(path, "rb") as file:
         try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                meta = json.loads(arrays["meta"].tobytes())
-                if (version := meta["version"]) <= VERSION and meta["format"] == FORMAT:
-                    return Snapshot(**_decode(meta["state"], arrays))
-                newer = meta["format"] == FORMAT
-        except (zipfile.BadZipFile, EOFError, KeyError, OSError, TypeError, ValueError):
-            newer = False
-    if newer:
-        raise ValueError(
-            f"{path} has format version {version}, and this gpuloss reads up to {VERSION}; upgrade gpuloss"
-        )
-    raise ValueError(f"{path} is not a whole file from Evaluator.save: it is truncated, damaged, or something else")
+            with zipfile.ZipFile(file) as archive:
+                meta = json.loads(_read_array(archive, "meta").tobytes())
+                is_ours, version = meta["format"] == FORMAT, meta["version"]
+                if is_ours and version <= VERSION:
+                    return Snapshot(**_decode(meta["state"], archive))
+        except MemoryError:
+            raise
+        except Exception as error:  # damage can name any compression or encryption, and each fails in its own way
+            raise ValueError(refusal) from error
+    if not is_ours:
+        raise ValueError(refusal)
+    raise ValueError(f"{path} has format version {version}, and this gpuloss reads up to {VERSION}; upgrade gpuloss")
