@@ -1,11 +1,14 @@
 """One result over the ranks of ``torch.distributed``, with NCCL or Gloo. See docs/loop.md."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._evaluation.evaluator import Evaluator
 from ._evaluation.report import Report
+
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
 
 __all__ = ["result", "shard", "shared_errors"]
 
@@ -16,7 +19,7 @@ def _distributed() -> Any:
     return torch.distributed if torch.distributed.is_available() and torch.distributed.is_initialized() else None
 
 
-def _exchange(value: Any, error: Exception | None, group: Any) -> list[Any]:
+def _exchange(value: Any, error: Exception | None, group: "ProcessGroup | None") -> list[Any]:
     """Every rank's value; or, on every rank, the first rank's error."""
     failure = error and (isinstance(error, ValueError), f"{type(error).__name__}: {error}")
     gathered = [(value, failure)]
@@ -29,10 +32,35 @@ def _exchange(value: Any, error: Exception | None, group: Any) -> list[Any]:
     return [value for value, _ in gathered]
 
 
-def result(evaluator: Evaluator, group: Any = None) -> Report:
-    """The report over all ranks' batches: the same, bit for bit, on each. Every rank must call it.
+def result(evaluator: Evaluator, group: "ProcessGroup | None" = None) -> Report:
+    """The report over the batches of all ranks. Every rank must call it.
 
-    A rank may have had no batch. The evaluator stays as it is. Without a process group, it is ``evaluator.result()``.
+    Parameters
+    ----------
+    evaluator : Evaluator
+        This rank's evaluator, with the same metrics and options on every rank. It may have had no batch, and it stays
+        as it is.
+    group : torch.distributed.ProcessGroup, optional
+        The ranks that take part; by default, all. If no process group is running, the report is
+        ``evaluator.result()``.
+
+    Returns
+    -------
+    Report
+        The same on each rank, bit for bit.
+
+    Raises
+    ------
+    ValueError
+        On every rank, if a device flagged a bad value on any, if the evaluators do not match, or if none had a row.
+
+    Examples
+    --------
+    >>> import gpuloss as gl
+    >>> evaluator = gl.Evaluator("accuracy", kind="logits")
+    >>> evaluator.update([0, 1], [[2.0, 1.0], [3.0, 0.0]])
+    >>> gl.distributed.result(evaluator)["accuracy"]
+    0.5
     """
     if not _distributed():
         return evaluator.result()
@@ -45,17 +73,68 @@ def result(evaluator: Evaluator, group: Any = None) -> Report:
     return Evaluator._from(_exchange(snapshot, error, group), "cpu", evaluator._state).result()
 
 
-def shard(data: Sized | int, group: Any = None) -> range:
-    """This rank's row numbers, as a ``sampler=``. Unlike ``DistributedSampler``, it repeats no row as padding."""
-    distributed, length = _distributed(), data if isinstance(data, int) else len(data)
-    return (
-        range(distributed.get_rank(group), length, distributed.get_world_size(group)) if distributed else range(length)
-    )
+def shard(data: Sized | int, group: "ProcessGroup | None" = None) -> Sequence[int]:
+    """This rank's row numbers, as a ``sampler=`` under which the ranks together see each row once.
+
+    PyTorch's own ``DistributedSampler`` repeats rows as padding, which changes the results.
+
+    Parameters
+    ----------
+    data : sized or int
+        The data set, or its number of rows.
+    group : torch.distributed.ProcessGroup, optional
+        The ranks that share the rows; by default, all. While no process group is running, the shard holds every row.
+
+    Returns
+    -------
+    sequence of int
+        Rows ``rank``, ``rank + world_size`` and so on, in order. It is also a ``DistributedSampler``, so Lightning
+        uses it as it is.
+
+    Notes
+    -----
+    Ranks may differ by one batch, so nothing in the loop may wait for the other ranks. Do not pass the loader to
+    Accelerate's ``prepare``, which would split it again.
+
+    Examples
+    --------
+    >>> import gpuloss as gl
+    >>> from torch.utils.data import DataLoader
+    >>> data = [10, 11, 12]
+    >>> list(DataLoader(data, batch_size=2, sampler=gl.distributed.shard(data)))
+    [tensor([10, 11]), tensor([12])]
+    """
+    from ._evaluation.sampler import Shard
+
+    return Shard(data if isinstance(data, int) else len(data), group)
 
 
 @contextmanager
-def shared_errors(group: Any = None) -> Iterator[None]:
-    """Raise on every rank if the block fails on one, so that none is left waiting in `result`."""
+def shared_errors(group: "ProcessGroup | None" = None) -> Iterator[None]:
+    """Raise on every rank if the block fails on one, so that none is left waiting in `result`.
+
+    Every rank must enter the block. They wait for each other at its end.
+
+    Parameters
+    ----------
+    group : torch.distributed.ProcessGroup, optional
+        The ranks that take part; by default, all.
+
+    Raises
+    ------
+    ValueError
+        If the lowest rank that failed raised a ``ValueError``. The message names that rank and repeats its message.
+    RuntimeError
+        The same, for any other error.
+
+    Examples
+    --------
+    >>> import gpuloss as gl
+    >>> with gl.distributed.shared_errors():
+    ...     raise ValueError("a bad batch")
+    Traceback (most recent call last):
+    ValueError: rank 0 failed with ValueError: a bad batch
+    """
     error = None
     try:
         yield

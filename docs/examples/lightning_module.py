@@ -16,6 +16,7 @@ class Model(lightning.LightningModule):
         self.evaluator = gl.Evaluator(kind="logits")
 
     def val_dataloader(self):
+        # Lightning's own sampler would repeat rows as padding.
         return DataLoader(data, batch_size=32, sampler=gl.distributed.shard(data))
 
     def validation_step(self, batch):
@@ -28,6 +29,5 @@ class Model(lightning.LightningModule):
 
 
 model = Model()
-# Lightning's own sampler would repeat rows as padding.
-trainer = lightning.Trainer(use_distributed_sampler=False, logger=False, enable_progress_bar=False)
+trainer = lightning.Trainer(logger=False, enable_progress_bar=False)
 (results,) = trainer.validate(model)
