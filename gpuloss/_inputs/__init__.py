@@ -1,24 +1,27 @@
 """Any caller's arguments become one checked batch."""
 
+from .arrays import is_mapped
 from .batch import Batch, Piece, pieces, split
-from .columns import Wording, is_index, match_columns, value_of
+from .classes import check_names
+from .columns import Wording, is_index, match_columns, match_labels, value_of
+from .defining import problem_for
 from .encoding import (
     IGNORED_CODE,
     brief,
     check_ignore,
-    check_names,
     distinct,
     encode,
-    factorize,
     in_order,
     is_numeric,
     matches,
     plain,
 )
 from .faults import Fault, explain, explain_mixed_signs, explain_streamed
+from .frames import require_same_rows
+from .groups import factorize
 from .options import Options, fraction, one_of, positive_integer, suggestion, takes
 from .problem import KINDS, Form, Problem
-from .reading import backend_for, further, glance, is_mapped, opened, problem_for
+from .reading import backend_for, further, glance, opened
 from .tables import check_cost, check_prior
 
 __all__ = [
@@ -51,6 +54,7 @@ __all__ = [
     "is_mapped",
     "is_numeric",
     "match_columns",
+    "match_labels",
     "matches",
     "one_of",
     "opened",
@@ -58,6 +62,7 @@ __all__ = [
     "plain",
     "positive_integer",
     "problem_for",
+    "require_same_rows",
     "split",
     "suggestion",
     "takes",

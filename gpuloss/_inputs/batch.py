@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array, Backend, Origin, to_numpy
+from .._backend import Array, Backend, Origin, is_float, to_numpy
 
 
 @dataclass(slots=True)
@@ -39,6 +39,8 @@ class Batch:
     """The large read-only memory map that the scores lie in, if any."""
     native: bool = False
     """Whether these are the backend's own arrays, not a caller's."""
+    repeatable: bool = True
+    """False if another batch of this layout must be read afresh, because its keys are recoded or its values checked."""
 
     @property
     def resident(self) -> bool:
@@ -48,6 +50,14 @@ class Batch:
     def xp(self) -> Any:
         """The namespace of these arrays."""
         return self.backend.xp if self.resident else np
+
+    def constant(self, table: Array) -> Array:
+        """A small host table beside these arrays. A device keeps it from one batch to the next."""
+        return self.backend.constant(table) if self.resident else table
+
+    def widened(self, values: Array) -> Array:
+        """Floats on a device in float64, where subnormal values stay distinct; anything else as it is."""
+        return self.backend.float64(values) if self.resident and is_float(values.dtype) else values
 
     def release(self, piece: "Piece") -> None:
         """Unmap the pages of a piece that has been read, so that the process does not grow to the file's size."""

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from .encoding import brief
 
 _INDEX = re.compile(
-    r"(?i:#|no\.?|unnamed: \d+|__index_level_\d+__|level_\d+|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ "
-    r"]?(num|number)))|.*[a-z](Id|ID)"
+    r"(?i:#|no\.?|unnamed: [\d.]+|\.\.\.\d+|__index_level_\d+__|level_\d+"
+    r"|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ .]?(num|number|names?)))|.*[a-z](Id|ID)"
 )
 _NUMBER = re.compile(r"(?:(?<![^\W_])-)?[0-9]+(?:\.[0-9]+)?|true|false", re.IGNORECASE)
 _SERIAL_NUMBER = re.compile(r"(?<![a-z])(model|fold|split|run|seed|epoch|step|version|v)[_ .-]?[0-9.]+", re.IGNORECASE)
@@ -75,15 +75,15 @@ def _family(columns: Sequence[str], prefix: str, suffix: str) -> dict[str, str]:
     }
 
 
-def _shared_words(columns: Sequence[str]) -> str:
-    """The whole words that all the names begin with."""
+def _shared_start(columns: Sequence[str], whole_words: bool) -> str:
     shared = os.path.commonprefix(list(columns))  # noqa: RUF071 (these are not paths)
-    return re.sub(r"[^\W_]+$", "", shared)
+    return re.sub(r"[^\W_]+$", "", shared) if whole_words else shared
 
 
-def stems(columns: Sequence[str]) -> list[str]:
-    """The names without the whole words that they all begin or end with: "is_cat" and "is_cow" give "cat" and "cow"."""
-    prefix, suffix = _shared_words(columns), _shared_words([column[::-1] for column in columns])[::-1]
+def stems(columns: Sequence[str], whole_words: bool = True) -> list[str]:
+    """The names without what they all begin or end with: "is_cat" and "is_cow" give "cat" and "cow"."""
+    prefix = _shared_start(columns, whole_words)
+    suffix = _shared_start([column[::-1] for column in columns], whole_words)[::-1]
     family = _family(columns, prefix, suffix)
     return list(family.values() if len(family) == len(columns) else columns)
 
@@ -181,7 +181,7 @@ def _of_one_score(
     raise ValueError(f"which of {brief(labels)} does a high {column!r} stand for? Pass {wording.pair}")
 
 
-def _allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
+def allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
     """Whether nothing in the names speaks against pairing them with the classes in this order."""
     numbers = numbers_in(columns)
     if numbers and numbers != list(classes):
@@ -226,8 +226,10 @@ def match_columns(
         return columns, _of_one_score(columns[0], labels, classes, wording)
     if named:
         spare = [column for column in columns if column not in named.values()]
-        raise ValueError(f"the columns {brief(spare)} are named after no class; {wording.choose}")
-    if chosen and classes is not None and _allow_position(columns, classes):
+        raise ValueError(
+            f"the columns {brief(spare)} are named after no class; {wording.choose}, or {wording.by_position}"
+        )
+    if chosen and classes is not None and allow_position(columns, classes):
         return columns, classes
     if chosen and classes is None and all(isinstance(label, int) for label in labels) and not numbers_in(columns):
         return columns, None
@@ -239,4 +241,24 @@ def match_columns(
         )
     raise ValueError(
         f"the columns {brief(columns)} do not match the labels {brief(known)} by name; {wording.by_position}"
+    )
+
+
+def match_labels(truth: Sequence[str], columns: Sequence[str], wording: Wording = LIBRARY) -> list[str] | None:
+    """For each multilabel score column, its column of the truth; None if the names have nothing to do with each other.
+
+    Either side may have a prefix or suffix of its own, as with "is_cat" and "p_cat".
+    """
+    for labels in (truth, stems(truth), stems(truth, whole_words=False)):
+        named = _by_name(columns, labels, True, wording)
+        if named and len(named) == len(columns):
+            truth_of = {named[label]: own for label, own in zip(labels, truth, strict=True)}
+            return [truth_of[column] for column in columns]
+    shared = set(map(_key, [*truth, *stems(truth)])) & set(map(_key, [*columns, *stems(columns)]))
+    unrelated = len(truth) == len(columns) and (len(truth) == 1 or not shared)
+    if unrelated and allow_position(columns, stems(truth)) and allow_position(truth, stems(columns)):
+        return None
+    raise ValueError(
+        f"the labels {brief(truth)} do not match the scores {brief(columns)} by name; "
+        f"give both the same labels, or {wording.by_position}"
     )

@@ -1,13 +1,13 @@
 """Put into words the bad values that a scan has flagged."""
 
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
-from .._backend import Array, to_numpy
+from .._backend import to_numpy
 from .batch import Batch
-from .encoding import brief, distinct, index_text, is_missing, plain
+from .encoding import advise_ignoring, index_text, plain
+from .label_advice import for_label, for_prediction
 from .problem import Form, Problem
 
 
@@ -24,11 +24,23 @@ class Fault(IntEnum):
     PREDICTION = 7
 
 
-_NOT_PROBABILITIES = 'If these are logits pass kind="logits"; if they are other scores, kind="decision"'
+_NOT_PROBABILITIES = (
+    'For logits or log-probabilities pass kind="logits", and for other scores kind="decision"; '
+    "divide percentages by 100"
+)
 _TEXTS = {
-    Fault.LABEL: ("y", "an unknown label", "Pass classes= to name the labels, or ignore= to leave such rows out"),
+    Fault.LABEL: (
+        "y",
+        "an unknown label",
+        "Each label must be a whole number that has a column of scores, or be in classes=; -1/+1 need "
+        "classes=(-1, 1). Pass ignore= only for a value that marks rows to leave out, such as padding",
+    ),
     Fault.WEIGHT: ("weights", "a bad weight", "Weights must be finite and not negative"),
-    Fault.GROUP: ("by", "a code outside the declared groups", "Codes run from 0 to len(groups) - 1"),
+    Fault.GROUP: (
+        "by",
+        "a value outside the declared groups",
+        "It holds the names in groups=; or their places, from 0 to len(groups) - 1, where no name is such a number",
+    ),
     Fault.NAN: ("scores", "NaN", "Mend the model's output, or mark the row's label and pass ignore="),
     Fault.INFINITE: (
         "scores",
@@ -36,23 +48,18 @@ _TEXTS = {
         "A class may be masked with -inf, but the top score must be finite",
     ),
     Fault.RANGE: ("scores", "a probability outside [0, 1]", _NOT_PROBABILITIES),
-    Fault.SUM: ("scores", "probabilities that do not sum to 1", f"Normalise each row. {_NOT_PROBABILITIES}"),
-    Fault.PREDICTION: ("scores", "an unknown predicted label", "Pass classes= to name the labels"),
+    Fault.SUM: (
+        "scores",
+        "probabilities that do not sum to 1",
+        "Pass a column for every class, along class_axis; or multilabel=True, with a 0/1 for each, if a row's labels "
+        "are independent. Normalise the rows only if they are votes, or were rounded",
+    ),
+    Fault.PREDICTION: (
+        "scores",
+        "an unknown predicted label",
+        'With kind="labels" each prediction must be one of the classes; for scores, pass their own kind',
+    ),
 }
-
-
-def _label_remedy(value: Any, given: Array, problem: Problem, ignorable: bool) -> str:
-    ignore = 'float("nan")' if is_missing(value) else repr(value)
-    leave_out = f"pass ignore={ignore} to leave such rows out" if ignorable else "predict one of them"
-    if problem.multilabel:
-        return f"Multilabel input holds 0 and 1; {leave_out}"
-    if problem.names is not None:
-        return f"The classes are {brief(problem.names)}; correct classes=, or {leave_out}"
-    text = f"Without classes=, labels are the column indices 0 to {problem.n_classes - 1}"
-    found = sorted(v for v in distinct(given) if v not in problem.ignore)
-    if problem.form == Form.HARD or len(found) == problem.n_classes:
-        return f"{text}. Pass classes={brief(found, 20)}, in the order of the score columns, or {leave_out}"
-    return f"{text}. Pass classes= with the label of each column, or {leave_out}"
 
 
 def explain(fault: Fault, position: int, problem: Problem, batch: Batch, number: int | None = None) -> ValueError:
@@ -66,7 +73,7 @@ def explain(fault: Fault, position: int, problem: Problem, batch: Batch, number:
         given = batch.given_labels if fault == Fault.LABEL else batch.given_scores
         (value,) = plain(given[row])
         what = f"the label {value!r}"
-        remedy = _label_remedy(value, given, problem, fault == Fault.LABEL)
+        remedy = (for_label if fault == Fault.LABEL else for_prediction)(value, problem, batch)
     elif fault == Fault.WEIGHT and batch.weights is not None:
         what = repr(plain(batch.weights[row])[0])
     elif fault == Fault.NAN and scores.dtype.kind in "iu":
@@ -83,18 +90,21 @@ def explain(fault: Fault, position: int, problem: Problem, batch: Batch, number:
 def explain_streamed(fault: Fault, batch_number: int, position: int, problem: Problem) -> ValueError:
     """The error for a bad row whose batch is gone. Rows are counted in C order."""
     argument, what, remedy = _TEXTS[fault]
+    if fault == Fault.LABEL and problem.multilabel:
+        remedy = "Multilabel truth holds 0 and 1. Pass ignore= only for a value that marks cells to leave out"
     return ValueError(f"{argument} has {what} in batch {batch_number}, row {position // problem.n_labels}. {remedy}.")
 
 
 def explain_mixed_signs(problem: Problem, batch: Batch | None) -> ValueError:
     """The error for two classes labelled with both -1 and 0."""
-    where = "y has the label -1"
-    for name, values in (("y", batch.labels), ("scores", batch.scores[..., 0])) if batch else ():
-        if (minus := to_numpy(values).astype(np.float64) == -1).any():
-            where = f"{name} has the label -1 at {index_text(int(minus.argmax()), minus.shape)}"
-            break
     three = ", or classes=[-1, 0, 1] for three classes" if problem.form == Form.HARD else ""
-    return ValueError(
-        f"{where}, and the label 0 occurs too. Two classes are 0/1 or -1/+1; "
-        f"pass ignore=-1 if it marks unlabelled rows{three}."
-    )
+    where, remedy = "y has the label -1", "pass ignore=-1 if it marks unlabelled rows"
+    if batch is not None:
+        labels, predicted = (to_numpy(values).astype(np.float64) for values in (batch.labels, batch.scores[..., 0]))
+        name, minus = ("y", labels == -1) if (labels == -1).any() else ("scores", predicted == -1)
+        where = f"{name} has the label -1 at {index_text(int(minus.argmax()), minus.shape)}"
+        if name == "scores" or (problem.form == Form.HARD and not (labels == 0).any()):
+            remedy = "write y and scores the same way"
+        else:
+            remedy = f"pass {advise_ignoring(-1, problem.ignore)} if it marks unlabelled rows"
+    return ValueError(f"{where}, and the label 0 occurs too. Two classes are 0/1 or -1/+1; {remedy}{three}.")

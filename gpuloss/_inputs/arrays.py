@@ -1,0 +1,135 @@
+"""One argument, in whatever container it comes, as an array; or an error that says what to pass instead."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array, Backend, Origin, locate, to_numpy
+from .dictionary import with_dictionary
+from .encoding import brief, is_missing, is_numeric, objects_as_numbers
+
+
+def is_mapped(scores: Any) -> bool:
+    return isinstance(scores, np.memmap) and scores.filename is not None
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def _holds_tensors(values: Any) -> bool:
+    """Whether a nested list begins with an array that NumPy may be unable to read by itself."""
+    while isinstance(values, list | tuple) and values:
+        values = values[0]
+    return locate(values).library != "numpy"
+
+
+def _on_host(values: Any) -> Any:
+    return [_on_host(value) for value in values] if isinstance(values, list | tuple) else to_numpy(values)
+
+
+def _uneven(name: str, parts: Any) -> ValueError:
+    """The error for a list whose parts do not stack."""
+    shapes = [tuple(getattr(part, "shape", (len(part),) if _is_vector(part) else ())) for part in parts]
+    text = f"{name} is not a regular array: its parts have the shapes {brief(list(dict.fromkeys(shapes)))}"
+    if isinstance(parts, tuple):
+        return ValueError(
+            f"{text}. If they are a model's outputs, pass only the one that holds the {name}; "
+            "if they are batches, concatenate them"
+        )
+    if () in shapes:
+        return ValueError(f"{text}. Part {shapes.index(())} is a single value or missing, where others are arrays")
+    if name == "y":
+        text += ". If each lists a row's labels, pass a 0/1 matrix with multilabel=True"
+    return ValueError(
+        f"{text}. If they are batches or sequences of different lengths, concatenate them, "
+        "or give each to Evaluator.update"
+    )
+
+
+def _refuse_outputs(name: str, value: Any) -> None:
+    """Refuse an object that holds the array, such as a model's output."""
+    for field in ("logits", "predictions") if name == "scores" else ("labels", "label_ids") if name == "y" else ():
+        inside = value.get(field) if isinstance(value, dict) else None
+        if getattr(value, field, None) is not None or inside is not None:
+            part = f".{field}" if hasattr(value, field) else f"[{field!r}]"
+            raise ValueError(f"{name} is a {type(value).__name__}, not an array; pass {name}{part}")
+    if isinstance(value, Mapping):
+        raise ValueError(
+            f"{name} is a mapping with the keys {brief(list(value))}, not an array; "
+            "pass one of its values, or a data frame if they are columns"
+        )
+
+
+def _unwrapped(name: str, value: Any, labels: bool) -> Any:
+    """A value that is no plain NumPy array, as one that the backend can adopt."""
+    if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
+        return _on_host(value) if _holds_tensors(value) else value
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} is a masked array; mark the rows to leave out in y and pass ignore=")
+    if not hasattr(value, "shape"):
+        _refuse_outputs(name, value)
+    elif getattr(value, "is_nested", False) is True:
+        raise _uneven(name, list(value.unbind()))
+    elif hasattr(value, "toarray") or "sparse" in str(getattr(value, "layout", "")):
+        if not labels:
+            raise ValueError(f"{name} is sparse; if the entries left out stand for 0, pass it as a dense array")
+        return value.toarray() if hasattr(value, "toarray") else value.to_dense()
+    return with_dictionary(value) if labels else value
+
+
+def _narrow(name: str, dtype: Any) -> ValueError:
+    return ValueError(
+        f"{name} has the dtype {dtype}, and gpuloss reads floats of 16 bits or more. Widen it, which is exact: "
+        f'{name}.float() in PyTorch, or {name}.astype("float32")'
+    )
+
+
+def _unreadable(name: str, value: Any, error: Exception) -> ValueError:
+    if isinstance(value, list | tuple) and any(map(_is_vector, value)):
+        return _uneven(name, value)
+    return ValueError(f"{name} is not a regular array of a supported dtype: {error}")
+
+
+def as_array(name: str, value: Any, backend: Backend | None, owner: Origin, labels: bool = False) -> Array:
+    """One argument as an array beside the scores, or on the host if there is no `backend`.
+
+    `labels` says that it holds labels or keys, which may be text.
+    """
+    if type(value) is not np.ndarray:
+        if locate(value).library != "numpy" and any(bits in str(value.dtype) for bits in ("float8", "float4")):
+            raise _narrow(name, value.dtype)
+        value = _unwrapped(name, value, labels)
+        if getattr(value, "dictionary", None) is not None and isinstance(value, np.ndarray):
+            return value
+    try:
+        array = backend.adopt(value, owner) if backend else to_numpy(value)
+    except (TypeError, ValueError) as error:
+        raise _unreadable(name, value, error) from None
+    dtype = array.dtype
+    if dtype.itemsize == 1 and dtype.name.startswith("float"):
+        raise _narrow(name, dtype)
+    if is_numeric(array) and dtype.itemsize <= 8:
+        unusual = type(array) is np.ndarray and not (dtype.isnative and array.flags.aligned)
+        return array.astype(dtype.newbyteorder("=")) if unusual else array
+    if dtype.kind == "O" and array.ndim == 0 and not isinstance(value, str):
+        raise ValueError(f"{name} is a {type(value).__name__}, not an array; pass an array or a list")
+    first = array.flat[0] if dtype.kind == "O" and array.size else None
+    if _is_vector(first) and not (labels and isinstance(first, tuple)):  # a tuple may be one key
+        vectors = array[:, 0] if array.shape[1:] == (1,) else array
+        return as_array(name, vectors.tolist(), backend, owner, labels)
+    if labels and dtype.kind in "OUSTM":
+        if isinstance(value, list | tuple):  # NumPy would turn the numbers among them into text
+            return np.array(value, dtype=object)
+        return np.strings.decode(array, "utf-8") if dtype.kind == "S" else array
+    if dtype.kind == "O" and all(isinstance(v, numbers.Real) or is_missing(v) for v in array.flat):
+        array = objects_as_numbers(name, array, ())
+        return backend.adopt(array, owner) if backend else array
+    hint = ""
+    if array.ndim == 2 and array.shape[1] > 1 and hasattr(value, "columns"):
+        hint = f"; pass only the columns that hold the {name}"
+    elif name == "scores" and dtype.kind in "OUT":
+        hint = '. The true labels come first, then the scores; for predicted class names pass kind="labels"'
+    raise ValueError(f"{name} must hold real numbers of at most 64 bits, not {dtype}{hint}")

@@ -1,0 +1,100 @@
+"""From the options, and the shape of the scores, to the problem."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array, is_float, threads, to_numpy
+from . import encoding
+from .batch import Batch
+from .classes import ignored_labels
+from .options import Options
+from .problem import KINDS, Form, Problem
+from .tables import check_cost, check_prior, check_threshold
+
+MOST_INFERRED_CLASSES = 1 << 26
+
+
+def _count_classes(batch: Batch, options: Options) -> int:
+    """For hard labels without `classes`: what a cost or prior implies, or the largest label."""
+    tables: tuple[Any, Any] = options.get("cost"), options.get("prior")
+    for table in tables:
+        if table is not None and not isinstance(table, str) and not hasattr(table, "items") and np.ndim(table):
+            return max(len(table), 2)
+    xp = batch.xp
+    ignored = encoding.matches(xp, batch.labels, batch.ignore) if batch.ignore else None
+
+    def top(values: Array) -> float:
+        if is_float(values.dtype):
+            values = xp.astype(values, xp.float64)
+            values = xp.where(xp.isfinite(values), values, 0)  # the scan reports these
+        if ignored is not None:
+            values = xp.where(ignored, xp.zeros_like(values[..., :1]), values)
+        return float(values.max()) if values.size else 0
+
+    both, parallel = (batch.labels, batch.scores[..., 0]), batch.labels.size >= 1 << 19 and not batch.resident
+    largest = max(1.0, *threads.imap(top, both, parallel))
+    if largest >= MOST_INFERRED_CLASSES:
+        raise ValueError(f"the label {largest:.0f} is too large for a column index; pass classes= to list the classes")
+    return int(largest) + 1
+
+
+def _empirical_prior(batch: Batch, problem: Problem) -> Array:
+    xp, k = batch.xp, problem.n_classes
+    labels = xp.astype(batch.labels, xp.float64)
+    counted = ~encoding.matches(xp, labels, batch.ignore) & (labels >= -problem.signed) & (labels < k)
+    weights = None if batch.weights is None else xp.astype(batch.weights, xp.float64)[counted]
+    codes = xp.astype(xp.maximum(labels[counted], 0), xp.int64)
+    shares = to_numpy(xp.bincount(codes, weights, k)) if codes.size else np.zeros(k)
+    usable = 0 < shares.sum() < np.inf and shares.min() >= 0  # otherwise the scan reports the cause
+    return shares / shares.sum() if usable else np.full(k, 1 / k)
+
+
+def _miscounted(given: int, expected: int, problem: Problem) -> ValueError:
+    text = f"classes has {given} names, but the scores have {expected} {'labels' if problem.multilabel else 'classes'}"
+    if problem.columns == 1 and not problem.multilabel:
+        return ValueError(f'{text}, being one score a row. If they are predicted labels, pass kind="labels"')
+    return ValueError(f"{text}. Name each column, whether or not it occurs in y")
+
+
+def problem_for(
+    options: Options, columns: int, n_labels: int, names: Sequence[Any] | None, batch: Batch | None = None
+) -> Problem:
+    """Check the options against the shape of the scores. `batch` is all the rows, if they are at hand."""
+    kind, multilabel = options.get("kind"), bool(options.get("multilabel", False))
+    form = Form.HARD if kind == "labels" else Form.BINARY if columns <= 2 else Form.MULTICLASS
+    if multilabel or form != Form.HARD:
+        n_classes = max(columns, 2)
+    elif names is not None:
+        n_classes = len(names)
+    elif batch:
+        n_classes = _count_classes(batch, options)
+    else:
+        raise ValueError(
+            'kind="labels" needs classes= here, because a batch may not show them all: '
+            "list the names, or for indices pass such as classes=range(10)"
+        )
+    problem = Problem(form, kind, columns, n_classes, n_labels, multilabel, names)
+    if names is not None and len(names) != (expected := problem.n_labels if multilabel else n_classes):
+        raise _miscounted(len(names), expected, problem)
+    problem.ignore = ignored_labels(options)
+    problem.signed = (
+        batch is not None and n_classes == 2 and names is None and not multilabel and -1 not in batch.ignore
+    )
+    problem.prior = check_prior("prior", options.get("prior"), problem)
+    problem.cost = check_cost(options.get("cost"), problem)
+    problem.threshold = check_threshold(options.get("threshold"), problem)
+    if (trained := check_prior("score_prior", options.get("score_prior"), problem)) is not None:
+        problem.require_kind("score_prior", KINDS[:2], "shifts probabilities")
+        if not trained.all():
+            raise ValueError(
+                f"score_prior is 0 for {problem.titles[int(trained.argmin())]!r}; every value must be positive"
+            )
+        if problem.prior is not None:
+            problem.shift = problem.prior / trained
+        elif batch and not multilabel:
+            problem.shift = _empirical_prior(batch, problem) / trained
+        else:
+            raise ValueError('score_prior needs the prior to shift to: pass prior="uniform", a vector or a mapping')
+    return problem

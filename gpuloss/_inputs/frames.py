@@ -1,0 +1,175 @@
+"""What a data frame or a series says of itself: the names of its columns, and the keys of its rows."""
+
+import itertools
+import sys
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array
+from .columns import is_index
+from .encoding import brief, plain
+
+Keys = dict[str | None, Array]
+"""The columns that identify some rows, by lower-case name. None stands for a pandas index."""
+
+
+def _is(value: Any, library: str, *kinds: str) -> bool:
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, kind) for kind in kinds))
+
+
+def is_labelled(value: Any) -> bool:
+    """Whether this is a table, or a series with a name or an index."""
+    if value is None or type(value) is np.ndarray:
+        return False
+    return hasattr(value, "columns") or _is(value, "pandas", "Series") or _is(value, "polars", "Series")
+
+
+def _is_polars_struct(value: Any) -> bool:
+    return _is(value, "polars", "Series") and value.dtype == sys.modules["polars"].Struct
+
+
+def header_of(value: Any, transposed: bool = False) -> list[Any] | None:
+    """The names along the class axis: of a table's columns, or of a series. None if there are none."""
+    if not is_labelled(value):
+        return None
+    if _is(value, "pyarrow", "Table", "RecordBatch"):
+        names = list(value.column_names)
+    elif _is_polars_struct(value):
+        names = list(value.struct.fields)
+    elif hasattr(value, "columns"):
+        names = plain(value.columns)
+    else:
+        return None if value.name in (None, "") else [value.name]
+    if transposed:
+        return plain(value.index) if _is(value, "pandas", "DataFrame") else None
+    return names
+
+
+def is_default(header: list[Any]) -> bool:
+    """Whether these are the names that pandas or Polars gives to columns that have none."""
+    places = range(len(header))
+    return header in (list(places), [f"column_{i}" for i in places]) or (len(header) > 1 and len(set(header)) == 1)
+
+
+def _column(frame: Any, place: int) -> Array:
+    if hasattr(frame, "iloc"):
+        return np.asarray(frame.iloc[:, place])
+    return np.asarray(frame.column(place) if hasattr(frame, "column_names") else frame[:, place])
+
+
+def _select(frame: Any, places: list[int]) -> Any:
+    if hasattr(frame, "iloc"):
+        return frame.iloc[:, places]
+    return frame.select(places) if hasattr(frame, "column_names") else frame[:, places]
+
+
+def _identifies_rows(name: Any, frame: Any, place: int) -> bool:
+    """Whether a column is a key: text that never repeats, or whole numbers or text under a name such as "id"."""
+    named = is_index(str(name))
+    if not len(frame) or not (named or isinstance(_column(frame[:1], place)[0], str)):
+        return False
+    values = _column(frame, place)
+    if values.dtype.kind in "iuf":
+        # A class may be called "id" or "no", and then holds scores, or 0 and 1.
+        whole = values.dtype.kind != "f" or bool((values % 1 == 0).all())
+        return whole and (values.max() > 1 or (values.dtype.kind != "f" and sorted(values) == [0, 1]))
+    return isinstance(values[0], str) and (named or len(set(values)) == len(values))
+
+
+def without_keys(value: Any, classes: Collection[Any], transposed: bool) -> tuple[Any, Keys]:
+    """A table without the columns that identify its rows, and those columns with its index."""
+    keys: Keys = {}
+    if _is(value, "pandas", "Series", "DataFrame"):
+        keys[None] = index = value.columns if transposed and value.ndim == 2 else value.index
+        if index.name is not None:
+            keys[str(index.name).casefold()] = index
+    header = header_of(value) if hasattr(value, "columns") and not transposed else None
+    if header is None or len(header) < 2:
+        return value, keys
+    # Text keys are looked for at the two ends only, so that a wide table costs no more than a narrow one.
+    ends = {0, 1, len(header) - 2, len(header) - 1}
+    found = [
+        place
+        for place, name in enumerate(header)
+        if (place in ends or is_index(str(name))) and name not in classes and _identifies_rows(name, value, place)
+    ]
+    if len(found) == len(header):
+        found = [place for place in found if is_index(str(header[place]))][: len(header) - 1] or [0]
+    if not found:
+        return value, keys
+    keys |= {str(header[place]).casefold(): _column(value, place) for place in found}
+    return _select(value, [place for place in range(len(header)) if place not in found]), keys
+
+
+def _only_counts(index: Any) -> bool:
+    """Whether an index is the default 0, 1, 2 and so on, or several of those end to end."""
+    if index.dtype.kind != "i" or index.name is not None or index[0] != 0:
+        return False
+    if _is(index, "pandas", "RangeIndex"):
+        return bool(index[-1] == len(index) - 1)
+    values = np.asarray(index)
+    return bool(((values[1:] == values[:-1] + 1) | (values[1:] == 0)).all())
+
+
+def _comparable(first: Array, second: Array) -> list[Array]:
+    """Two sets of keys as numbers, or else as text."""
+    arrays = [np.asarray(keys) for keys in (first, second)]
+    kinds = {array.dtype.kind for array in arrays}
+    if kinds <= set("iuf") or kinds == {"M"}:
+        return arrays
+    return [np.array(list(map(str, array.tolist()))) for array in arrays]
+
+
+def _may_be_shuffled(first: Array, second: Array) -> bool:
+    """A quick test, which spares the usual pair of a split's index and a default one from being sorted."""
+    numeric = [keys.dtype.kind in "iuf" for keys in (first, second)]
+    return bool(first.max() == second.max()) if all(numeric) else not any(numeric)
+
+
+def _compare(names: tuple[str, str], titles: tuple[str | None, str | None], first: Array, second: Array) -> None:
+    """Refuse two sets of keys that hold the same rows in another order, or that are of one kind and differ."""
+    indexes = _is(first, "pandas", "Index") and _is(second, "pandas", "Index")
+    if len(first) != len(second) or not len(first) or (indexes and first.equals(second)):
+        return  # the shapes are checked later
+    must_agree = titles[0] == titles[1] and not (titles[0] is None and (_only_counts(first) or _only_counts(second)))
+    if not (must_agree or _may_be_shuffled(first, second)):
+        return
+    own, other = _comparable(first, second)
+    if not (differ := own != other).any():
+        return
+    (ours, theirs), row = names, int(differ.argmax())
+    what = (
+        "index" if indexes else " and ".join(f"key {title!r}" if title else "index" for title in dict.fromkeys(titles))
+    )
+    by_position = f"pass {theirs}.to_numpy()" if indexes else "leave the key out"
+    if np.array_equal(np.sort(own), np.sort(other)):
+        by_key = f"pass {theirs}.loc[{ours}.index]" if indexes else "join the two on it first"
+        if indexes and not first.is_unique:
+            by_key = "first give each row an index of its own"
+        raise ValueError(
+            f"{ours} and {theirs} have the same {what} in another order, from row {row}. "
+            f"To pair the rows by it, {by_key}; to pair them by position, {by_position}"
+        )
+    if must_agree:
+        found = brief([plain(keys[row : row + 1])[0] for keys in (first, second)])
+        raise ValueError(
+            f"{ours} and {theirs} differ in their {what}: row {row} has {found}. "
+            f"Pass the same rows in both; or to pair them by position, {by_position}"
+        )
+
+
+def require_same_keys(keys: dict[str, Keys]) -> None:
+    """Refuse arguments whose keys say that their rows do not belong together. A key that two share settles it."""
+    for (ours, first), (theirs, second) in itertools.combinations(keys.items(), 2):
+        shared = [(title, title) for title in first if title is not None and title in second]
+        for own, other in shared or itertools.product(first, second):
+            _compare((ours, theirs), (own, other), first[own], second[other])
+
+
+def require_same_rows(**arguments: Any) -> None:
+    """Refuse pandas arguments whose indexes say that their rows do not belong together. Anything else passes."""
+    indexed = {name: value for name, value in arguments.items() if _is(value, "pandas", "Series", "DataFrame")}
+    require_same_keys({name: {None: value.index} for name, value in indexed.items()})

@@ -1,0 +1,219 @@
+"""Pair the rows and columns of data frames and series by what they say of themselves."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import Array, to_numpy
+from .classes import Classes, are_indices, given_classes, ignored_labels, require_tables_by_name
+from .columns import LIBRARY, match_columns, match_labels, numbers_in, stems
+from .dictionary import SAMPLE
+from .encoding import brief, is_numeric, occurring
+from .frames import header_of, is_default, is_labelled, require_same_keys, without_keys
+from .options import Options
+from .problem import Problem
+
+
+class Headers(NamedTuple):
+    """The names along the class axis."""
+
+    y: list[Any] | None
+    scores: list[Any] | None
+    axis: int
+
+
+def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, Any, Any, Options, Headers | None]:
+    """Check that the arguments' keys agree. They come back without key columns, and with the names of the others."""
+    weights, clusters = options.get("weights"), options.get("clusters")
+    if not any(map(is_labelled, (y, scores, weights, by, clusters))):
+        return y, scores, by, options, None
+    given = {"y": y, "scores": scores, "weights": weights, "by": by, "clusters": clusters}
+    transposed = options.get("class_axis", -1) in (0, -2)
+    classes, keys = set(given_classes(options) or ()), {}
+    for name, value in given.items():
+        if is_labelled(value):
+            given[name], keys[name] = without_keys(value, classes, transposed and len(value.shape) == 2)
+    require_same_keys(keys)
+    headers = Headers(header_of(given["y"], transposed), header_of(given["scores"], transposed), 0 if transposed else 1)
+    for name in ("weights", "by", "clusters"):
+        own, wanted = header_of(given[name], transposed), headers.scores or headers.y
+        if own and wanted and len(own) > 1 and _truth_order(own, wanted) not in (None, list(range(len(own)))):
+            raise ValueError(f"{name} has the columns {brief(own)}; put them in the order of {brief(wanted)}")
+    options = options | {"weights": given["weights"], "clusters": given["clusters"]}
+    return given["y"], given["scores"], given["by"], options, headers
+
+
+def _texts(header: Sequence[Any]) -> list[str]:
+    texts = list(map(str, header))
+    if len(set(texts)) < len(texts):
+        raise ValueError(f"the columns {brief(header)} repeat a name; give each its own, or {LIBRARY.by_position}")
+    return texts
+
+
+def _places(wanted: Sequence[Any], among: Sequence[Any]) -> list[int]:
+    place = {name: i for i, name in enumerate(among)}
+    return [place[name] for name in wanted]
+
+
+def _taken(array: Array, order: list[int] | None, axis: int) -> Array:
+    if order is None or order == list(range(len(order))):
+        return array
+    return array[order] if axis == 0 else array[:, order]
+
+
+def _truth_order(truth: list[Any], columns: Sequence[Any]) -> list[int] | None:
+    """For each column of scores, its place among the columns of the truth; None if they pair by position."""
+    if truth == list(columns):
+        return None
+    matched = match_labels(_texts(truth), _texts(columns))
+    return matched and _places(matched, _texts(truth))
+
+
+def _column_order(
+    header: list[Any], labels: Sequence[Any], classes: Sequence[Any] | None
+) -> tuple[list[int], Sequence[Any] | None]:
+    texts = _texts(header)
+    columns, names = match_columns(texts, True, labels, classes)
+    return _places(columns, texts), classes or (names and tuple(names))
+
+
+def _by_labels(header: list[Any], labels: Array, options: Options) -> tuple[list[int] | None, Sequence[Any] | None]:
+    """The order and the classes of score columns, where only their names and the labels can say."""
+    texts, ignore = _texts(header), ignored_labels(options)
+
+    def names_among(values: Array) -> list[Any]:
+        found = [label for label in occurring(values) if label not in ignore]
+        return [] if all(isinstance(label, int | float) for label in found) else found
+
+    if not is_numeric(labels):
+        some = names_among(labels.reshape(-1)[:SAMPLE])
+        if len(header) > 1 and set(some) & set(header):
+            return None, tuple(header)  # the scan names the first row whose label has no column
+        if found := names_among(labels):
+            return _column_order(header, found, None)
+        if len(header) > 1 and all(label in ignore for label in occurring(labels)):
+            return None, tuple(stems(texts))
+    # Numbers are not read here, since they may lie on a device. The scan checks them against the classes.
+    return _column_order(header, numbers_in(texts) or [0, 1], None)
+
+
+def _refuse_labels_as_scores(labels: Array, scores: Array, headers: Headers) -> None:
+    if not (headers.y and headers.scores and len(headers.scores) > 1 and headers.y[0] in headers.scores):
+        return
+    column = to_numpy(scores).take(headers.scores.index(headers.y[0]), headers.axis)
+    if np.array_equal(column, to_numpy(labels).reshape(-1)):
+        raise ValueError(f"scores has the column {headers.y[0]!r}, which holds the labels; {LIBRARY.choose}")
+
+
+def _one_label_a_row(
+    labels: Array | None, scores: Array, headers: Headers, names: Sequence[Any] | None, options: Options
+) -> tuple[Array, Sequence[Any] | None]:
+    """The scores with their columns in the order of the classes, and those classes."""
+    header = headers.scores
+    if header is None:
+        return scores, names
+    if labels is not None:
+        _refuse_labels_as_scores(labels, scores, headers)
+    if names is not None:
+        return _taken(scores, _column_order(header, (), names)[0], headers.axis), names
+    if labels is None:
+        return scores, tuple(header) if len(header) > 1 else None
+    order, names = _by_labels(header, labels, options)
+    if names and order and order != sorted(order):
+        require_tables_by_name(options, names, f"the columns {brief(header)} are not in the order of their numbers")
+    return _taken(scores, order, headers.axis), None if names and are_indices(names) else names
+
+
+def _unnamed_partner(name: str, header: list[Any], why: str) -> ValueError:
+    other = "y" if name == "scores" else "scores"
+    return ValueError(
+        f"the columns of {name} are {brief(header)}, {why}, and those of {other} have no names. Name them too; "
+        f"or to pair them by position, pass numpy.asarray({name})"
+    )
+
+
+def _label_for_each_column(
+    labels: Array | None, scores: Array, headers: Headers, names: Sequence[Any] | None
+) -> tuple[Array | None, Array, Sequence[Any] | None]:
+    """Truth and scores of one shape, both with their columns in the order of the names; and those names."""
+    truth, columns, axis = headers
+    found = columns
+    if truth and columns:
+        if order := _truth_order(truth, columns):
+            labels, found = _taken(labels, order, axis), [truth[place] for place in order]
+    elif labels is not None and names is None and (header := truth or columns):
+        numbers = numbers_in(_texts(header))
+        if len(numbers) == len(header) and numbers != sorted(numbers) and max(numbers) <= len(numbers):
+            raise _unnamed_partner("y" if truth else "scores", header, "out of order")
+    if names is None:
+        return labels, scores, found and tuple(found)
+    header = found or truth
+    if header is None or len(header) != len(names) or (order := _truth_order(header, names)) is None:
+        return labels, scores, names
+    if labels is not None and not truth and order != sorted(order):
+        raise _unnamed_partner("scores", header, f"where classes is {brief(names)}")
+    return _taken(labels, order, axis) if truth else labels, _taken(scores, order, axis) if columns else scores, names
+
+
+def _telling(headers: Headers, labels: Array | None, scores: Array) -> Headers:
+    """Without the headers that say nothing: default names, and the one name of a column of vectors."""
+    shuffled = headers.y and headers.scores and headers.y != headers.scores and set(headers.y) == set(headers.scores)
+
+    def kept(header: list[Any] | None, array: Array | None) -> list[Any] | None:
+        if header is None or array is None or array.ndim > 2:
+            return None
+        if array.ndim < 2:
+            return header
+        return header if array.shape[headers.axis] == len(header) and (shuffled or not is_default(header)) else None
+
+    return Headers(kept(headers.y, labels), kept(headers.scores, scores), headers.axis)
+
+
+def _like_earlier(scores: Array, headers: Headers, earlier: Problem) -> tuple[Array, Headers]:
+    """A further batch's scores, with their columns in the order of the first batch's."""
+    header = headers.scores or (headers.y if earlier.multilabel else None)
+    if not (header and earlier.header) or len(header) == 1 or header == list(earlier.header):
+        return scores, headers
+    both_named = headers.scores and (headers.y or not earlier.multilabel)
+    if set(header) != set(earlier.header) or not both_named:
+        raise ValueError(
+            f"the columns are {brief(header)}, but in earlier batches they were {brief(earlier.header)}; "
+            "give every batch the same columns in the same order"
+        )
+    return _taken(scores, _places(earlier.header, header), headers.axis), headers._replace(scores=list(earlier.header))
+
+
+def in_order_of_classes(
+    labels: Array | None,
+    scores: Array,
+    headers: Headers,
+    names: Sequence[Any] | None,
+    options: Options,
+    earlier: Problem | None,
+) -> tuple[Array | None, Array, Classes]:
+    """The labels and scores with their columns in the order of the classes, and those classes."""
+    places = list(range(len(names or ())))
+    if names and headers.scores == places and set(names) == set(places) and not are_indices(names):
+        raise ValueError(
+            f"classes is {brief(names)}, but the columns of scores are {brief(places)}; "
+            f"if their names are right leave classes out, or {LIBRARY.by_position}"
+        )
+    headers = _telling(headers, labels, scores)
+    if earlier is not None:
+        scores, headers = _like_earlier(scores, headers, earlier)
+        if earlier.header and headers.scores:
+            names = earlier.names  # which this batch's labels may not all show
+    matrices = scores.ndim == 2 and (labels is None or labels.ndim == 2)
+    header = headers.scores
+    if options.get("multilabel"):
+        if matrices:
+            header = header or headers.y
+            labels, scores, names = _label_for_each_column(labels, scores, headers, names)
+    elif (
+        matrices and scores.shape[1] > 1 and (options.get("class_axis", -1) is None or options.get("kind") == "labels")
+    ):
+        labels, scores, _ = _label_for_each_column(labels, scores, headers, None)
+    elif options.get("kind") != "labels":
+        scores, names = _one_label_a_row(labels, scores, headers, names, options)
+    return labels, scores, Classes(names, header=header and tuple(header))
