@@ -7,6 +7,7 @@ import numpy as np
 
 from .._backend import Array, to_numpy
 from .batch import Batch
+from .classes import are_indices
 from .encoding import advise_ignoring, brief, is_missing, is_numeric, looks_missing, occurring
 from .problem import Form, Problem
 
@@ -65,21 +66,22 @@ def _for_named_classes(value: Any, found: list[Any], problem: Problem) -> str:
 
 def _for_indices(value: Any, found: list[Any], problem: Problem, batch: Batch) -> str:
     k = problem.n_classes
-    text = f"Without classes=, labels are the column indices 0 to {k - 1}"
+    text = f"The labels must be the column indices 0 to {k - 1}"
     unknown = [label for label in found if not 0 <= label < k]
     usual = value < 0 or value in _USUAL_MARKERS
     if k == 2 and set(found) <= {-1, 1}:
         return f"{text}. For the labels -1 and +1, pass classes=[-1, 1]"
-    if unknown == [k] and found[0] >= 1:
-        return f"{text}. If they count from 1, pass classes={brief(range(1, k + 1)) if k < 9 else f'range(1, {k + 1})'}"
+    if unknown == [k] and found[0] == 1:
+        counted = brief(range(1, k + 1)) if k <= 8 else f"range(1, {k + 1})"
+        return f"{text}. Pass classes={counted} if they count from 1"
     if len(found) == k and value >= -1 and not (k > 2 and value in _USUAL_MARKERS and len(unknown) == 1):
         text += f". Pass classes={brief(found, 20)} if these are the classes of the columns, in that order"
         return f"{text}; or if {_leave_out(value, problem)}" if usual and len(unknown) == 1 else text
     if usual and all(label < 0 or label in _USUAL_MARKERS for label in unknown) and len(unknown) <= 3:
         return f"{text}. If {_leave_out(value, problem)}"
-    if problem.columns == 1 and problem.form != Form.HARD and len(found) > 2:
+    if problem.columns == 1 and problem.form != Form.HARD and (len(unknown) > 1 or value == 2):
         return (
-            f"One score a row is for two classes, and y has {len(found)}. "
+            f"One score a row is for two classes, and y holds {brief(found)}. "
             'Pass a column of scores for each class, or kind="labels" if these are predicted labels'
         )
     text += (
@@ -99,9 +101,7 @@ def for_label(value: Any, problem: Problem, batch: Batch) -> str:
         return _for_fractions(problem, batch)
     if problem.multilabel:
         return _for_multilabel(_whole(value), found, problem)
-    if problem.names is not None and not (
-        isinstance(value, int | float) and list(problem.names) == list(range(problem.n_classes))
-    ):
+    if problem.names is not None and not (are_indices(problem.names) and is_numeric(batch.given_labels)):
         return _for_named_classes(_whole(value), found, problem)
     return _for_indices(_whole(value), found, problem, batch)
 
