@@ -17,7 +17,7 @@ from .encoding import (
     plain,
 )
 from .faults import Fault, explain, explain_mixed_signs, explain_streamed
-from .frames import require_same_rows
+from .frames import is_labelled, require_same_rows
 from .groups import factorize
 from .options import Options, fraction, one_of, positive_integer, suggestion, takes
 from .problem import KINDS, Form, Problem
@@ -51,6 +51,7 @@ __all__ = [
     "glance",
     "in_order",
     "is_index",
+    "is_labelled",
     "is_mapped",
     "is_numeric",
     "match_columns",
