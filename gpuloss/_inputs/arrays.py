@@ -27,7 +27,9 @@ def _holds_tensors(values: Any) -> bool:
 
 
 def _on_host(values: Any) -> Any:
-    return [_on_host(value) for value in values] if isinstance(values, list | tuple) else to_numpy(values)
+    if isinstance(values, list | tuple):
+        return list(map(_on_host, values)) if isinstance(values, list) else tuple(map(_on_host, values))
+    return to_numpy(values)
 
 
 def _uneven(name: str, parts: Any) -> ValueError:
