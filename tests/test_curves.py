@@ -12,7 +12,6 @@ from gpuloss._evaluation import plan
 from gpuloss._scan import device
 
 from .support import oracle
-from .support.emulated import Emulated
 from .support.oracle import BF16, close, sample
 
 Y = [1, 1, 0, 1, 0, 1, 0, 0, 1, 0]
@@ -213,8 +212,9 @@ def test_views_pieces_and_a_prior_shift(backend, monkeypatch, rng):
     assert gl.roc_curve(y.reshape(3, 10, 12), images, positive=2, **options).auc == close(expected[0, 2])
 
 
+@pytest.mark.device
 def test_a_host_matrix_is_staged_for_each_pass(use, monkeypatch, rng):
-    use(Emulated(staged=True))
+    use("staged")
     monkeypatch.setattr(device, "TUNING", device.TUNING._replace(staged_bytes=2000))
     y, scores = sample(rng, 300, 5)
     assert np.array(both(y, scores, average=None, kind="logits")) == close(
