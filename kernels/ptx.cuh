@@ -1,5 +1,4 @@
-// The operations that need inline PTX. The host emulator brings its own.
-#ifndef HOST_EMULATION
+// The operations that need inline PTX.
 
 __device__ __forceinline__ float half_to_float(unsigned short bits) {
     float x;
@@ -13,5 +12,3 @@ __device__ __forceinline__ float fast_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
     return y;
 }
-
-#endif

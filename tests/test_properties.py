@@ -8,7 +8,6 @@ from gpuloss._evaluation import state
 from gpuloss._scan import blocks, device, totals
 
 from .support import oracle
-from .support.emulated import Emulated
 from .support.oracle import BF16, close, sample
 
 F16, F32, F64 = map(np.dtype, ("float16", "float32", "float64"))
@@ -155,8 +154,9 @@ def test_many_small_pieces_give_the_same(backend, monkeypatch, k):
     agree(y, scores, "logits", weights=rng.random(400), cost=rng.random((max(k, 2),) * 2))
 
 
+@pytest.mark.device
 def test_host_pieces_are_staged(use, monkeypatch):
-    use(Emulated(staged=True))
+    use("staged")
     monkeypatch.setattr(device, "TUNING", device.TUNING._replace(staged_bytes=9000))
     y, scores = sample(np.random.default_rng(5), 360, 67, dtype=BF16)
     agree(y, scores, "logits", LAYOUTS["images"](y, scores))

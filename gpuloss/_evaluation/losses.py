@@ -7,6 +7,7 @@ import numpy as np
 
 from .._backend import Array, to_numpy
 from .._inputs import Batch, Options, Problem, one_of, opened, takes
+from .._inputs.positive import with_one_of_two
 from .._metrics import LOSSES, find_metric, require_readable, unknown_name
 from .._scan import Job, emit, sweep_for
 from .._scan.job import real_dtype, sum_tolerance
@@ -69,6 +70,8 @@ def loss(
     scores: Array,
     name: str | LossFunction,
     reduction: Literal["mean", "none"] = "mean",
+    *,
+    positive: Any = None,
     **options: Unpack[Options],
 ) -> Any:
     """The weighted mean of a loss; docs/losses.md has the formulas.
@@ -87,8 +90,9 @@ def loss(
     if not callable(name) and name not in LOSSES:
         raise unknown_name(name, LOSSES, "name")
     if not callable(name) and reduction == "mean":
-        return report_for(y, scores, options, Request((name,)), effort=_effort(options))[name]
+        return report_for(y, scores, options, Request((name,), positive=positive), effort=_effort(options))[name]
     with opened(y, scores, options, effort=_effort(options)) as (problem, batch):
+        problem = with_one_of_two(problem, positive)
         if callable(name):
             return _custom_loss(name, problem, batch)
         (terms,) = emit(problem, batch, str(find_metric(name, problem).term))
@@ -120,7 +124,7 @@ def edge(y: Array, scores: Array, **options: Unpack[Options]) -> float:
 
 
 @takes(without=("weights", "ignore"))
-def predict(scores: Array, **options: Unpack[Options]) -> Array:
+def predict(scores: Array, *, positive: Any = None, **options: Unpack[Options]) -> Array:
     """Each row's class: the top score or, given a cost, the least expected cost.
 
     The result holds column indices, or the names if `classes` or a data frame gives them.
@@ -131,6 +135,7 @@ def predict(scores: Array, **options: Unpack[Options]) -> Array:
     if options.get("kind") == "labels":
         raise ValueError('kind="labels" says that these are predictions already; predict takes scores')
     with opened(None, scores, options, labelled=False, effort=_effort(options)) as (problem, batch):
+        problem = with_one_of_two(problem, positive)
         require_readable("predict", "decisions", problem)
         term = "predicted"
         if problem.cost is not None and problem.kind != "decision":
