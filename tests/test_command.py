@@ -1,6 +1,8 @@
 """The command on files as people really save them: the clean result, or one line that names the cause."""
 
-import json
+import csv
+import gzip
+import io
 import pickle
 from pathlib import Path
 
@@ -11,8 +13,8 @@ from safetensors.numpy import save_file
 
 import gpuloss as gl
 from gpuloss._cli import dataset, files, tables
-from gpuloss._cli.main import main
 
+from .support.command import run, write
 from .support.oracle import BF16, close, sample
 
 Y, SCORES = sample(np.random.default_rng(0), 60, 3, dtype=float)
@@ -29,24 +31,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def run(capsys):
-    def call(line, *more, code=0):
-        status = main([*line.split(), *more])
-        out, err = capsys.readouterr()
-        assert status == code, err
-        if code == 2:
-            assert (out, err.count("\n")) == ("", 1)
-            return err
-        return json.loads(out, parse_constant=pytest.fail) if "--json" in line else out
-
-    return call
-
-
-def write(text, name="t.csv", encoding="utf-8"):
-    Path(name).write_bytes(text.encode(encoding))
-
-
 TABLES = {
     "plain": CSV,
     "windows": "\ufeff" + CSV.replace("\n", "\r\n"),
@@ -61,13 +45,27 @@ TABLES = {
     "prefix": FRAME.rename(columns=lambda c: c if c == "label" else f"p_{c}").assign(age=7).to_csv(index=False),
     "numbered": FRAME.assign(label=Y * 1.0).set_axis(["label", "logit_2", "logit_0", "logit_1"], axis=1).to_csv(),
     "from one": FRAME.assign(label=Y + 1).set_axis(["label", "3", "1", "2"], axis=1).to_csv(),
+    "line of spaces": CSV.replace("\n", "\n   \n", 3) + " \t\n",
+    "late line of spaces": CSV + "  \n",
+    "mixed line ends": CSV.replace("\n", "\r\n", 7),
+    "mixed line ends under a title": "Run 7\r\n\n" + CSV,
+    "late mixed line ends": CSV[:-1] + "\r\n",
+    "write.table": FRAME.to_csv(sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC),
+    "write.table with tabs": FRAME.to_csv(sep="\t", index_label=False),
+    "write.table with commas": FRAME.rename(index=lambda i: i + 1).to_csv(index_label=False),
+    "rownames": FRAME.to_csv(index_label="rownames"),
+    "saved twice": pd.read_csv(io.StringIO(FRAME.to_csv())).to_csv(),
+    "percent": FRAME.to_csv(float_format=lambda value: f"{value:.2%}"),
+    "typeset minus": CSV.replace("-", "\N{MINUS SIGN}"),
+    "notes of several lines": FRAME.assign(note='a; "b",\nc').to_csv(index=False),
+    "long notes first": FRAME.assign(note="a, b\n" * 80).iloc[:, ::-1].to_csv(index=False),
     "accents": CSV.replace("cat", "e\u0301").replace("e\u0301", "\u00e9", 5),
     "whole numbers first": "label,fox,cat,dog\n" + "-,1,1,1\n" * 30_000 + CSV.split("\n", 1)[1],
 }
 
 
 @pytest.mark.parametrize("form", TABLES)
-def test_tables_give_the_clean_result(run, form):
+def test_tables_give_the_clean_result(form):
     write(TABLES[form], "odd [name].csv")
     assert run("evaluate --json --kind logits --ignore -", "odd [name].csv")["metrics"] == close(EXPECTED)
 
@@ -90,6 +88,11 @@ def test_tables_give_the_clean_result(run, form):
         ("label;score;w\n0;0,5;2.606\n1;0,25;3\n", "--weights w", "'2.606', which is not clearly a number"),
         ('label,score\n0,"1,234"\n1,"2,345"\n', "", "no thousands separator"),
         ("label,score\n0,0,5\n1,0,7\n", "", "a header with a name for each cell"),
+        ("label,score\n0,70%\n1,80\n", "", "% in every cell or in none"),
+        ("label,p_0,p_1\n0,70%,30\n1,20%,80\n", "", "write both in one unit"),
+        (CSV + "cat,1,2,3,4\n", "", "Line: 62"),
+        (CSV, "--encoding rot13", "the name of a text encoding"),
+        (FRAME.assign(fox=None).to_csv(), "", "an empty cell in the column 'fox' at row 0"),
         ("label,a,a\n0,1,2\n", "", "two columns named 'a'"),
         (CSV, "--by site", "no 'site' for --by"),
         (CSV, "--prior 1,x", "expected numbers such as"),
@@ -99,13 +102,13 @@ def test_tables_give_the_clean_result(run, form):
         ("", "", "is empty"),
     ],
 )
-def test_unclear_tables_are_refused(run, text, options, message):
+def test_unclear_tables_are_refused(text, options, message):
     write(text)
     assert message in run(f"evaluate t.csv --kind logits {options}", code=2)
     assert Path("t.csv").read_text() == text
 
 
-def test_binary_tables(run):
+def test_binary_tables():
     write(BINARY)
     assert (
         run("evaluate t.csv --json --classes no,yes --kind probabilities --cost fn=5,fp=1")["metrics"]["classifcost"]
@@ -118,14 +121,78 @@ def test_binary_tables(run):
     assert run("evaluate t.csv --json --threshold 0.65")["metrics"]["accuracy"] == 1
 
 
-def test_other_encodings_are_named_and_read(run):
-    for encoding in ("latin-1", "utf-16"):
-        write(CSV.replace("cat", "k\u00e4"), encoding=encoding)
-        assert "--encoding" in run("evaluate t.csv --kind logits", code=2)
-        assert run(f"evaluate t.csv --kind logits --json --encoding {encoding}")["metrics"] == close(EXPECTED)
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("cp1252", "l\u2019\u20ac"),
+        ("latin-1", "k\u00e4"),
+        ("UTF16", "k\u00e4"),
+        ("utf-16-le", "k"),
+        ("shift_jis", "\u732b"),
+    ],
+)
+def test_other_encodings_are_named_and_read(encoding, name):
+    write(CSV.replace("cat", name), encoding=encoding)
+    Path("t.csv.gz").write_bytes(gzip.compress(Path("t.csv").read_bytes()))
+    for path in ("t.csv", "t.csv.gz"):
+        assert "--encoding" in run(f"evaluate {path} --kind logits", code=2)
+        found = run(f"evaluate {path} --kind logits --json --encoding {encoding}")
+        assert (found["metrics"], found["classes"]) == (close(EXPECTED), ["fox", name, "dog"])
 
 
-def test_array_files(run):
+def test_a_percentage_is_exactly_its_fraction():
+    write("label,score\n1,70.51%\n0,70.5 %\n")
+    assert run("evaluate t.csv --json --kind probabilities --threshold 0.7051")["metrics"]["accuracy"] == 1
+
+
+POSITIVES = "label,p_ham,p_spam\nspam,.1,.9\nspam,.2,.8\nspam,.7,.3\nham,.4,.6\nham,.9,.1\n"
+
+
+def test_the_positive_class_governs_the_report():
+    write(POSITIVES)
+    write("label,score\n1,.9\n1,.8\n1,.3\n0,.6\n0,.1\n", "one.csv")
+    for given in ("t.csv --positive ham", "t.csv --classes spam,ham", "one.csv --positive 0"):
+        found = run(f"evaluate {given} --kind probabilities --json")["metrics"]
+        assert (found["precision"], found["average_precision"]) == close((0.5, 5 / 6))
+    run("evaluate t.csv --positive ham --kind probabilities --html r.html")
+    assert "0.8333" in Path("r.html").read_text()
+    assert "0.9167" not in Path("r.html").read_text()
+
+
+def test_the_order_of_two_columns_names_no_positive_class():
+    write(POSITIVES), write("label,guess\nspam,spam\nham,spam\n", "hard.csv")
+    np.savez("t.npz", label=["a", "b"], scores=[[0.9, 0.1], [0.6, 0.4]], classes=["a", "b"])
+    for given in ("t.csv --kind probabilities", "hard.csv --kind labels", "t.npz --kind probabilities"):
+        found = run(f"evaluate {given} --json")
+        assert "accuracy" in found["metrics"]
+        assert not {"precision", "recall", "f1", "average_precision"} & set(found["metrics"])
+        assert "--positive" in " ".join(found["notes"])
+        assert "--positive" in run(f"evaluate {given} --require f1>0", code=2)
+    np.savez("t.npz", label=[1, 0], scores=[[0.9, 0.1], [0.6, 0.4]], classes=[1, 0])
+    assert run("evaluate t.npz --kind probabilities --json")["metrics"]["recall"] == 1
+
+
+def test_views_are_printed():
+    write(POSITIVES)
+    line = "evaluate t.csv --kind probabilities --positive spam --metrics"
+    assert "ham 1 1 spam 1 2" in " ".join(run(f"{line} confusion").split())
+    assert "0.8000 0.0000 0.6667" in " ".join(run(f"{line} roc_curve").split())
+    for view, array in {"calibration": "confidence", "pr_curve": "recall", "cost_curve": "normalized_cost"}.items():
+        assert array in run(f"{line} {view}")
+    found = run(f"{line} confusion,roc_curve --json")
+    assert found["confusion"]["matrix"] == [[1, 1], [1, 2]]
+    assert found["roc_curve"]["thresholds"] == ["inf", 0.9, 0.8, 0.6, 0.3, 0.1]
+    np.savez("many.npz", label=np.arange(30), scores=np.minimum(np.arange(30), 28))
+    assert run("evaluate many.npz --kind labels --metrics confusion").split()[-3:] == ["29", "28", "1"]
+
+
+def test_classes_that_never_occur_are_not_listed():
+    write("label,guess\n0,0\n255,255\n255,0\n")
+    table = run("evaluate t.csv --kind labels").split("\n\n")[-1]
+    assert [line.split()[0] for line in table.splitlines()] == ["class", "0", "255"]
+
+
+def test_array_files():
     np.save("s.npy", SCORES), np.save("y.npy", Y), np.save("kn.npy", SCORES.T)
     np.savez("all.npz", logits=SCORES, label=NAMES[Y], classes=NAMES, index=np.arange(60))
     FRAME.to_parquet("wide.parquet")
@@ -149,7 +216,7 @@ def test_array_files(run):
 
 
 @pytest.mark.parametrize("joined", [0, 1 << 29])
-def test_shards(run, monkeypatch, joined):
+def test_shards(monkeypatch, joined):
     monkeypatch.setattr(dataset, "MOST_JOINED_BYTES", joined)
     Path("parts").mkdir()
     np.save("y.npy", Y)
@@ -162,15 +229,12 @@ def test_shards(run, monkeypatch, joined):
     assert "given twice" in run("evaluate a.csv a.csv", code=2)
 
 
-def test_two_tables_must_list_the_same_rows(run):
-    write("id,score\n1,0.9\n2,0.1\n")
-    write("id,label\n2,0\n1,1\n", "y.csv")
-    assert "differ in 'id' at row 0" in run("evaluate t.csv y.csv --kind probabilities", code=2)
-    write("1\n0\n", "y.csv")
+def test_a_file_of_labels_needs_a_header():
+    write("id,score\n1,0.9\n2,0.1\n"), write("1\n0\n", "y.csv")
     assert "seems to have no header" in run("evaluate t.csv y.csv --kind probabilities", code=2)
 
 
-def test_multilabel_tables_and_hard_predictions(run):
+def test_multilabel_tables_and_hard_predictions():
     write("id,a,b\n1,0.9,0.6\n2,0.1,0.7\n")
     write("id,b,a\n1,0,1\n2,1,0\n", "y.csv")
     assert run("evaluate t.csv y.csv --multilabel --kind probabilities --json")["metrics"]["accuracy"] == 0.75
@@ -178,7 +242,7 @@ def test_multilabel_tables_and_hard_predictions(run):
     assert run("evaluate t.csv --kind labels --json")["metrics"]["f1"] == close(EXPECTED["f1"])
 
 
-def test_options_mirror_the_librarys(run):
+def test_options_mirror_the_librarys():
     sides = {"w": np.arange(60) + 1, "site": Y % 2, "patient": np.arange(60) // 2}
     FRAME.assign(**sides).to_csv("t.csv")
     line = "evaluate t.csv --kind logits --json --weights w --by site --clusters patient --prior cat=1,dog=2,fox=5"
@@ -191,12 +255,12 @@ def test_options_mirror_the_librarys(run):
     assert found["intervals"]["mincost"]["low"] == close(expected.intervals["mincost"].low)
 
 
-def test_groups_that_look_alike_are_pointed_out(run):
+def test_groups_that_look_alike_are_pointed_out():
     FRAME.assign(site=["south"] * 59 + ["South."]).to_csv("t.csv")
     assert "'South.' and 'south' differ only in spelling" in run("evaluate t.csv --kind logits --by site")
 
 
-def test_requirements_gate(run):
+def test_requirements_gate():
     write(CSV)
     run("evaluate t.csv --kind logits --require accuracy>=0.3 --require mcc>0")
     assert run("evaluate t.csv --kind logits --json --require log_loss<0.1", code=1)["requirements"][0]["met"] is False
@@ -204,7 +268,7 @@ def test_requirements_gate(run):
     assert run("evaluate t.csv --kind logits --json --require roc_auc<2", code=1)["metrics"]["roc_auc"] is None
 
 
-def test_nothing_is_unpickled_and_damage_is_named(run, monkeypatch):
+def test_nothing_is_unpickled_and_damage_is_named(monkeypatch):
     (
         np.save("y.npy", Y),
         np.save("objects.npy", np.array([{}] * 60)),
@@ -222,19 +286,19 @@ def test_nothing_is_unpickled_and_damage_is_named(run, monkeypatch):
     assert "labels need a file of their own" in run("evaluate y.npy", code=2)
 
 
-def test_limits_refuse_before_reading(run, monkeypatch):
+def test_limits_refuse_before_reading(monkeypatch):
     for module, name in ((files, "MOST_LOADED_BYTES"), (files, "MOST_TEXT_BYTES"), (tables, "MOST_CELLS")):
         monkeypatch.setattr(module, name, 100)
     write(CSV), FRAME.to_parquet("t.parquet"), np.savez_compressed("t.npz", scores=SCORES, label=Y)
     assert all("the limit" in run(f"evaluate t.{suffix}", code=2) for suffix in ("csv", "parquet", "npz"))
 
 
-def test_names_stay_text_in_a_terminal(run):
+def test_names_stay_text_in_a_terminal():
     write(CSV.replace("cat", "\x1b[2J"))
     assert "\x1b" not in run("evaluate t.csv --kind logits") + run("evaluate", "\x1b[2J.csv", code=2)
 
 
-def test_compare(run):
+def test_compare():
     noisy = SCORES + np.random.default_rng(1).normal(size=SCORES.shape) * 9
     write(CSV, "good.csv")
     pd.DataFrame(noisy, columns=NAMES).assign(label=NAMES[Y]).to_csv("noisy.csv")
@@ -249,23 +313,8 @@ def test_compare(run):
     assert "different labels" in run("compare good.csv reversed.csv", code=2)
 
 
-def test_rank(run):
-    table = "data set;A;B;C\nd1;1;2;3\nd2;1;2,5;2,5\nd3;1;2;3\nd4;1;2;3\n"
-    write(table)
-    found = run("rank t.csv --lower-is-better --json --control A --html r.html")
-    assert (found["metrics"], found["chi2"], found["groups"]) == (
-        {"A": 1, "B": 2.125, "C": 2.875},
-        7.125,
-        [["A", "B"], ["B", "C"]],
-    )
-    assert "C ranks best" in run("rank t.csv --higher-is-better")
-    assert "--higher-is-better" in run("rank t.csv", code=2)
-    write(table + "Average;1;2,125;2,875\n")
-    assert "'Average', which is no data set" in run("rank t.csv --lower-is-better", code=2)
-
-
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.device)])
-def test_doctor(run, device):
+def test_doctor(device):
     found = run(f"doctor --json --device {device}")
     assert (found["device"][:3], found["self_check"]["passed"]) == (device[:3], True)
     assert found["bytes_per_second"] > 0

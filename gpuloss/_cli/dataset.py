@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,28 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import brief, distinct
-from . import files
-from .files import SIDES, Arrays, Rows, Source
+from . import files, roles
+from .files import Source
+from .keys import Join, Overlap, SpareColumns
+from .roles import SIDES, Labels
 from .tables import Table
 
 MOST_JOINED_BYTES = 1 << 29
 """Smaller sets of shards are evaluated as one array; larger ones a shard at a time."""
+
+
+@dataclass
+class Rows:
+    y: Array
+    scores: Array
+    sides: dict[str, Array]
+    """The weights, groups and clusters."""
+    classes: Sequence[Any] | None
+
+    @property
+    def has_one_score(self) -> bool:
+        """Whether there is one score, or one predicted label, for each true label."""
+        return bool(self.scores.size == self.y.size)
 
 
 def _concatenated(arrays: Sequence[Array], axis: int = 0) -> Array:
@@ -26,114 +43,171 @@ def _concatenated(arrays: Sequence[Array], axis: int = 0) -> Array:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
 
 
-def _joined_labels(parts: Sequence[Rows], axis: int) -> Rows:
-    def each(name: str) -> dict[str, Array]:
-        own = [getattr(part, name) for part in parts]
-        return {
-            key: _concatenated([values[key] for values in own])
-            for key in own[0]
-            if all(key in values for values in own)
-        }
+def _joined_sides(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:
+    in_all = [side for side in parts[0] if all(side in part for part in parts)]
+    return {side: _concatenated([part[side] for part in parts]) for side in in_all}
 
-    if any(part.classes != parts[0].classes for part in parts):
-        raise ValueError("the shards of labels have different columns")
-    y = _concatenated([part.y for part in parts], axis if parts[0].y.ndim > 1 else 0)
-    return Rows(y, None, each("sides"), parts[0].classes, each("ids"))
+
+def _reordered(values: Array, own: Sequence[Any], wanted: Sequence[Any], axis: int) -> Array:
+    """An array whose `axis` has the names `own`, with those in the `wanted` order."""
+    places = {name: i for i, name in enumerate(own)}
+    return values if list(own) == list(wanted) else np.take(values, [places[name] for name in wanted], axis)
 
 
 class Dataset:
-    def __init__(self, score_paths: Sequence[Path], label_paths: Sequence[Path], arguments: Namespace) -> None:
-        self.arguments, self.paths = arguments, score_paths
-        if len({path.resolve() for path in score_paths}) < len(score_paths):
+    """One model's rows. `chosen` names its scores, in the place of --scores."""
+
+    def __init__(
+        self, paths: Sequence[Path], label_paths: Sequence[Path], arguments: Namespace, chosen: Sequence[str] = ()
+    ) -> None:
+        self._arguments, self.paths = arguments, paths
+        self._chosen = chosen or arguments.scores or ()
+        self._refuse_double_use(label_paths)
+        self._classes: Sequence[Any] | None = arguments.classes
+        self._used: list[str | None] = []
+        """The columns of the scores' files that have a role."""
+        self._places: list[Array | slice] = []
+        """For each shard, where its rows are among the separate labels."""
+        self._label_sources = list(map(self._open, label_paths))
+        self.join: Join | None = None
+        """That with the separate labels, if there are such."""
+        self.spare: SpareColumns | None = None
+        """Those of all rows, once `whole` has read them."""
+
+    def _refuse_double_use(self, label_paths: Sequence[Path]) -> None:
+        own, labels = ({path.resolve() for path in paths} for paths in (self.paths, label_paths))
+        if len(own) < len(self.paths):
             raise ValueError("a file of scores is given twice, which would count its rows twice")
-        self._axis = int(arguments.class_axis == 0)  # that of the rows
-        self._label_axis = self._axis * arguments.multilabel
-        self.labels: Rows | None = None
-        """Those of all shards, if they come from files of their own."""
-        if label_paths:
-            self.labels = _joined_labels(
-                [files.read_labels(self._open(p), arguments, True) for p in label_paths], self._label_axis
+        if (name := files.find(self._chosen, self._arguments.label)) and not labels:
+            raise ValueError(
+                f"{name!r} cannot be both the labels and the scores; name the file of the true labels with --labels"
             )
+        self._shares_a_file = bool(own & labels)
 
     @property
     def fits(self) -> bool:
         return len(self.paths) == 1 or sum(path.stat().st_size for path in self.paths) <= MOST_JOINED_BYTES
 
     def _open(self, path: Path) -> Source:
-        return files.open_file(path, self.arguments.encoding)
+        return files.open_file(path, self._arguments.encoding)
 
-    def _length(self, source: Source, chosen: Sequence[str] | None) -> int:
-        if isinstance(source, Table):
-            return len(source)
-        scores = files.read_scores(source, self.arguments, Rows(), None, chosen).scores
-        return int(scores.shape[self._axis if scores.ndim > 1 else 0]) if scores.ndim else 1
+    def _score_axis(self, scores: Array) -> int:
+        """That of the rows."""
+        return int(self._arguments.class_axis == 0 and scores.ndim > 1)
 
-    def _labelled(self, chosen: Sequence[str] | None) -> Iterator[tuple[Source, Rows]]:
-        """Each shard with its own labels, or its share of the given ones."""
-        given, start = self.labels, 0
-        total = given and given.y.shape[self._label_axis if given.y.ndim > 1 else 0]
-        for path in self.paths:
-            source = self._open(path)
-            if given is None:
-                if isinstance(source, Arrays) and source.names == [""]:
-                    raise ValueError(
-                        f"{path} holds one array, so the labels need a file of their own: "
-                        "gpuloss evaluate SCORES LABELS"
-                    )
-                yield source, files.read_labels(source, self.arguments, False)
-                continue
-            own = slice(start, start := start + self._length(source, chosen))
-            if start > total or (path is self.paths[-1] and start < total):  # type: ignore[operator]
-                hint = "; if the classes are in rows, pass --class-axis 0" * (
-                    isinstance(source, Arrays) and not self._axis
-                )
-                raise ValueError(f"there are {total:,} labels, but {start:,} rows of scores up to {path}{hint}")
-            for name, ids in files.ids_of(source).items() if given.ids else ():
-                if name in given.ids and (differing := ids != given.ids[name][own]).any():
-                    raise ValueError(
-                        f"{path} and the labels differ in {name!r} at row {differing.argmax()}; "
-                        "list the same rows in the same order"
-                    )
-            sides = {name: values[own] for name, values in given.sides.items()} | files.sides_of(source, self.arguments)
-            yield source, Rows(given.y[:, own] if self._label_axis else given.y[own], None, sides, given.classes)
+    def _label_axis(self, y: Array) -> int:
+        return self._score_axis(y) if self._arguments.multilabel else 0
 
-    def shards(
-        self,
-        classes: Sequence[Any] | None = None,
-        chosen: Sequence[str] | None = None,
-        sources: Sequence[tuple[Source, Rows]] | None = None,
-    ) -> Iterator[Rows]:
-        """`classes` and `chosen` override what the files and --scores say."""
-        for source, labels in sources or self._labelled(chosen):
-            for side in SIDES:
-                if (name := getattr(self.arguments, side, None)) and side not in labels.sides:
-                    files.require(source, name, side)
-            # The labels of all shards, where they are at hand, say which columns are classes.
-            present = (
-                [value for _, own in sources or [(source, labels)] for value in distinct(own.y)]
-                if isinstance(source, Table) and not classes
-                else []
-            )
-            found = files.read_scores(source, self.arguments, labels, classes, chosen, present)
-            if classes is not None and found.classes is not None and list(found.classes) != list(classes):
-                raise ValueError(
-                    f"{source.path} has the classes {brief(found.classes)}, but an earlier file has {brief(classes)}"
-                )
-            classes = found.classes or classes
-            yield Rows(labels.y, found.scores, labels.sides, classes)
+    def _spare(self, sources: Sequence[Source], used: Sequence[str | None], rows: int) -> SpareColumns:
+        weights = roles.side_columns(sources[0], self._arguments).get("weights")
+        return SpareColumns(sources, [*used, weights, "classes"], rows)
 
-    def whole(self, classes: Sequence[Any] | None = None, chosen: Sequence[str] | None = None) -> Rows:
-        parts = list(self.shards(classes, chosen, list(self._labelled(chosen))))
-        rows = _joined_labels([Rows(part.y, None, part.sides) for part in parts], self._label_axis)
-        rows.scores = _concatenated([part.scores for part in parts], self._axis if parts[0].scores.ndim > 1 else 0)
-        rows.classes = parts[-1].classes
-        if self.arguments.kind == "labels" and rows.classes is None and rows.y.dtype.kind in "OUS":
-            names = [
-                name
-                for name in dict.fromkeys(distinct(rows.y) + distinct(rows.scores))
-                if name not in (self.arguments.ignore or ())
-            ]
-            rows.classes = (
-                sorted(names, key=str) if len(names) > 2 else None
-            )  # of two, only --classes can say which is positive
+    def _separate_labels(self, scores: Source) -> tuple[Labels, SpareColumns]:
+        shared = roles.possible_keys(scores, self._label_sources[0].names)
+        shared = [name for name in shared if not files.find(self._chosen, name)]
+        first, *more = parts = [roles.separate_labels(s, self._arguments, shared) for s in self._label_sources]
+        if any(set(part.names or ()) != set(first.names or ()) for part in more):
+            raise ValueError("the shards of labels have different columns")
+        axis, class_axis = self._label_axis(first.y), self._arguments.class_axis
+        y = _concatenated([_reordered(p.y, p.names or (), first.names or (), class_axis) for p in parts], axis)
+        labels = replace(first, y=np.atleast_1d(y), sides=_joined_sides([part.sides for part in parts]))
+        return labels, self._spare(self._label_sources, first.columns, labels.y.shape[axis])
+
+    def _present(self, source: Source, labels: Sequence[Labels]) -> list[Any]:
+        """The labels that occur, where they have to say which columns are classes."""
+        if not isinstance(source, Table) or self._classes or self._arguments.multilabel:
+            return []
+        found = dict.fromkeys(value for part in labels for value in distinct(part.y))
+        ignored = self._arguments.ignore or ()
+        return [int(v) if isinstance(v, float) and v.is_integer() else v for v in found if v not in ignored]
+
+    def _find_scores(self, source: Source, labels: Sequence[Labels], shared: Sequence[str] = ()) -> roles.Scores:
+        present = self._present(source, labels)
+        found = roles.find_scores(source, self._chosen, self._arguments, labels[0], present, self._classes, shared)
+        self._used += [*found.columns, files.find(source.names, self._arguments.label)]
+        return found
+
+    def _rows(self, source: Source, found: roles.Scores, labels: Labels) -> Rows:
+        """A shard's rows, with its classes in the order of the first shard's."""
+        for side in SIDES:
+            if (name := getattr(self._arguments, side, None)) and side not in labels.sides:
+                files.require(source, name, side)
+        y, classes = labels.y, found.classes or labels.names
+        if labels.names and classes:
+            y = _reordered(y, labels.names, roles.truth_for(labels.names, classes), self._arguments.class_axis)
+        rows = Rows(y, roles.read_scores(source, found.columns, y, self._arguments), labels.sides, classes)
+        self._classes = self._classes or classes
+        return self.in_order_of(rows, self._classes, source.path)
+
+    def in_order_of(self, rows: Rows, classes: Sequence[Any] | None, owner: object) -> Rows:
+        """The same rows with the classes in another file's order."""
+        if classes is None or rows.classes is None or list(rows.classes) == list(classes):
+            return replace(rows, classes=classes or rows.classes)
+        arguments = self._arguments
+        is_one_score = rows.has_one_score and not arguments.multilabel
+        if set(rows.classes) != set(classes) or (is_one_score and arguments.kind != "labels"):
+            raise ValueError(f"{owner} has the classes {brief(rows.classes)}, but another file has {brief(classes)}")
+        scores = rows.scores if is_one_score else _reordered(rows.scores, rows.classes, classes, arguments.class_axis)
+        y = _reordered(rows.y, rows.classes, classes, arguments.class_axis) if arguments.multilabel else rows.y
+        return Rows(y, scores, rows.sides, classes)
+
+    def _with_own_labels(self, sources: Iterator[Source], at_once: bool) -> Iterator[Rows]:
+        labelled = ((source, roles.own_labels(source, self._arguments)) for source in sources)
+        known = list(labelled) if at_once else []
+        overlap = Overlap(self._arguments.key)
+        for source, labels in known or labelled:
+            # A shard may lack a class, so the labels of all say which columns are classes.
+            found = self._find_scores(source, [own for _, own in known] or [labels])
+            rows = self._rows(source, found, labels)
+            if len(self.paths) > 1 or self._arguments.key:
+                overlap.add(self._spare([source], self._used, self._count(rows.scores)))
+            yield rows
+        overlap.finish()
+
+    def _count(self, scores: Array) -> int:
+        return int(scores.shape[self._score_axis(scores)]) if scores.ndim else 1
+
+    def _with_separate_labels(self, sources: Iterator[Source]) -> Iterator[Rows]:
+        for source in sources:
+            if self.join is None:
+                labels, target = self._separate_labels(source)
+                self.join = Join(target, self._arguments.key, roles.groupings(self._arguments))
+            found = self._find_scores(source, [labels], roles.possible_keys(source, target.names))
+            if self._shares_a_file and set(found.columns) & set(labels.columns):
+                raise ValueError(f"{source.path} cannot be scored against itself; give the true labels' file instead")
+            count = len(source) if isinstance(source, Table) else self._count(source[found.columns[0]])
+            places = self.join.places(self._spare([source], self._used, count))
+            if source.path is self.paths[-1]:
+                self.join.finish(source.path)
+            self._places.append(places)
+            y = labels.y[:, places] if self._label_axis(labels.y) else labels.y[places]
+            sides = {side: values[places] for side, values in labels.sides.items()}
+            yield self._rows(source, found, replace(labels, y=y, sides=sides | roles.sides_of(source, self._arguments)))
+
+    def shards(self) -> Iterator[Rows]:
+        """Each shard's rows, with one shard in memory at a time. Read them to the end, where the keys are checked."""
+        sources = map(self._open, self.paths)
+        return self._with_separate_labels(sources) if self._label_sources else self._with_own_labels(sources, False)
+
+    def whole(self) -> Rows:
+        """All rows, in the order of the labels."""
+        sources = list(map(self._open, self.paths))
+        if self._label_sources:
+            parts = list(self._with_separate_labels(iter(sources)))
+        else:
+            parts = list(self._with_own_labels(iter(sources), True))
+        y = _concatenated([part.y for part in parts], self._label_axis(parts[0].y))
+        scores = _concatenated([part.scores for part in parts], self._score_axis(parts[0].scores))
+        rows = Rows(y, scores, _joined_sides([part.sides for part in parts]), self._classes)
+        if self.join and self.join.names:
+            return self.taken(rows, np.argsort(np.concatenate(self._places)))
+        self.spare = self._spare(sources, self._used, self._count(scores))
         return rows
+
+    def taken(self, rows: Rows, order: Array) -> Rows:
+        """The same rows in another order."""
+        if (np.diff(order) == 1).all():
+            return rows
+        y = np.take(rows.y, order, self._label_axis(rows.y))
+        scores = np.take(rows.scores, order, self._score_axis(rows.scores))
+        return Rows(y, scores, {side: values[order] for side, values in rows.sides.items()}, rows.classes)

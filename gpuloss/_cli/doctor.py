@@ -14,11 +14,10 @@ import gpuloss as gl
 from .._backend import HOST, HOST_ORIGIN, Backend, select, threads
 from .._backend.selection import probe
 from .._drawing import text
-from .commands import Outcome, as_json
+from .output import Outcome, as_json
 
 PACKAGES = (
     "numpy",
-    "numba",
     "llvmlite",
     "scipy",
     "duckdb",
@@ -33,6 +32,7 @@ FOR = {
     "matplotlib": "plots and --html need the extra [plot]",
     "scikit-learn": "fit and validate need the extra [models]",
 }
+LONG_ENOUGH_SECONDS = 1e-3
 
 
 def _version(package: str) -> str | None:
@@ -63,15 +63,19 @@ def _largest_error(backend: Backend) -> float:
 
 
 def _bandwidth(backend: Backend) -> float:
-    """Bytes a second through the default report."""
-    xp, rows = backend.native, backend.room(1 << 30 if backend.has_kernels else 1 << 27) // 4000
-    scores, y = xp.empty((rows, 1000), dtype=np.float32), xp.arange(rows) % 1000
-    scores[:] = xp.asarray(np.random.default_rng(0).standard_normal(1000, np.float32))
-    times = []
-    for _ in range(4):
-        start = time.perf_counter()
-        gl.evaluate(y, scores, kind="logits", device=backend.name)
-        times.append(time.perf_counter() - start)
+    """Bytes a second through the default report, on enough scores for the call's fixed cost not to count."""
+    xp, row = backend.native, np.random.default_rng(0).standard_normal(1000, np.float32)
+    for size in (1 << 27, 1 << 30):
+        rows = backend.room(size) // row.nbytes
+        scores, y = xp.empty((rows, len(row)), dtype=np.float32), xp.arange(rows) % len(row)
+        scores[:] = xp.asarray(row)
+        times = []
+        for _ in range(4):
+            start = time.perf_counter()
+            gl.evaluate(y, scores, kind="logits", device=backend.name)
+            times.append(time.perf_counter() - start)
+        if min(times) > LONG_ENOUGH_SECONDS:
+            break
     return float(scores.nbytes / min(times))
 
 
@@ -107,6 +111,5 @@ def run(arguments: Namespace) -> Outcome:
         f"bandwidth   {speed / 1e9:,.0f} GB/s through the default report",
         *[f"note        {line}" for line in advice],
     ]
-    return as_json(facts) if arguments.json else "\n".join(lines), [] if passed else [
-        f"the self-check failed on {backend.name}"
-    ]
+    failures = [] if passed else [f"the self-check failed on {backend.name}"]
+    return as_json(facts) if arguments.json else "\n".join(lines), failures

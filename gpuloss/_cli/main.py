@@ -1,35 +1,23 @@
 """Run a command, and turn whatever goes wrong with its input into one line."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 
 from .._backend import HOST
 from .._drawing.text import printable
-from .._inputs import Options
-from . import commands, doctor, options
+from . import compare, doctor, evaluate, options, rank
+from .advice import in_flags
 
-_FLAGS = "|".join([*Options.__annotations__, "metrics", "by", "positive", "confidence_level", "memory_limit"])
-
-
-def in_flags(message: str) -> str:
-    """The library's advice in the command's words: ``kind="logits"`` becomes ``--kind logits``."""
-
-    def flag(match: re.Match[str]) -> str:
-        value = re.sub(r"""float\(|["'\[\])]""", "", match[2] or "").replace(", ", ",")
-        return f"--{match[1].replace('_', '-')}" + f" {value}" * (value not in ("", "True"))
-
-    return re.sub(rf"""\b({_FLAGS})=("\w*"|'[^']*'|\[[^\]]*\]|float\("nan"\)|-?\w+(?:\.\d+)?)?""", flag, message)
+COMMANDS = {"evaluate": evaluate.run, "compare": compare.run, "rank": rank.run, "doctor": doctor.run}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        arguments = options.parser().parse_args(argv)
-        run = {"evaluate": commands.evaluate, "compare": commands.compare, "rank": commands.rank, "doctor": doctor.run}
-        output, failures = run[arguments.command](arguments)
+        arguments = options.parse(argv)
+        output, failures = COMMANDS[arguments.command](arguments)
         print(output, flush=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails to flush it again

@@ -1,19 +1,21 @@
 """The command's arguments."""
 
 import argparse
+import codecs
+import csv
 import json
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from .. import __version__
-from .._inputs import KINDS
-from .columns import value_of
+from .._inputs import KINDS, one_of, value_of
 from .files import Arrays
-from .tables import tidy
+from .keys import Key
+from .layout import tidy
 
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -35,7 +37,7 @@ def _expecting(what: str) -> Callable[[Callable[[str], Any]], Callable[[str], An
         def checked(text: str) -> Any:
             try:
                 return parse(text)
-            except (ValueError, OSError):
+            except (ValueError, OSError, LookupError):
                 raise argparse.ArgumentTypeError(f"expected {what}, not {text!r}") from None
 
         return checked
@@ -44,7 +46,22 @@ def _expecting(what: str) -> Callable[[Callable[[str], Any]], Callable[[str], An
 
 
 def _words(text: str) -> list[str]:
-    return [tidy(word) for word in text.split(",")]
+    """A list with commas, in which a name that has a comma stands in double quotes."""
+    return list(map(tidy, next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True)) or [""]))
+
+
+def _key(text: str) -> Key:
+    return [] if text.lower() == "none" else [word.split("=", 1) for word in _words(text)]
+
+
+@_expecting("the name of a text encoding, such as cp1252 or utf-16")
+def _encoding(text: str) -> str:
+    "".encode(text)  # refuses the codecs that are not for text
+    return codecs.lookup(text).name
+
+
+def _label(text: str) -> Any:
+    return value_of(tidy(text))
 
 
 def _labels(text: str) -> list[Any]:
@@ -77,6 +94,10 @@ def _axis(text: str) -> int | None:
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # so that -1,1 is a value, and no option
+
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message} (see {self.prog} --help)")
 
@@ -86,7 +107,7 @@ def _add_output(parser: argparse.ArgumentParser, level: float | None) -> None:
     add("--json", action="store_true", help="print strict JSON")
     add("--html", metavar="FILE", type=Path, help="write a report that needs no network")
     add("--confidence-level", type=float, default=level, metavar="LEVEL", help="such as 0.95")
-    add("--encoding", default="utf-8", choices=["utf-8", "utf-16", "latin-1"], help="of CSV input")
+    add("--encoding", default="utf-8", type=_encoding, metavar="NAME", help="of CSV input, such as cp1252")
 
 
 def _add_scores(parser: argparse.ArgumentParser) -> None:
@@ -94,10 +115,11 @@ def _add_scores(parser: argparse.ArgumentParser) -> None:
     add("--labels", metavar="FILE", help="a file, folder or quoted pattern that holds the labels")
     add("--label", default="label", metavar="NAME", help="the column or array of the labels (default: label)")
     add("--scores", type=_words, metavar="NAME,...", help="the array, or the columns in class order")
+    add("--key", type=_key, metavar="NAME,...", help="the columns that join the files, or none (default: those shared)")
     add("--weights", metavar="NAME", help="the column or array of row weights")
     add("--clusters", metavar="NAME", help="that of rows which are not independent")
     add = parser.add_argument_group("what they mean").add_argument
-    add("--kind", choices=KINDS, help="what the scores are; never guessed")
+    add("--kind", help=f"what the scores are, which is never guessed: {', '.join(KINDS)}")
     add("--classes", type=_labels, metavar="NAME,...", help="in column order; for one score, NEGATIVE,POSITIVE")
     add("--ignore", type=_labels, metavar="LABEL,...", help="leave these rows out; nan for an empty label")
     add(
@@ -112,14 +134,16 @@ def _add_scores(parser: argparse.ArgumentParser) -> None:
     add("--score-prior", type=_numbers, metavar="PRIOR", help="the prior that the model was trained under")
     add("--cost", type=_cost, help="fn=500,fp=5, a JSON matrix [true][predicted], or a .npy file")
     add("--threshold", type=_numbers, metavar="T", help="positive if score >= T; one, or one for each label")
-    add("--positive", type=value_of, metavar="CLASS", help="the class of the curves")
+    add(
+        "--positive", type=_label, metavar="CLASS", help="the positive of two classes; of more, the class of the curves"
+    )
     add("--bins", type=int, default=15, metavar="N", help="for ece (default: 15)")
     add("--n-resamples", type=int, default=1000, metavar="N", help="bootstrap replicates (default: 1000)")
     add("--rng", type=int, default=0, metavar="SEED", help="their seed (default: 0)")
     add("--device", help="auto, cpu, cuda or cuda:N")
 
 
-def parser() -> Parser:
+def _parser() -> Parser:
     main = Parser(
         prog="gpuloss",
         description="Exact, fast evaluation of classifiers. Exits with 0, 1 for a failed check, or 2 for bad input.",
@@ -163,11 +187,18 @@ def parser() -> Parser:
     _add_output(compare, 0.95)
 
     rank = commands.add_parser("rank", help="Friedman and Nemenyi on a table of data sets by methods")
-    rank.add_argument("table", type=Path, metavar="TABLE", help="a row for each data set, and a column for each method")
+    rank.add_argument(
+        "table", type=Path, metavar="TABLE", help="a row for each data set and a column for each method; see --measure"
+    )
     direction = rank.add_mutually_exclusive_group(required=True)
     direction.add_argument("--higher-is-better", action="store_true")
     direction.add_argument("--lower-is-better", action="store_true")
     rank.add_argument("--methods", type=_words, metavar="NAME,...", help="default: every column of numbers")
+    rank.add_argument("--dataset", type=_words, metavar="NAME,...", help="the columns that name a row's data set")
+    add = rank.add_argument_group("a long table, with a row for each result").add_argument
+    add("--measure", metavar="NAME", help="the column to rank the methods on")
+    add("--method", type=_words, metavar="NAME,...", help="the columns that name a row's method")
+    add("--runs", type=_words, metavar="NAME,...", help="the columns that tell repeated runs apart, which are averaged")
     rank.add_argument("--control", metavar="METHOD", help="also test the others against it, by Holm's procedure")
     _add_output(rank, 0.95)
 
@@ -175,3 +206,12 @@ def parser() -> Parser:
     doctor.add_argument("--device", help="auto, cpu, cuda or cuda:N")
     doctor.add_argument("--json", action="store_true", help="print strict JSON")
     return main
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    arguments = _parser().parse_args(argv)
+    if (kind := getattr(arguments, "kind", None)) is not None:
+        one_of("--kind", kind, KINDS)
+    arguments.axis_given = hasattr(arguments, "class_axis")
+    arguments.class_axis = getattr(arguments, "class_axis", -1)
+    return arguments

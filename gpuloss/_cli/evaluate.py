@@ -1,0 +1,140 @@
+"""The command that reports on one model."""
+
+import itertools
+import re
+import unicodedata
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import gpuloss as gl
+
+from .._backend import progress
+from .._evaluation.curves import CURVES
+from .._evaluation.plan import VIEWS, Plan, Request
+from .._evaluation.running import MOST_MAPPED_RANKED
+from .._inputs import Form, Problem, opened
+from .._inputs.positive import UNNAMED
+from . import files, output
+from .advice import in_flags
+from .dataset import Dataset, Rows
+from .settings import library_options, positive_class
+
+MOST_DRAWN_CLASSES = 5000
+
+
+def _paths(arguments: Namespace) -> tuple[list[Path], list[Path]]:
+    """The files of scores, and of labels. A second file is a further shard if the first has labels of its own."""
+    each = [files.expand(pattern) for pattern in arguments.files]
+    if arguments.labels is None and len(each) == 2:
+        label_is_score = files.find(arguments.scores or (), arguments.label)
+        if label_is_score or each[1][0].suffix.lower() == ".npy":
+            return each[0], each[1]
+        if files.find(files.open_file(each[0][0], arguments.encoding).names, arguments.label) is None:
+            return each[0], each[1]
+    return [path for paths in each for path in paths], files.expand(arguments.labels) if arguments.labels else []
+
+
+def _pictures(problem: Problem) -> list[str]:
+    """The views that a page can show."""
+    views = []
+    if problem.n_classes <= MOST_DRAWN_CLASSES and (problem.kind is not None or not problem.binary):
+        views.append("confusion")
+    if problem.probabilistic:
+        views.append("calibration")
+    if problem.form != Form.HARD and (problem.kind or problem.columns == 1):
+        views += CURVES
+    return views
+
+
+def _worst_class(problem: Problem, rows: Rows, options: dict[str, Any]) -> Any:
+    metric = "roc_auc" if problem.multilabel else "recall"
+    report = gl.evaluate(rows.y, rows.scores, metric, weights=rows.sides.get("weights"), **options)
+    return problem.titles[int(np.argmin(np.nan_to_num(report.per_class[metric], nan=2)))]
+
+
+def _request(arguments: Namespace, rows: Rows, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """What to compute, and notes on that."""
+    positive, notes = positive_class(arguments, [rows]), []
+    with opened(rows.y, rows.scores, options | {"device": "cpu"}) as (problem, _):  # type: ignore[arg-type]
+        pass
+    if not (names := arguments.metrics):
+        in_memory = rows.y.size <= MOST_MAPPED_RANKED or not isinstance(rows.scores, np.memmap)
+        has_several = problem.multilabel or (problem.form == Form.MULTICLASS)
+        usual = Plan(problem, Request(positive=None if has_several else positive), in_memory)
+        names, notes = usual.names, usual.notes
+    names = [*names, *[requirement.metric for requirement in arguments.require]]
+    level = arguments.confidence_level
+    if level is None and (arguments.html or arguments.clusters):
+        level = 0.95
+    if arguments.html:
+        names += _pictures(problem)
+        if positive in (None, UNNAMED) and "roc_curve" in names and (problem.multilabel or not problem.binary):
+            positive = _worst_class(problem, rows, options)
+            notes.append(f"{positive!r} does worst, so it has the curves; --positive chooses another")
+    request = {"metrics": names, "positive": positive, "confidence_level": level}
+    return request | {name: getattr(arguments, name) for name in ("bins", "n_resamples", "rng")}, notes
+
+
+def _at_once(data: Dataset, rows: Rows, options: dict[str, Any]) -> gl.Report:
+    try:
+        return gl.evaluate(rows.y, rows.scores, **rows.sides, **options)
+    except ValueError as error:
+        if data.join and data.join.names and " at row " in str(error):
+            raise ValueError(f"with the rows in the order of the labels, {error}") from None
+        raise
+
+
+def _streamed(paths: list[Path], shards: Iterator[Rows], evaluator: gl.Evaluator) -> gl.Report:
+    for rows, path in zip(shards, progress.shown(paths, len(paths), "shards"), strict=True):
+        try:
+            evaluator.update(rows.y, rows.scores, **rows.sides)
+        except ValueError as error:
+            raise ValueError(f"in {path}, {error}") from None
+    return evaluator.result()
+
+
+def _look_alikes(names: Iterable[Any]) -> Iterator[str]:
+    """Notes on groups that may be one, spelt in two ways."""
+    first: dict[str, Any] = {}
+    for name in names:
+        key = re.sub(r"\W", "", unicodedata.normalize("NFKC", name).casefold()) if isinstance(name, str) else ""
+        if key and first.setdefault(key, name) != name:
+            yield f"the groups {first[key]!r} and {name!r} differ only in spelling, and are kept apart"
+
+
+def run(arguments: Namespace) -> output.Outcome:
+    paths, label_paths = _paths(arguments)
+    output.check_html(arguments.html, [*paths, *label_paths])
+    data = Dataset(paths, label_paths, arguments)
+    shards = iter([data.whole()]) if data.fits else data.shards()
+    first = next(shards)
+    options = library_options(arguments, first)
+    request, notes = _request(arguments, first, options)
+    if data.fits:
+        report = _at_once(data, first, options | request)
+    else:
+        evaluator = gl.Evaluator(memory_limit=arguments.memory_limit, **options, **request)
+        report = _streamed(paths, itertools.chain([first], shards), evaluator)
+    notes += itertools.islice(_look_alikes(report.groups), 5)
+    if data.join and not data.join.names and label_paths[0].suffix.lower() in files.TABLE_SUFFIXES:
+        notes.append("scores and labels are paired by position, and not by a key")
+    report = replace(report, notes=tuple(map(in_flags, [*report.notes, *notes])))
+
+    if missing := [r.metric for r in arguments.require if r.metric not in report]:
+        raise ValueError(f"--require needs a metric, and {missing[0]} is no number")
+    checks = [{"test": str(r), "value": report[r.metric], "met": r.holds(report[r.metric])} for r in arguments.require]
+    failures = [f"{check['test']} is not met: the value is {check['value']!r}" for check in checks if not check["met"]]
+    if arguments.html:
+        names = [path.name for path in paths]
+        report.to_html(arguments.html, ", ".join(names if len(names) <= 3 else [*names[:3], "..."]))
+    views = [name for name in dict.fromkeys(arguments.metrics or ()) if name in VIEWS]
+    if arguments.json:
+        arrays = {view: output.view_arrays(report, view) for view in views}
+        return output.as_json(report.to_dict() | {"requirements": checks} | arrays), failures
+    parts = [str(report).rstrip(), output.class_table(report), *[output.view_text(report, view) for view in views]]
+    return "\n\n".join(filter(None, parts)), failures

@@ -1,0 +1,96 @@
+"""How a text table is laid out: its delimiter, and which of its first lines is the header."""
+
+import csv
+import itertools
+import statistics
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+DELIMITERS = "\t;|,"
+"""Where two fit equally well the earlier one wins, since commas also occur in numbers."""
+NO_DELIMITER = "\x1f"
+HEAD_RECORDS = 50
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    header: list[str]
+    """A name for each cell of a row, which is "" for row names."""
+    rows: list[list[str]]
+    """The first rows below the header."""
+    skip: int
+    """How many records lie above them."""
+
+    @property
+    def is_even(self) -> bool:
+        return all(len(_trimmed(row)) <= len(self.header) <= len(row) for row in self.rows)
+
+    def column(self, place: int) -> list[str]:
+        """The cells of the first rows that are not empty."""
+        return [row[place] for row in self.rows if place < len(row) and row[place]]
+
+
+def tidy(text: str) -> str:
+    """Without the differences that nobody can see: padding, and how accents are encoded."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def spells_number(text: str) -> bool:
+    try:
+        float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("%"))
+    except ValueError:
+        return False
+    return "_" not in text
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    """Without the empty cells that a spreadsheet pads it with."""
+    end = len(row)
+    while end and not row[end - 1]:
+        end -= 1
+    return row[:end]
+
+
+def _are_alike(row: list[str], other: list[str]) -> bool:
+    """Whether two rows have numbers in the same places, which a header and a row seldom do."""
+    numbers = list(map(spells_number, row))
+    return any(numbers) and numbers == list(map(spells_number, other))
+
+
+def _have_row_names(rows: list[list[str]], delimiter: str, quoted: bool) -> bool:
+    """Whether a cell more than the header has is R's row name, and not half of a number such as 0,5."""
+    names = [row[0] for row in rows]
+    numbered = names == [str(i + 1) for i in range(len(rows))]
+    return len(set(names)) == len(names) and (delimiter != "," or quoted or numbered)
+
+
+def _split(lines: Sequence[str], delimiter: str) -> Layout | None:
+    """The layout under one delimiter, if it has a header. Titles above the header have fewer cells than the rows."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    records = [list(map(tidy, record)) for record in itertools.islice(reader, HEAD_RECORDS)]
+    places = [i for i, record in enumerate(records) if any(record)]
+    rows = [records[i] for i in places]
+    if not rows:
+        return None
+    width = statistics.median_high(len(_trimmed(row)) for row in rows[-5:])
+    at = next(i for i, row in enumerate(rows) if len(_trimmed(row)) >= width)
+    above, quoted = _trimmed(rows[at - 1]) if at else [], lines[0].startswith('"') and lines[-1].startswith('"')
+    if above and len(above) == width - 1 and _are_alike(rows[at], rows[min(at + 1, len(rows) - 1)]):
+        if not _have_row_names(rows[at:], delimiter, quoted):
+            return None
+        return Layout(delimiter, ["", *above], rows[at:], places[at - 1] + 1)
+    return Layout(delimiter, _trimmed(rows[at]), rows[at + 1 :], places[at] + 1)
+
+
+def layout_of(lines: Sequence[str]) -> Layout | None:
+    """The layout that fits the first lines of a file best, or None if they are no table."""
+    found = [layout for delimiter in DELIMITERS if (layout := _split(lines, delimiter)) and len(layout.header) > 1]
+    if found:
+        return max(found, key=lambda layout: (layout.is_even, len(layout.rows)))
+    spaced = _split(lines, " ")
+    # Spaces also lie between words, so they part cells only if that gives numbers.
+    if spaced and len(spaced.header) > 1 and spaced.rows and all(any(map(spells_number, row)) for row in spaced.rows):
+        return spaced
+    single = _split(lines, NO_DELIMITER)
+    return None if single is None or set(single.header[0]) & set(DELIMITERS) else single

@@ -1,0 +1,50 @@
+"""The command that ranks several methods over several data sets."""
+
+from argparse import Namespace
+from functools import partial
+from typing import Any
+
+import gpuloss as gl
+
+from .._drawing import html, text
+from . import files, output, results
+from .tables import Table
+
+FIELDS = ("method", "statistic", "pvalue", "critical", "chi2", "f_pvalue", "critical_difference", "groups", "verdict")
+
+
+def _ties(groups: list[list[str]]) -> str:
+    tied = [", ".join(map(text.printable, group)) for group in groups if len(group) > 1]
+    return f"Not told apart: {'; '.join(tied)}" if tied else "Every pair differs."
+
+
+def _what_was_ranked(found: results.Results, measure: str | None) -> list[str]:
+    least, most = min(found.runs), max(found.runs)
+    what = f"Ranked on {text.printable(measure)}" if measure else "Ranked"
+    if most == 1:
+        return [f"{what} over {len(found.values):,} data sets."] if measure else []
+    runs = f"{most:,}" if least == most else f"{least:,} to {most:,}"
+    return [f"{what} over {len(found.values):,} data sets; each value is the mean of {runs} runs."]
+
+
+def run(arguments: Namespace) -> output.Outcome:
+    path, *more = files.expand(str(arguments.table))
+    output.check_html(arguments.html, [path])
+    if more or not isinstance(table := files.open_file(path, arguments.encoding), Table):
+        raise ValueError("rank takes one CSV, TSV or Parquet table")
+    found = results.read(table, arguments)
+    result = gl.stats.friedman(
+        found.values, arguments.higher_is_better, names=found.methods, confidence_level=arguments.confidence_level
+    )
+    against = result.holm(arguments.control) if arguments.control else {}
+    remarks = [_ties(result.groups), *[test.verdict for test in against.values()]]
+    remarks += _what_was_ranked(found, arguments.measure)
+    ranks = dict(zip(found.methods, result.mean_ranks.tolist(), strict=True))
+    if arguments.html:
+        pictures = {style: partial(result.plot, style=style) for style in ("critical_difference", "friedman")}
+        html.write(arguments.html, html.ranking(path.name, ranks, [result.verdict, *remarks], pictures))
+    if not arguments.json:
+        return "\n".join([str(result), *remarks]), []
+    facts: dict[str, Any] = {"metrics": ranks, "data_sets": len(found.values), "measure": arguments.measure}
+    facts |= {name: getattr(result, name) for name in (*FIELDS, "pairwise")}
+    return output.as_json(facts | {"control": {name: vars(test) for name, test in against.items()}}), []

@@ -1,0 +1,273 @@
+"""Which columns or arrays of a file are the labels, the scores, and the weights, groups and clusters."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import Array
+from .._inputs import Wording, brief, is_index, match_columns, match_labels, plain, value_of
+from .files import Arrays, Source, find, require
+from .keys import has_fractions
+from .layout import tidy
+from .tables import Table
+
+SIDES = ("weights", "by", "clusters")
+WORDING = Wording(
+    classes="--classes",
+    pair="--classes NEGATIVE,POSITIVE",
+    ignore="--ignore",
+    hard_labels="--kind labels",
+    choose="choose with --scores",
+    by_position="list the score columns with --scores, in the order of --classes",
+)
+
+
+@dataclass
+class Labels:
+    y: Array
+    columns: list[str]
+    """Where they were."""
+    sides: dict[str, Array] = field(default_factory=dict)
+    """The weights, groups and clusters."""
+    names: list[Any] | None = None
+    """What each column of multilabel truth is called."""
+
+
+class Scores(NamedTuple):
+    """Where a file's scores are."""
+
+    columns: list[str]
+    classes: Sequence[Any] | None
+
+
+def values_of(source: Source, name: str) -> Array:
+    """Labels or groups. A table's are numbers if all spell one, else objects, and an empty cell is NaN."""
+    if isinstance(source, Arrays):
+        return source[name]
+    if source.is_list(name):
+        return source.numbers([name])
+    if (numbers := source.whole_numbers(name)) is not None:
+        return numbers
+    cells = source.texts(name)
+    places = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
+    values = [value_of(text) if text else np.nan for text in map(tidy, places)]
+    are_objects = any(isinstance(value, str) or abs(value) > 2**53 for value in values)
+    codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+    return np.array(values, dtype=object if are_objects else None)[codes]
+
+
+def _are_ignored(labels: Array, arguments: Namespace) -> Array:
+    found = np.zeros(labels.shape, bool)
+    for ignored in arguments.ignore or ():
+        found |= labels == ignored if ignored == ignored else labels != labels
+    return found
+
+
+def possible_keys(scores: Source, names: Sequence[str]) -> list[str]:
+    """The columns of a file of scores that another file, with these names, has too. Scores have fractions."""
+    return [name for name in scores.names if name and find(names, name) and not has_fractions(scores, name)]
+
+
+def side_columns(source: Source, arguments: Namespace) -> dict[str, str]:
+    wanted = {side: name for side in SIDES if (name := getattr(arguments, side, None))}
+    return {side: own for side, name in wanted.items() if (own := find(source.names, name))}
+
+
+def groupings(arguments: Namespace) -> list[str]:
+    return [name for side in ("by", "clusters") if (name := getattr(arguments, side, None))]
+
+
+def sides_of(source: Source, arguments: Namespace) -> dict[str, Array]:
+    return {
+        side: source.numbers([name])[:, 0]
+        if side == "weights" and isinstance(source, Table)
+        else values_of(source, name)
+        for side, name in side_columns(source, arguments).items()
+    }
+
+
+def _unclaimed(source: Source, arguments: Namespace) -> list[str]:
+    """The columns or arrays that no option names."""
+    named = [arguments.label, *[name for spellings in arguments.key or () for name in spellings]]
+    claimed = {find(source.names, name) for name in named} | set(side_columns(source, arguments).values())
+    if isinstance(source, Arrays):
+        claimed.add("classes")
+    return [name for name in source.names if name not in claimed]
+
+
+def _stored_classes(source: Source) -> list[Any] | None:
+    if not isinstance(source, Arrays) or "classes" not in source.names:
+        return None
+    return [name.decode() if isinstance(name, bytes) else name for name in plain(source["classes"])]
+
+
+def _no_labels(source: Source, arguments: Namespace, more: str) -> ValueError:
+    return ValueError(
+        f"{source.path} has no {arguments.label!r}, only {brief(source.names)}; name the labels with --label{more}"
+    )
+
+
+def _labels_in(source: Source, name: str, arguments: Namespace) -> Labels:
+    names = _stored_classes(source) if arguments.multilabel else None
+    return Labels(values_of(source, name), [name], sides_of(source, arguments), names)
+
+
+def own_labels(source: Source, arguments: Namespace) -> Labels:
+    """The labels in a file of scores."""
+    if source.names == [""]:
+        raise ValueError(
+            f"{source.path} holds one array, so the labels need a file of their own; name it with --labels"
+        )
+    if (name := find(source.names, arguments.label)) is None:
+        raise _no_labels(source, arguments, ", or give a file of labels")
+    return _labels_in(source, name, arguments)
+
+
+def _is_truth(table: Table, name: str, may_be_key: bool, arguments: Namespace) -> bool:
+    """Whether a column is meant as multilabel truth, even if a cell of it is wrong."""
+    values = values_of(table, name)
+    is_bit = (values == 0) | (values == 1)
+    if may_be_key:
+        return bool((is_bit | _are_ignored(values, arguments)).all())
+    return table.is_numeric(name) or bool(is_bit.any())
+
+
+def separate_labels(source: Source, arguments: Namespace, shared: Sequence[str]) -> Labels:
+    """The labels in a file of their own, where they need no particular name. `shared` may be keys."""
+    if name := find(source.names, arguments.label):
+        return _labels_in(source, name, arguments)
+    others = [name for name in _unclaimed(source, arguments) if not is_index(name)]
+    if arguments.multilabel and isinstance(source, Table) and not any(map(source.is_list, others)):
+        columns = [name for name in others if _is_truth(source, name, bool(find(shared, name)), arguments)]
+        if not columns:
+            raise ValueError(f"{source.path} has no columns of 0 and 1, which --multilabel needs")
+        y = np.stack([values_of(source, name) for name in columns], axis=1)
+        return Labels(y, columns, sides_of(source, arguments), columns)
+    if len(others) > 1:
+        others = [name for name in others if not find(shared, name)]
+    if len(others) != 1 or (arguments.label != "label" and others != [""]):
+        raise _no_labels(source, arguments, "; for a column of 0 and 1 for each label, pass --multilabel")
+    (name,) = others
+    if isinstance(source, Table) and (not isinstance(value_of(name), str) or name in source.texts(name)):
+        raise ValueError(
+            f"{source.path} seems to have no header: its first line, {name!r}, is a label; "
+            f"add the line {arguments.label!r}"
+        )
+    return _labels_in(source, name, arguments)
+
+
+def _no_scores(source: Source, others: list[str], arguments: Namespace) -> ValueError:
+    remedies = ["name them with --scores"]
+    if any(not is_index(name) for name in others):
+        remedies.append("for predicted class names, pass --kind labels")
+    if label := find(source.names, arguments.label):
+        remedies.append("if this is the file of the true labels, pass it with --labels")
+        remedies.append(f"if its {label!r} is a prediction, pass --scores {shlex.quote(label)} and the truth second")
+    return ValueError(f"{source.path} has no column of scores among {brief(source.names)}; {'; '.join(remedies)}")
+
+
+def _array_scores(source: Arrays, others: list[str], arguments: Namespace) -> Scores:
+    usual = [name for name in others if name in ("scores", "logits", "probabilities")]
+    if len(others := usual or others) != 1:
+        raise ValueError(
+            f"{source.path} has the arrays {brief(source.names)}; name the one of the scores with --scores"
+        )
+    stored, given = _stored_classes(source), arguments.classes
+    if stored and given and stored != given and set(stored) == set(given):
+        raise ValueError(
+            f"{source.path} has the classes {brief(stored)}, but --classes lists them in another order; "
+            "leave it out, and name a positive class with --positive"
+        )
+    return Scores(others, given or stored)
+
+
+def truth_for(names: list[Any], classes: Sequence[Any]) -> Sequence[Any]:
+    """The names of multilabel truth, in the order of the classes that they stand for."""
+    if set(names) == set(classes):
+        return classes
+    spelt = {str(name): name for name in names}
+    return [spelt[name] for name in match_labels(list(spelt), list(map(str, classes)), WORDING) or spelt]
+
+
+def _multilabel_scores(
+    columns: list[str], chosen: bool, labels: Labels, classes: Sequence[Any] | None, arguments: Namespace
+) -> Scores:
+    if labels.names is None:
+        if not chosen:
+            raise ValueError(
+                "with --multilabel, give the labels as a second table with named columns, or list --scores"
+            )
+        return Scores(columns, classes or columns)
+    if not chosen and all(find(columns, name) for name in labels.names):
+        columns = [column for column in columns if find(labels.names, column)]
+    if not chosen and len(columns) > 1 and match_labels(list(map(str, labels.names)), columns, WORDING) is None:
+        raise ValueError(
+            f"the columns {brief(columns)} are not named after the labels {brief(labels.names)}; "
+            "list them with --scores, in the order of the labels"
+        )
+    column_of = dict(zip(truth_for(labels.names, columns), columns, strict=True))
+    if isinstance(arguments.threshold, list) and classes is None and list(column_of) != labels.names:
+        raise ValueError("the labels are in another order than in their own file; give --threshold as NAME=T,NAME=T")
+    order = truth_for(labels.names, classes) if classes else labels.names
+    return Scores([column_of[name] for name in order], classes or order)
+
+
+def find_scores(
+    source: Source,
+    chosen: Sequence[str],
+    arguments: Namespace,
+    labels: Labels,
+    present: Sequence[Any],
+    classes: Sequence[Any] | None,
+    shared: Sequence[str],
+) -> Scores:
+    """The scores that are `chosen`, or else the only ones that there can be.
+
+    `present` are the labels that occur, and `classes` those that --classes or earlier files settled.
+    `shared` are the columns that may be keys.
+    """
+    others = [require(source, name, "scores") for name in chosen] or [
+        name for name in _unclaimed(source, arguments) if name not in shared
+    ]
+    named = [name for name in others if chosen or not is_index(name)]
+    if isinstance(source, Table) and arguments.kind != "labels" and not chosen:
+        named = [name for name in named if source.is_numeric(name) or source.is_list(name)]
+    if not named:
+        raise _no_scores(source, others, arguments)
+    if isinstance(source, Arrays):
+        return _array_scores(source, named, arguments)
+    if lists := [name for name in others if source.is_list(name)]:
+        if len(lists) > 1:
+            raise ValueError(f"{source.path} has the list columns {brief(lists)}; choose with --scores")
+        return Scores(lists, classes)
+    if arguments.kind == "labels" and not arguments.multilabel:
+        if len(named) != 1:
+            raise ValueError(
+                f"{source.path} has the columns {brief(named)}; name the one of the predictions with --scores"
+            )
+        if not chosen and present and set(present).isdisjoint(values_of(source, named[0]).tolist()):
+            raise _no_scores(source, [], arguments)
+        return Scores(named, classes)
+    try:
+        if arguments.multilabel:
+            return _multilabel_scores(named, bool(chosen), labels, classes, arguments)
+        # A blank column that is named after a class counts, so that the error is about its cells.
+        blank = [name for name in others if source.is_blank(name) and any(str(label) in name for label in present)]
+        numeric = [name for name in others if chosen or source.is_numeric(name) or name in blank]
+        return Scores(*match_columns(numeric, bool(chosen), present, classes, WORDING))
+    except ValueError as error:
+        raise ValueError(f"in {source.path}, {error}") from None
+
+
+def read_scores(source: Source, columns: list[str], y: Array, arguments: Namespace) -> Array:
+    """A table's rows whose label is ignored may have anything in the place of their scores."""
+    if isinstance(source, Arrays):
+        return source[columns[0]]
+    if arguments.kind == "labels" and not arguments.multilabel:
+        return values_of(source, columns[0])
+    scores = source.numbers(columns, _are_ignored(y, arguments) if y.ndim == 1 else False)
+    return scores[:, 0] if scores.shape[1] == 1 and not arguments.multilabel else scores
