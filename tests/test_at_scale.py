@@ -10,13 +10,15 @@ import pytest
 import gpuloss as gl
 
 from .support.oracle import close, sample
-from .support.processes import ROOT, output_of, python, start
+from .support.processes import on_device, output_of, python, start
 from .test_evaluator import assert_same
 
 
-def test_three_gloo_ranks(tmp_path):
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.device)])
+def test_three_gloo_ranks(tmp_path, device):
     pytest.importorskip("torch")
-    processes = [start(ROOT / "tests/support/ranks.py", rank, tmp_path / "store") for rank in range(3)]
+    program = [*(on_device() if device == "cuda" else []), "-m", "tests.support.ranks"]
+    processes = [start(*program, rank, tmp_path / "store", env={"GPULOSS_DEVICE": device}) for rank in range(3)]
     found = [json.loads(output_of(process).splitlines()[-1]) for process in processes]
     assert [own.pop("shard") for own in found] == [[0, 3, 6], [1, 4], [2, 5]]
     assert found[0] == found[1] == found[2]
@@ -26,7 +28,8 @@ def test_three_gloo_ranks(tmp_path):
     assert "differ in columns" in first["unlike"]
     assert "no rows" in first["empty"]
     assert first["bad_batch"].startswith("rank 2 failed with ValueError: scores has NaN in batch 0, row 0")
-    assert first["flagged"].startswith("rank 1 failed with ValueError: y has an unknown label in batch 0, row 1")
+    if device == "cuda":
+        assert first["flagged"].startswith("rank 1 failed with ValueError: y has an unknown label in batch 0, row 1")
 
 
 @pytest.fixture(params=["threads", "cluster"])

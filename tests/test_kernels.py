@@ -1,13 +1,14 @@
-"""The kernels compile for real devices, and the emulator that runs them catches what it claims to."""
+"""Every kernel is launched, and compiles for real cards."""
+
+import re
 
 import numpy as np
-import pytest
 
 import gpuloss as gl
 from gpuloss._backend import sources
 
-from .support.emulated import Emulated, EmulatedKernel
 from .support.oracle import BF16, sample
+from .support.software_device import compiler
 
 
 def use_every_kernel():
@@ -33,46 +34,14 @@ def use_every_kernel():
     return reports
 
 
-def test_every_entry_point_compiles_for_sm_80_and_sm_90_without_spills(use, monkeypatch):
-    pytest.importorskip("cupy")
-    backend, launched = use("emulated"), set()
-    backend.compiles_for_gpu = True
-    monkeypatch.setattr(backend, "kernel", lambda *given: launched.add(given[:2]) or Emulated.kernel(backend, *given))
-    use_every_kernel()
-    lines = [(path.name, line) for path in sources.FOLDER.glob("*.cu") for line in path.read_text().splitlines()]
-    assert launched == {(name, line.split()[1].split("(")[0]) for name, line in lines if line.startswith("KERNEL")}
-
-
-def run_on_the_emulator(body):
-    """With the arguments of kernels/fused.cu: `out` has 256 values."""
-    out = (backend := Emulated()).zeros(256)
-    source = (
-        sources.assemble("fused.cu", ()).split("INLINE double at_least")[0]
-        + f"\nKERNEL trial(const Args a) {{ {body} }}"
-    )
-    EmulatedKernel(backend, source, "fused.cu", "trial").over(512, {"out": out})
-    return out
-
-
-@pytest.mark.parametrize(
-    ("body", "failure"),
-    [
-        ("a.out[threadIdx.x + 1] = 1;", "out-of-bounds"),
-        ("a.out[0] = a.out[-1];", "out-of-bounds"),
-        ("*(double*)((char*)a.out + 4) = 1;", "misaligned"),
-        ("if (threadIdx.x) __syncthreads();", "deadlock"),
-        ("if (threadIdx.x % 32) team_sum(1);", "deadlock"),
-    ],
-)
-def test_the_emulator_refuses_a_faulty_kernel(body, failure):
-    with pytest.raises(AssertionError, match=failure):
-        run_on_the_emulator(body)
-
-
-def test_the_emulator_shows_a_missing_barrier():
-    body = (
-        "__shared__ int s[THREADS]; s[threadIdx.x] = team_sum(1); "
-        "%s a.out[threadIdx.x] += s[THREADS - 1 - threadIdx.x];"
-    )
-    assert (run_on_the_emulator(body % "__syncthreads();") == 64).all()
-    assert (run_on_the_emulator(body % "") != 64).any()
+def test_every_entry_point_is_launched_and_compiles_for_sm_80_and_sm_90_without_spills(software, use):
+    use("cuda")
+    with software.counting() as counts:
+        use_every_kernel()
+    for path in sources.FOLDER.glob("*.cu"):
+        # Several files name their kernel "scan", so each is known by its whole text.
+        for entry in re.finditer(r"^KERNEL (\w+).*?^}", path.read_text(), re.MULTILINE | re.DOTALL):
+            launched = [program for name, program in counts.programs if name == entry[1] and entry[0] in program.source]
+            assert launched, f"nothing launched {entry[1]} of {path.name}"
+    for _, program in counts.programs:
+        compiler.assert_no_spills(program)

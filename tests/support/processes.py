@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from . import software_device
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -26,3 +28,8 @@ def output_of(process):
 
 def python(*arguments, **options):
     return output_of(start(*arguments, **options))
+
+
+def on_device(*options):
+    """What must precede ``-m`` or ``-c`` for a process to have this one's device. A real card ignores the options."""
+    return ["-m", software_device.__name__, *options] if software_device.is_installed() else []

@@ -1,6 +1,7 @@
-"""What each of three Gloo ranks runs: ``ranks.py RANK STORE``. Prints its findings as JSON."""
+"""What each of three Gloo ranks runs: ``-m tests.support.ranks RANK STORE``. Prints its findings as JSON."""
 
 import json
+import os
 import sys
 
 import numpy as np
@@ -34,18 +35,19 @@ found["empty"] = failure(lambda: gl.distributed.result(gl.Evaluator()))
 
 def bad_batch():
     with gl.distributed.shared_errors():
-        gl.Evaluator(kind="logits").update([0], [np.nan if rank == 2 else 0])
+        gl.Evaluator(kind="logits", device="cpu").update([0], [np.nan if rank == 2 else 0])
 
 
 def flagged_on_the_device():
-    from gpuloss._inputs import reading
-    from tests.support.emulated import Emulated
+    import cupy
 
-    reading.select, evaluator = lambda device, *_: Emulated(), gl.Evaluator(kind="logits")
-    evaluator.update([0, 5 * (rank == 1)], np.zeros((2, 3)))
+    evaluator = gl.Evaluator(kind="logits")
+    evaluator.update(cupy.asarray([0, 5 * (rank == 1)]), cupy.zeros((2, 3)))
     gl.distributed.result(evaluator)
 
 
-found["bad_batch"], found["flagged"] = failure(bad_batch), failure(flagged_on_the_device)
+found["bad_batch"] = failure(bad_batch)
+if os.environ["GPULOSS_DEVICE"] == "cuda":
+    found["flagged"] = failure(flagged_on_the_device)
 print(json.dumps(found))
 dist.destroy_process_group()

@@ -2,15 +2,22 @@
 
 import json
 import re
+from typing import NamedTuple
 
 from .cache import cached
 
 REAL_CARDS = (80, 90)
 _MARK = "// compiled from "
-_programs = {}  # the source and options of each NVRTC program
+_programs = {}  # by NVRTC's handle
 
 checks_spills = False
 """Whether each of gpuloss's modules is also compiled for `REAL_CARDS` when it is loaded."""
+
+
+class Program(NamedTuple):
+    source: str
+    options: tuple = ()
+    """All but the architecture."""
 
 
 def install():
@@ -25,11 +32,12 @@ def install():
 
     def create(source, *others):
         program = create_program(source, *others)
-        _programs[program] = {"source": source}
+        _programs[program] = Program(source)
         return program
 
     def compile_to_ptx(program, options):
-        _programs[program]["options"] = [option for option in options if not option.startswith("-arch")]
+        others = tuple(option for option in options if not option.startswith("-arch"))
+        _programs[program] = _programs[program]._replace(options=others)
         compile_program(program, [option.replace("-arch=sm_", "-arch=compute_") for option in options])
 
     def ptx_with_source(program):
@@ -38,28 +46,25 @@ def install():
     nvrtc.createProgram, nvrtc.compileProgram, nvrtc.getCUBIN = create, compile_to_ptx, ptx_with_source
 
 
-def inspect(ptx):
-    """The CUDA source of a module, or None for one of CuPy's."""
+def program_of(ptx):
+    """What a module was compiled from, or None for one of CuPy's."""
     if not ptx.startswith(_MARK):
         return None
-    program = json.loads(ptx.partition("\n")[0].removeprefix(_MARK))
-    if checks_spills:
-        assert_no_spills(**program)
-    return program["source"]
+    source, options = json.loads(ptx.partition("\n")[0].removeprefix(_MARK))
+    return Program(source, tuple(options))
 
 
-def assert_no_spills(source, options):
-    from cuda.bindings import nvrtc
-
+def assert_no_spills(program):
     for card in REAL_CARDS:
-        all_options = [*options, f"-arch=sm_{card}", "--ptxas-options=-v"]
-        log = _log_of_compiling(source, all_options, nvrtc).read_text()
+        log = _log_of_compiling(program.source, [*program.options, f"-arch=sm_{card}", "--ptxas-options=-v"])
         spills = set(re.findall(r"(\d+) bytes spill stores", log))
-        macros = "\n".join(re.findall(r"^#define \w+ .*", source.partition("//")[0], re.MULTILINE))
+        macros = program.source.partition("//")[0]
         assert spills == {"0"}, f"a kernel spills registers, or does not compile, for sm_{card}:\n{macros}\n{log}"
 
 
-def _log_of_compiling(source, options, nvrtc):
+def _log_of_compiling(source, options):
+    from cuda.bindings import nvrtc
+
     def write_log(path):
         _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"gpuloss.cu", 0, [], [])
         nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
@@ -68,4 +73,4 @@ def _log_of_compiling(source, options, nvrtc):
         nvrtc.nvrtcDestroyProgram(program)
         path.write_bytes(log.rstrip(b"\0"))
 
-    return cached(f"{nvrtc.nvrtcVersion()} {options} {source}", ".log", write_log)
+    return cached(f"{nvrtc.nvrtcVersion()} {options} {source}", ".log", write_log).read_text()

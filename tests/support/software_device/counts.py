@@ -10,8 +10,8 @@ class Counts:
 
     kernels: list = field(default_factory=list)
     """The name of each launch. A stand-in sort or matrix product is one, though a real sort makes several."""
-    sources: set = field(default_factory=set)
-    """(name, CUDA source) of each launched kernel that was compiled outside CuPy's own compiler."""
+    programs: set = field(default_factory=set, repr=False)
+    """The name and `compiler.Program` of each launched kernel that is gpuloss's, not CuPy's."""
     waits: int = 0
     """Calls that block the host. A copy to the host and its synchronisation are one, and a sort has none."""
     device_mallocs: int = 0
@@ -62,8 +62,8 @@ def count_card(index):
         counts.cards.add(index)
 
 
-def count_launch(name, source=None):
+def count_launch(name, program=None):
     for counts in list(_open.values()):
         counts.kernels.append(name)
-        if source:
-            counts.sources.add((name, source))
+        if program:
+            counts.programs.add((name, program))

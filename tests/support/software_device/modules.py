@@ -83,7 +83,9 @@ class Module:
             raise DeviceError(Code.NoKernelImageForDevice, f"code for sm_{target} on sm_{card.compute_capability}")
         library = _native(text)
         self.card = card
-        self.source = compiler.inspect(text)
+        self.program = compiler.program_of(text)
+        if self.program and compiler.checks_spills:
+            compiler.assert_no_spills(self.program)
         self.run = ctypes.cast(library.run, c_void_p)
         self.description = json.loads(ctypes.string_at(library.description))
         self.variables = np.frombuffer(bytearray.fromhex(self.description["variables"]), np.uint8)
@@ -113,7 +115,7 @@ class Kernel:
         for i, (offset, size) in enumerate(self._parameters):
             arguments[offset : offset + size] = memory.view(parameters[i], size)
         reach = _Reach(arguments, stream.card)
-        count_launch(self.name, self.module.source)
+        count_launch(self.name, self.module.program)
         stream.submit(lambda: self._run(grid, block, shared_bytes, arguments, reach))
 
     def _run(self, grid, block, shared_bytes, arguments, reach):

@@ -4,7 +4,7 @@ import atexit
 from functools import cache
 
 from . import memory, streams
-from .cards import CARDS, exclusively
+from .cards import exclusively
 from .counts import count
 
 
@@ -15,10 +15,10 @@ def _hook():
     class Hook(cupy.cuda.MemoryHook):
         name = "software device"
 
-        def malloc_postprocess(self, device_id, size, mem_ptr, **_):
+        def malloc_postprocess(self, size, mem_ptr, **_):
             count("pool_requests")
             if mem_ptr:
-                stream = streams.find(cupy.cuda.get_current_stream(device_id).ptr, CARDS[device_id])
+                stream = streams.find(cupy.cuda.get_current_stream().ptr)
                 with exclusively():
                     memory.hand_out(mem_ptr, size, stream)
 
