@@ -78,7 +78,8 @@ def _run_late(card, operator, arguments, options):
 
     def compute(results, arguments, options):
         for result, value in zip(_tensors(results), _tensors(operator(*arguments, **options)), strict=True):
-            result.copy_(value)
+            if value.numel():  # batch normalisation leaves out its statistics on the CPU
+                result.copy_(value)
 
     results = tree_map_only(torch.Tensor, lambda model: empty_like(model, card), models)
     if not operator.name().startswith(("aten::empty", "aten::new_empty")):
@@ -89,7 +90,7 @@ def _run_late(card, operator, arguments, options):
 class QueuedOperations(TorchDispatchMode):
     def __torch_dispatch__(self, operator, types, arguments=(), options=None):
         options = options or {}
-        if any(kind is not torch.Tensor for kind in types):
+        if any(kind not in (torch.Tensor, torch.nn.Parameter) for kind in types):
             return NotImplemented  # the subclass unwraps itself, and then comes back here
         with torch._C.DisableTorchFunction():
             tensors = _tensors((arguments, options))
