@@ -22,7 +22,7 @@ PIXELS = 2000
 MOST_NAMED_CLASSES = 30
 MOST_NUMBERED_CLASSES = 15
 MOST_DRAWN_CELLS = 200
-GUIDE = {"color": "0.7", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
+GUIDE: dict[str, Any] = {"color": "0.7", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
 
 
 def literal(value: object, most: int = 30) -> str:
@@ -51,7 +51,7 @@ def thin(x: Any, y: Any) -> tuple[Any, Any]:
     ).ravel()
 
 
-def _finish(ax: Axes, x: str, y: str, corner: str, top: float = 1) -> Axes:
+def _finish(ax: Axes, x: str, y: str, corner: Any, top: float = 1) -> Axes:
     ax.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02 * top, 1.02 * top))
     ax.legend(loc=corner, frameon=False)
     return ax
@@ -165,8 +165,10 @@ def confusion(ax: Axes | None, cells: Cells, rows: Sequence[Any], outcomes: Sequ
     for axis, names in ((ax.yaxis, rows), (ax.xaxis, columns)):
         if len(names) <= MOST_NAMED_CLASSES:
             labels = [literal(name, 20) for name in names]
-            slanted = axis is ax.xaxis and sum(map(len, labels)) > 40
-            axis.set_ticks(range(len(names)), labels, **{"rotation": 45, "ha": "right"} if slanted else {})
+            if axis is ax.xaxis and sum(map(len, labels)) > 40:
+                axis.set_ticks(range(len(names)), labels, rotation=45, ha="right")
+            else:
+                axis.set_ticks(range(len(names)), labels)
     if len(rows) <= MOST_NUMBERED_CLASSES:
         for i, j, value, share in zip(*cells, shares, strict=True):
             text = number(value) if cells.values.dtype.kind == "i" else f"{value:.3g}"

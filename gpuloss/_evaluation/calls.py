@@ -1,7 +1,7 @@
 """The one-shot calls that give a report or a view of one."""
 
 from collections.abc import Iterable
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from .._backend import Array
 from .._inputs import Options
@@ -75,8 +75,8 @@ def confusion(y: Array, scores: Array, *, positive: Any = None, **options: Unpac
     [[1, 1], [0, 2]]
     """
     if positive is not None:
-        return confusion_of_one(y, scores, positive, Options(**options))
-    return report_for(y, scores, Options(**options), Request(("confusion",))).confusion
+        return confusion_of_one(y, scores, positive, cast(Options, options))
+    return report_for(y, scores, cast(Options, options), Request(("confusion",))).confusion
 
 
 @shared_options
@@ -103,4 +103,4 @@ def calibration(
     >>> calibration([1, 0], [0.875, 1.0], bins=4, kind="probabilities").ece
     0.4375
     """
-    return report_for(y, scores, Options(**options), Request.of("calibration", bins, positive)).calibration
+    return report_for(y, scores, cast(Options, options), Request.of("calibration", bins, positive)).calibration

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Literal, Unpack, overload
+from typing import Any, Literal, Unpack, cast, overload
 
 import numpy as np
 
@@ -120,7 +120,7 @@ def roc_auc(
     >>> roc_auc([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.9])
     0.75
     """
-    return _area("roc_auc", y, scores, average, positive, Options(**options))
+    return _area("roc_auc", y, scores, average, positive, cast(Options, options))
 
 
 @overload
@@ -152,11 +152,11 @@ def average_precision(
     >>> round(average_precision([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.9]), 4)
     0.8333
     """
-    return _area("average_precision", y, scores, average, positive, Options(**options))
+    return _area("average_precision", y, scores, average, positive, cast(Options, options))
 
 
 def _with_curve(name: str, y: Array, scores: Array, positive: Any, options: ScoreOptions) -> Report:
-    return report_for(y, scores, Options(**options), Request((name,), positive=positive), effort=SORTING_EFFORT)
+    return report_for(y, scores, cast(Options, options), Request((name,), positive=positive), effort=SORTING_EFFORT)
 
 
 @shared_options

@@ -102,6 +102,8 @@ class Report(Mapping[str, float]):
 
     def __getitem__(self, name: str) -> float:
         if name not in self._values:
+            if name in self._views:
+                raise KeyError(f"{name!r} is not a number; read it as report.{name}")
             raise KeyError(f"{name!r} is not in this report, which has {', '.join(self)}; ask for it with metrics=")
         return self._values[name]
 

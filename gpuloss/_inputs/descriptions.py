@@ -38,8 +38,9 @@ rng : int or numpy.random.Generator, optional
 kind : {"logits", "probabilities", "decision", "labels"}, optional
     What the scores are; "decision" means signed scores, and "labels" hard predictions. It is never
     guessed, and is needed only where the answer depends on it.
-classes : list, optional
-    The class names in column order; for one score, (negative, positive).
+classes : list or mapping, optional
+    The class names in column order, or a mapping such as label2id or id2label; for one score,
+    (negative, positive). Named columns are matched to them by name.
 weights : array, optional
     A weight for each row, not negative.
 prior : "empirical", "uniform", array or mapping, default "empirical"
@@ -70,3 +71,17 @@ score_transform : str or callable, optional
 """
 
 DESCRIPTIONS = {entry.partition(" ")[0]: entry for entry in re.split(r"\n(?=\w)", _TEXT.rstrip())}
+DESCRIPTIONS["training"] = f"""\
+classes : list, optional
+    The order of the classes in scores, priors and costs; for two, (negative, positive). By default
+    that of scikit-learn, which is sorted.
+positive : class name, optional
+    The positive one of two classes. Precision, recall, curves, thresholds and a cost's "fn" and "fp"
+    need it, unless `classes` is given or the labels are 0/1, -1/+1 or booleans.
+weights : array, optional
+    A weight for each row, for training and for evaluation on those rows.
+{DESCRIPTIONS["prior"]}
+{DESCRIPTIONS["cost"]}
+{DESCRIPTIONS["score_transform"]}
+kind : "logits", "probabilities" or "decision", optional
+    Which scores to take from the model, and what they are. By default that depends on its family."""

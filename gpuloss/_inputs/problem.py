@@ -112,4 +112,7 @@ class Problem:
         listed = " or ".join(f'kind="{choice}"' for choice in choices)
         if self.kind is None:
             raise ValueError(f"{what} {why}, and gpuloss never guesses what scores are: pass {listed}")
-        raise ValueError(f'{what} {why}, which kind="{self.kind}" does not give; it takes {listed}')
+        raise ValueError(
+            f'{what} {why}, which kind="{self.kind}" does not give; get such scores from the model, '
+            f"and pass them with {listed}"
+        )

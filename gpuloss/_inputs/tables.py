@@ -1,6 +1,6 @@
 """Check the options that hold a number for each class: priors, costs, thresholds."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,30 @@ def _by_name(name: str, mapping: Any, titles: Sequence[Any]) -> list[Any]:
     return [given[title] for title in titles]
 
 
+def _classes(problem: Problem, keys: Container[Any]) -> Sequence[Any]:
+    """The classes, as a table with these keys would name them."""
+    if problem.signed and -1 in keys:
+        return (-1, 1)
+    return (0, 1) if problem.multilabel else problem.titles
+
+
+def _cost_of_frame(frame: Any, problem: Problem) -> Any:
+    """A data frame's costs in the order of the classes. Where the classes have no names, its own order counts."""
+    # As text, since that is how a file's header is read.
+    given, wanted = list(map(str, frame.columns)), list(map(str, _classes(problem, list(frame.columns))))
+    if not hasattr(frame, "loc"):  # its rows have no names
+        if given != wanted and set(given) == set(wanted):
+            raise ValueError(
+                f"cost has the columns {brief(given)}; put its rows and columns in the order {brief(wanted)}"
+            )
+        return frame
+    if set(given) == set(wanted) == set(map(str, frame.index)):
+        return frame.rename(index=str, columns=str).loc[wanted, wanted].to_numpy()
+    if (problem.names and not problem.multilabel) or (set(given) == set(wanted) and given != wanted):
+        return frame.T.to_dict()  # the name that does not fit is refused
+    return (frame[list(frame.index)] if set(frame.columns) == set(frame.index) else frame).to_numpy()
+
+
 def _require_non_negative(name: str, array: Array) -> None:
     if not (array.min() >= 0 and array.max() < np.inf):
         at = np.unravel_index(np.argmin((array >= 0) & (array < np.inf)), array.shape)
@@ -46,8 +70,7 @@ def check_prior(name: str, value: Any, problem: Problem) -> Array | None:
         one_of(name, value, ("empirical", "uniform") if name == "prior" else ("uniform",))
         return None if value == "empirical" else np.full(k, 1 / k)
     if hasattr(value, "items"):
-        titles = (0, 1) if problem.multilabel else problem.titles
-        value = _by_name(name, value, (-1, 1) if problem.signed and -1 in value else titles)
+        value = _by_name(name, value, _classes(problem, value))
     prior = _numbers(name, value)
     if prior.shape != (k,):
         raise ValueError(f"{name} must have one value for each of the {k} classes, but has the shape {prior.shape}")
@@ -63,10 +86,11 @@ def check_cost(value: Any, problem: Problem) -> Array | None:
     k = problem.n_classes
     if value is None:
         return None
-    if hasattr(value, "loc") and value.ndim == 2:  # a data frame goes by name where the classes have names
-        value = value.T.to_dict() if problem.names and not problem.multilabel else value.to_numpy()
+    if hasattr(value, "columns"):
+        value = _cost_of_frame(value, problem)
     if isinstance(value, dict) and any(isinstance(row, dict) for row in value.values()):
-        value = [_by_name("cost", row, problem.titles) for row in _by_name("cost", value, problem.titles)]
+        classes = _classes(problem, value)
+        value = [_by_name("cost", row, classes) for row in _by_name("cost", value, classes)]
     elif hasattr(value, "items"):
         if k != 2:
             raise ValueError(f'cost={{"fn": ..., "fp": ...}} is for two classes; pass a {k}x{k} cost[true, predicted]')
@@ -83,9 +107,13 @@ def check_cost(value: Any, problem: Problem) -> Array | None:
 def check_threshold(value: Any, problem: Problem) -> Array | None:
     if value is None:
         return None
-    if problem.form != Form.BINARY:
-        held = "hard labels" if problem.form == Form.HARD else f"{problem.n_classes} classes"
-        raise ValueError(f"threshold is for binary or multilabel scores, but these are {held}; leave it out")
+    if problem.form == Form.HARD:
+        raise ValueError("threshold is for binary or multilabel scores, but these are hard labels; leave it out")
+    if problem.form == Form.MULTICLASS:
+        raise ValueError(
+            f"threshold is for binary or multilabel scores, but these are {problem.n_classes} classes; leave it out, "
+            "or for one class against the rest, call confusion with positive= and threshold="
+        )
     if hasattr(value, "items") and problem.multilabel:
         value = _by_name("threshold", value, problem.titles)
     threshold = _numbers("threshold", value)
