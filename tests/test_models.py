@@ -177,8 +177,8 @@ def test_a_one_class_svm_has_inliers_as_plus_one(y):
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.device)])
 @pytest.mark.parametrize("outputs", [1, 3])
-def test_a_pytorch_module(device, outputs):
-    torch = pytest.importorskip("torch")
+def test_a_pytorch_module(request, device, outputs):
+    torch = pytest.importorskip("torch") if device == "cpu" else request.getfixturevalue("cuda_torch")
     torch.manual_seed(0)
     module = torch.nn.Sequential(torch.nn.BatchNorm1d(4).eval(), torch.nn.Dropout(), torch.nn.Linear(4, outputs)).to(
         device, torch.float64

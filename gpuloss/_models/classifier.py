@@ -2,113 +2,95 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, TypeVar, Unpack, overload
 
 import numpy as np
 
 from .._backend import Array, to_numpy
 from .._drawing.text import printable
 from .._evaluation import calls, losses
+from .._evaluation.losses import LossFunction
 from .._evaluation.report import Report
-from .._inputs import (
-    IGNORED_CODE,
-    Problem,
-    brief,
-    check_ignore,
-    check_names,
-    distinct,
-    encode,
-    one_of,
-    positive_integer,
-    problem_for,
-)
-from .._metrics import MARGIN_LOSSES, needs_probabilities
-from .families import EstimatorScores, ModuleScores, family_of, final_step, is_module, require_sklearn
-from .transforms import check_transform, posteriors, transformed
+from .._evaluation.settings import positive_of
+from .._inputs import brief, check_names, distinct, one_of, positive_integer, require_same_rows
+from .._inputs.options import Cost, Prior
+from .._inputs.signatures import documented
+from .data import codes_of, in_training_order, labels_of, n_rows, require_same_length
+from .families import EstimatorScores, ModuleScores, family_of, final_step, is_module
+from .options import EvaluateOptions, LossOptions, MarginOptions, ModelKind, PredictOptions, ScoreTransform
+from .training import checked_training, limits_of, positive_for, settings_of, trained
+from .transforms import as_read, check_transform
+
+R = TypeVar("R")
+LossName = str | LossFunction | None
 
 
-def labels_of(y: Any) -> Array:
-    labels = to_numpy(y)
-    if labels.ndim != 1 and labels.shape[1:] != (1,):
-        raise ValueError(f"y must hold one label for each row, not the shape {labels.shape}")
-    return labels.reshape(-1)
-
-
-def codes_of(y: Any, classes: Sequence[Any], ignore: Any = None) -> Array:
-    """Each label's index among the classes."""
-    labels = labels_of(y)
-    codes = encode(np, labels, classes, check_ignore(ignore))
-    if (unknown := (codes < 0) & (codes != IGNORED_CODE)).any():
-        row = int(unknown.argmax())
+def _require_two_classes(positive: Any, n_classes: int) -> None:
+    if positive is not None and n_classes != 2:
         raise ValueError(
-            f"y has the label {labels[row : row + 1].tolist()[0]!r} at row {row}, which is not among the "
-            f"classes of training, {brief(classes)}"
+            f"a model has a positive class only if there are two, and here there are {n_classes}; "
+            "for one class's curves, pass positive= to its evaluate"
         )
-    return codes
 
 
-def n_rows(X: Any) -> int:
-    return int(X.shape[0] if hasattr(X, "shape") else len(X))
-
-
-def require_same_length(X: Any, y: Array) -> None:
-    if n_rows(X) != len(y):
-        raise ValueError(f"X has {n_rows(X)} rows, but y has {len(y)}")
-
-
-def settings_of(classes: Sequence[Any], prior: Any, cost: Any) -> Problem:
-    """A prior and a cost, checked and in the order of the classes."""
-    return problem_for({"kind": "labels", "prior": prior, "cost": cost}, 1, 1, tuple(classes))
-
-
-def as_read(scores: Array, kind: str, transform: Any, names: Iterable[Any] | None) -> tuple[Array, Any]:
-    """A model's scores as these metrics must read them, and their kind.
-
-    A network's scores are its posteriors. Where only their order or logarithm matters, its logits give those exactly.
-    """
-    names = list(names or ())
-    if kind == "logits" and (transform is not None or any(callable(n) or n in (*MARGIN_LOSSES, "edge") for n in names)):
-        scores, kind = posteriors(scores), "probabilities"
-    if transform is not None:
-        scores, kind = transformed(scores, kind, transform)
-    if kind == "decision" and (
-        wanted := [name for name in names if isinstance(name, str) and needs_probabilities(name)]
-    ):
-        source = "its score_transform does not give them" if transform else "this model gives decision values"
-        raise ValueError(
-            f"{wanted[0]} needs probabilities, and {source}; calibrate the model, or choose a score_transform that does"
-        )
-    return scores, kind
-
-
+@documented
 class Classifier:
     """A fitted model with its training data, classes, weights, prior, cost and score transform.
 
-    The ``resub_*`` methods score the training data, once. The others take new data, under
-    the training prior unless given ``prior=``. All pass further options on to the array
-    call of the same name. See docs/models.md.
+    The ``resub_*`` methods score the training data, once. The others take new data, under the training
+    prior unless given ``prior=``. All pass further options on to the array call of the same name, and
+    for a generalised additive model take ``include_interactions=``.
 
-    An estimator is copied, so refitting the original changes nothing here. A PyTorch module is
-    not; its output is logits unless `kind` says otherwise.
+    Parameters
+    ----------
+    fitted : estimator or torch.nn.Module
+        An estimator is copied, so refitting the original changes nothing here. A PyTorch module is
+        not; its output is logits unless `kind` says otherwise.
+    {X}
+    y : array
+        The training labels. Only a one-class SVM needs none.
+    {training}
+    batch_size : int, default 256
+        The rows that a PyTorch module scores at once.
+
+    Attributes
+    ----------
+    classes : list
+        In the order of the scores' columns.
+    positive : class name or None
+        The positive one of two classes, if anything says which it is.
+    weights, prior : array
+        The training weights, which sum to each class's prior, and that prior.
+    cost : array or None
+        ``cost[true, predicted]``; None for 0/1.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = [[0], [1], [5], [6]], ["well", "well", "sick", "sick"]
+    >>> Classifier(GaussianNB().fit(X, y), X, y, positive="sick").evaluate([[4], [2]], ["sick"] * 2)["recall"]
+    0.5
     """
 
     def __init__(
         self,
         fitted: Any,
         X: Any,
-        y: Any = None,
+        y: Array | None = None,
         *,
         classes: Iterable[Any] | None = None,
+        positive: Any = None,
         weights: Array | None = None,
-        prior: Any = "empirical",
-        cost: Any = None,
-        score_transform: Any = None,
-        kind: str | None = None,
+        prior: Prior = "empirical",
+        cost: Cost = None,
+        score_transform: ScoreTransform = None,
+        kind: ModelKind | None = None,
         batch_size: int = 256,
     ) -> None:
         one_of("kind", kind, (None, "logits", "probabilities", "decision"))
+        require_same_rows(X=X, y=y, weights=weights)
         names = None if classes is None else check_names(classes)
         self._source: EstimatorScores | ModuleScores
         if is_module(final_step(fitted)[1]):
@@ -124,14 +106,14 @@ class Classifier:
             self._inlier = found[0]
         self._training_labels, codes = self._labels(X, self.y)
         self.score_transform = check_transform(score_transform)
-        settings = settings_of(self.classes, prior, cost)
+        _require_two_classes(positive, len(self.classes))
+        self._given_positive = positive_for(self.classes, classes is None, positive)
+        settings = settings_of(self.classes, prior, cost, self._given_positive)
         self._given_prior, self._given_weights = settings.prior, None if weights is None else to_numpy(weights).copy()
-        self.cost = settings.cost
-        """``cost[true, predicted]``, or None for 0/1."""
+        self.positive, self.cost = positive_of(settings), settings.cost
         self.weights = losses.normalize_weights(
             codes, classes=range(len(self.classes)), weights=self._given_weights, prior=settings.prior
         )
-        """The training weights, which sum to each class's prior."""
         self.prior = np.bincount(codes, self.weights, len(self.classes))
         self.notes: tuple[str, ...] = ()
         self._resubstituted: dict[bool, tuple[object, Array]] = {}
@@ -148,6 +130,7 @@ class Classifier:
 
     @property
     def default_loss(self) -> str:
+        """The name of the loss that MATLAB uses for this family of models."""
         if self.family not in ("naive Bayes", "nearest neighbours"):
             return "classiferror"
         return "mincost" if self.score_transform in (None, "softmax", "ismax") else "classifcost"
@@ -164,161 +147,175 @@ class Classifier:
             raise ValueError("include_interactions is True, but this GAM has no interaction terms")
         main_effects = include_interactions is not None and not include_interactions and source.has_interactions
         if X is not None:
-            scores = source(X, main_effects)
+            scores = source(in_training_order(X, self.X, self.estimator), main_effects)
         else:
             mark = source.fingerprint()
             if main_effects not in self._resubstituted or self._resubstituted[main_effects][0] != mark:
-                self._resubstituted[main_effects] = mark, source(self.X, main_effects)
+                own = in_training_order(self.X, None, self.estimator)
+                self._resubstituted[main_effects] = mark, source(own, main_effects)
             scores = self._resubstituted[main_effects][1]
         return as_read(scores, source.kind, self.score_transform, names)
 
-    def _call(self, function: Any, X: Any, y: Any, names: Any, options: dict[str, Any], **arguments: Any) -> Any:
+    def _scored(self, X: Any, names: Iterable[Any] | None, given: Mapping[str, Any]) -> tuple[Array, dict[str, Any]]:
+        """The scores, and the caller's options with the model's kind and classes."""
+        options = dict(given)
+        if "classes" in options and list(check_names(options["classes"])) != self.classes:
+            raise ValueError(
+                f"this model's scores are for the classes {brief(self.classes)}, in that order; "
+                "leave classes= out, and to choose the positive one pass positive="
+            )
         scores, kind = self._scores(X, options.pop("include_interactions", None), names)
-        own: dict[str, Any] = {"kind": kind, "classes": self.classes}
-        if function in (losses.loss, calls.evaluate):
-            own["cost"] = self.cost
+        return scores, {"kind": kind} | options | {"classes": self.classes}
+
+    def _deciding(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The caller's options, with the model's cost and positive class where they give none."""
+        positive = options.get("positive")
+        return {"cost": self.cost, **options, "positive": self._given_positive if positive is None else positive}
+
+    def _call(
+        self, function: Callable[..., R], X: Any, y: Any, names: Any, given: Mapping[str, Any], **arguments: Any
+    ) -> R:
+        """Score the rows, or with None for X those of training, and pass them to an array call."""
+        by_row = {name: given.get(name) for name in ("weights", "by", "clusters")}
+        require_same_rows(X=self.X if X is None else X, y=y, **by_row)
+        scores, options = self._scored(X, names, given)
+        own: dict[str, Any] = {}
         if X is None:
-            own |= {"weights": self._given_weights, "prior": self.prior if "weights" in options else self._given_prior}
+            own = {"weights": self._given_weights, "prior": self.prior if "weights" in options else self._given_prior}
         elif self.family != "one-class SVM":  # whose training prior would drop every outlier
-            own["prior"] = self.prior
+            own = {"prior": self.prior}
         labels = self._training_labels if X is None else self._labels(X, y, options.get("ignore"))[0]
         return function(labels, scores, **arguments, **own | options)
 
     def scores(self, X: Any, *, include_interactions: bool | None = None) -> Array:
-        """The scores that the losses read, in the order of `classes`."""
+        """The scores that the losses read, in the order of `classes`. One score is that of the second class."""
         return self._scores(X, include_interactions, ["edge"])[0]
 
-    def loss(self, X: Any, y: Any, name: Any = None, **options: Any) -> Any:
-        """A named or callable loss; the default is `default_loss`."""
-        name = name or self.default_loss
-        return self._call(losses.loss, X, y, [name], options, name=name)
+    @overload
+    def loss(
+        self,
+        X: Any,
+        y: Array,
+        name: LossName = None,
+        *,
+        reduction: Literal["mean"] = "mean",
+        **options: Unpack[LossOptions],
+    ) -> float: ...
+    @overload
+    def loss(
+        self, X: Any, y: Array, name: LossName = None, *, reduction: Literal["none"], **options: Unpack[LossOptions]
+    ) -> Array: ...
+    def loss(
+        self,
+        X: Any,
+        y: Array,
+        name: LossName = None,
+        *,
+        reduction: Literal["mean", "none"] = "mean",
+        **options: Unpack[LossOptions],
+    ) -> float | Array:
+        """A named or callable loss on new rows, as `gpuloss.loss` gives it; by default `default_loss`."""
+        return self._loss(X, y, name, reduction, options)
 
-    def margin(self, X: Any, y: Any, **options: Any) -> Array:
+    def _loss(self, X: Any, y: Any, name: LossName, reduction: str, options: LossOptions) -> float | Array:
+        name = name or self.default_loss
+        return self._call(losses.loss, X, y, [name], self._deciding(options), name=name, reduction=reduction)
+
+    def margin(self, X: Any, y: Array, **options: Unpack[MarginOptions]) -> Array:
+        """Each new row's true-class score minus the best other, as `gpuloss.margin` gives it."""
         return self._call(losses.margin, X, y, ["edge"], options)
 
-    def edge(self, X: Any, y: Any, **options: Any) -> float:
-        return self._call(losses.edge, X, y, ["edge"], options)  # type: ignore[no-any-return]
+    def edge(self, X: Any, y: Array, **options: Unpack[MarginOptions]) -> float:
+        """The weighted mean margin of new rows, as `gpuloss.edge` gives it."""
+        return self._call(losses.edge, X, y, ["edge"], options)
 
-    def predict(self, X: Any, *, include_interactions: bool | None = None, **options: Any) -> Array:
-        """The class of least expected cost, or without probabilities that of the top score."""
-        scores, kind = self._scores(X, include_interactions, None)
-        own: dict[str, Any] = {
-            "kind": kind,
-            "classes": self.classes,
-            "cost": None if "threshold" in options else self.cost,
-        }
-        return losses.predict(scores, **own | options)
+    def predict(self, X: Any, **options: Unpack[PredictOptions]) -> Array:
+        """The class of least expected cost, or without probabilities that of the top score; see `gpuloss.predict`."""
+        scores, own = self._scored(X, None, self._deciding(options))
+        if options.get("threshold") is not None and "cost" not in options:
+            own["cost"] = None
+        return losses.predict(scores, **own)
 
     def evaluate(
-        self, X: Any = None, y: Any = None, metrics: str | Iterable[str] | None = None, **options: Any
+        self,
+        X: Any = None,
+        y: Array | None = None,
+        metrics: str | Iterable[str] | None = None,
+        **options: Unpack[EvaluateOptions],
     ) -> Report:
-        """A report on new data or, without `X`, on the training data."""
+        """A report on new rows or, without `X`, on the training data. The rest is as in `gpuloss.evaluate`."""
         names = [metrics] if isinstance(metrics, str) else None if metrics is None else list(metrics)
         source = "the one given" if "prior" in options else "that of the training data"
         if "prior" not in options and X is not None and self.family == "one-class SVM":
             source = "that of these rows"
-        report = self._call(calls.evaluate, X, y, names, options, metrics=names)
-        return replace(report, notes=(*report.notes, f"the class prior is {source}", *self.notes))  # type: ignore[no-any-return]
+        report = self._call(calls.evaluate, X, y, names, self._deciding(options), metrics=names)
+        return replace(report, notes=(*report.notes, f"the class prior is {source}", *self.notes))
 
-    def resub_loss(self, name: Any = None, **options: Any) -> Any:
-        return self.loss(None, None, name, **options)
+    @overload
+    def resub_loss(
+        self, name: LossName = None, *, reduction: Literal["mean"] = "mean", **options: Unpack[LossOptions]
+    ) -> float: ...
+    @overload
+    def resub_loss(
+        self, name: LossName = None, *, reduction: Literal["none"], **options: Unpack[LossOptions]
+    ) -> Array: ...
+    def resub_loss(
+        self, name: LossName = None, *, reduction: Literal["mean", "none"] = "mean", **options: Unpack[LossOptions]
+    ) -> float | Array:
+        """`loss` on the training data, under its weights."""
+        return self._loss(None, None, name, reduction, options)
 
-    def resub_margin(self, **options: Any) -> Array:
+    def resub_margin(self, **options: Unpack[MarginOptions]) -> Array:
+        """`margin` on the training data."""
         return self.margin(None, None, **options)
 
-    def resub_edge(self, **options: Any) -> float:
+    def resub_edge(self, **options: Unpack[MarginOptions]) -> float:
+        """`edge` on the training data, under its weights."""
         return self.edge(None, None, **options)
 
-    def resub_predict(self, **options: Any) -> Array:
+    def resub_predict(self, **options: Unpack[PredictOptions]) -> Array:
+        """`predict` on the training data."""
         return self.predict(None, **options)
 
     def __repr__(self) -> str:
         name = printable(type(final_step(self.estimator)[1]).__name__)
-        return (
-            f"Classifier({name}, {len(self._training_labels):,} training rows, classes {brief(self.classes)}, "
-            f"default loss {self.default_loss})"
-        )
+        parts = [name, f"{len(self._training_labels):,} training rows", f"classes {brief(self.classes)}"]
+        if self.positive is not None:
+            parts.append(f"positive class {self.positive!r:.60}")
+        return f"Classifier({', '.join(parts)}, default loss {self.default_loss})"
 
 
-def limits_of(estimator: Any, weighted: bool, prior_given: bool) -> list[str]:
-    """What of the weights and the prior an estimator cannot be trained under."""
-    require_sklearn()
-    from sklearn.utils.validation import has_fit_parameter
-
-    last = final_step(estimator)[1]
-    if is_module(last):
-        raise ValueError("gpuloss does not train PyTorch modules; train it yourself, then use Classifier(module, X, y)")
-    if not hasattr(last, "fit"):
-        raise ValueError(f"a {type(last).__name__} is no estimator: it has no fit method")
-    lost = ["the weights"] * weighted + ["the prior"] * (prior_given and _prior_parameter(last) is None)
-    if not lost or has_fit_parameter(last, "sample_weight"):
-        return []
-    return [
-        f"{type(last).__name__} takes no sample_weight, so {' and '.join(lost)} will count in evaluation but "
-        "not in training"
-    ]
-
-
-def _prior_parameter(last: Any) -> str | None:
-    return next((name for name in ("priors", "class_prior") if name in last.get_params(deep=False)), None)
-
-
-def trained(estimator: Any, X: Any, y: Any, classes: Sequence[Any], weights: Array | None, prior: Array | None) -> Any:
-    """A fitted copy, given as much of the weights and the prior as it takes."""
-    from sklearn.base import clone
-    from sklearn.utils.validation import has_fit_parameter
-
-    model = clone(estimator)
-    prefix, last = final_step(model)
-    if prior is not None and (parameter := _prior_parameter(last)):
-        last.set_params(**{parameter: prior[np.argsort(np.array(classes))]})  # scikit-learn sorts its classes
-    elif prior is not None:
-        total = len(y) if weights is None else weights.sum()  # penalties depend on the scale
-        weights = total * losses.normalize_weights(y, classes=classes, weights=weights, prior=prior)
-    if weights is None or not has_fit_parameter(last, "sample_weight"):
-        model.fit(X, y)
-    else:
-        model.fit(X, y, **{prefix + "sample_weight": weights})
-    return model
-
-
-def checked_training(
-    X: Any, y: Any, classes: Iterable[Any] | None, weights: Any, prior: Any, cost: Any
-) -> tuple[Array, Array | None, Problem]:
-    """The labels, the weights and the settings, checked before any time is spent on training."""
-    labels = labels_of(y)
-    require_same_length(X, labels)
-    present = distinct(labels)
-    names = sorted(present) if classes is None else check_names(classes)
-    if absent := [name for name in names if name not in present]:
-        raise ValueError(f"classes has {absent[0]!r}, which does not occur in y; a model cannot learn it")
-    if len(names) < 2:
-        raise ValueError(f"y has the classes {brief(names)}; a classifier needs at least two")
-    settings = settings_of(names, prior, cost)
-    losses.normalize_weights(codes_of(labels, names), classes=range(len(names)), weights=weights, prior=settings.prior)
-    return (
-        labels,
-        None if weights is None else np.broadcast_to(to_numpy(weights), labels.shape).astype(np.float64),
-        settings,
-    )
-
-
+@documented
 def fit(
     estimator: Any,
     X: Any,
-    y: Any = None,
+    y: Array | None = None,
     *,
     classes: Iterable[Any] | None = None,
+    positive: Any = None,
     weights: Array | None = None,
-    prior: Any = "empirical",
-    cost: Any = None,
-    score_transform: Any = None,
-    kind: str | None = None,
+    prior: Prior = "empirical",
+    cost: Cost = None,
+    score_transform: ScoreTransform = None,
+    kind: ModelKind | None = None,
 ) -> Classifier:
     """Train a copy of an estimator, and keep its training data with it.
 
-    Without `classes`, a prior or cost given by position follows scikit-learn's order, which is sorted.
+    Parameters
+    ----------
+    estimator : estimator
+        In scikit-learn's style; it may be a pipeline or a search.
+    {X}
+    y : array
+        The training labels. Only a one-class SVM needs none.
+    {training}
 
+    Returns
+    -------
+    Classifier
+
+    Examples
+    --------
     >>> from sklearn.datasets import load_iris
     >>> from sklearn.naive_bayes import GaussianNB
     >>> round(fit(GaussianNB(), *load_iris(return_X_y=True)).resub_loss(), 4)
@@ -326,12 +323,14 @@ def fit(
     """
     check_transform(score_transform)
     if family_of(estimator) == "one-class SVM":
+        require_same_rows(X=X, y=y, weights=weights)
         notes = limits_of(estimator, weights is not None, False)
         model = trained(estimator, X, None, (), None if weights is None else to_numpy(weights), None)
     elif y is None:
         raise ValueError("y is missing; only a one-class SVM needs no labels")
     else:
-        y, weights, settings = checked_training(X, y, classes, weights, prior, cost)
+        y, weights, settings, positive = checked_training(X, y, classes, weights, prior, cost, positive)
+        _require_two_classes(positive, settings.n_classes)
         classes, notes = settings.titles, limits_of(estimator, weights is not None, settings.prior is not None)
         model = trained(estimator, X, y, settings.titles, weights, settings.prior)
     for note in notes:
@@ -341,6 +340,7 @@ def fit(
         X,
         y,
         classes=classes,
+        positive=positive,
         weights=weights,
         prior=prior,
         cost=cost,

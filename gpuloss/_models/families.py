@@ -52,31 +52,56 @@ def family_of(model: Any) -> str:
     )
 
 
+def _own_classes(model: Any) -> Any:
+    """The ``classes_`` of an estimator, which must be fitted."""
+    require_sklearn()
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    last = final_step(model)[1]
+    try:
+        if hasattr(last, "__sklearn_tags__"):
+            check_is_fitted(last)
+        return [-1, 1] if family_of(model) == "one-class SVM" else model.classes_
+    except (NotFittedError, AttributeError):
+        raise ValueError(
+            f"this {type(last).__name__} is not a fitted classifier; train it first, or pass it to gpuloss.fit"
+        ) from None
+
+
+def _scoring(model: Any, kind: str | None) -> tuple[str, str]:
+    """The kind of scores to take from an estimator, and the method that gives them."""
+    posteriors = hasattr(model, "predict_proba") and "SVM" not in family_of(model)
+    chosen = kind or ("probabilities" if posteriors else "decision")
+    method = "predict_proba" if chosen == "probabilities" else "decision_function"
+    if not hasattr(model, method):
+        lacking = "decision_function and no predict_proba" if kind is None else method
+        raise ValueError(f"this {type(final_step(model)[1]).__name__} has no {lacking}, so it gives no such scores")
+    return chosen, method
+
+
+def multilabel_scores(model: Any, X: Any, kind: str | None) -> tuple[Array, str]:
+    """A column for each label, and their kind, from an estimator that was trained on several labels a row."""
+    classes = _own_classes(model)
+    kind, method = _scoring(model, kind)
+    scores = getattr(model, method)(X)
+    if not isinstance(scores, list):
+        return scores, kind
+    # A forest gives a table for each label, which lacks a column if training had only 0 or only 1 there.
+    if others := {value for own in classes for value in plain(own)} - {0, 1}:
+        raise ValueError(f"several labels a row must each be 0 or 1, but the model has the class {others.pop()!r}")
+    return np.stack([table[:, own == 1].sum(axis=1) for table, own in zip(scores, classes, strict=True)], axis=1), kind
+
+
 class EstimatorScores:
     """The scores of a fitted estimator in scikit-learn's style, with columns in the order of `classes`."""
 
     def __init__(self, model: Any, classes: Sequence[Any] | None, kind: str | None) -> None:
-        require_sklearn()
-        from sklearn.exceptions import NotFittedError
-        from sklearn.utils.validation import check_is_fitted
-
-        self.model, self.family, last = model, family_of(model), final_step(model)[1]
-        try:
-            if hasattr(last, "__sklearn_tags__"):
-                check_is_fitted(last)
-            own = [-1, 1] if self.family == "one-class SVM" else plain(model.classes_)
-        except (NotFittedError, AttributeError):
-            raise ValueError(
-                f"this {type(last).__name__} is not a fitted classifier; train it first, or pass it to gpuloss.fit"
-            ) from None
-        posteriors = hasattr(model, "predict_proba") and "SVM" not in self.family
-        self.kind = kind or ("probabilities" if posteriors else "decision")
-        self._method = "predict_proba" if self.kind == "probabilities" else "decision_function"
-        if not hasattr(model, self._method):
-            raise ValueError(
-                f"this {type(last).__name__} has no {self._method}{' and no predict_proba' * (kind is None)}, "
-                "so it gives no such scores"
-            )
+        self.model, self.family, own = model, family_of(model), _own_classes(model)
+        if isinstance(own, list) and np.ndim(own[0]):
+            raise ValueError("this model has several outputs, so y must have a column for each; scorer takes such a y")
+        own = plain(own)
+        self.kind, self._method = _scoring(model, kind)
         self.classes = own if classes is None else list(classes)
         if unknown := [name for name in self.classes if name not in own] + [
             name for name in own if name not in self.classes

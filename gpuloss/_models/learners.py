@@ -5,26 +5,32 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 
+from .._backend import Array
 from .._evaluation.calls import evaluate
 from .._evaluation.plan import Request
-from .._inputs import fraction
+from .._inputs import check_names, fraction, require_same_rows
+from .._inputs.signatures import documented
 from .._metrics import higher_is_better
 from .._statistics import Interval
 from ..stats import Friedman, TestResult, corrected_t_test, five_by_two, friedman
 from ..stats._compare import Comparison, corrected
 from ..stats._results import Question
-from .classifier import as_read, codes_of, labels_of
-from .families import EstimatorScores
-from .transforms import check_transform
+from .data import codes_of, in_training_order, labels_of
+from .families import EstimatorScores, multilabel_scores
+from .options import ScorerOptions, ScoreTransform, ValidateOptions
+from .training import positive_for
+from .transforms import as_read, check_transform
 from .validation import Validation, seed_from, validate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearnerComparison(Comparison):
+    """A `Comparison` of learners, with the `Validation` of each in `validations`."""
+
     validations: Mapping[Any, Validation] = field(default_factory=dict)
 
 
@@ -51,38 +57,87 @@ class _Fixed:
         return self.splits
 
 
+@overload
 def compare_learners(
     learners: Mapping[Any, Any],
-    X: Any,
-    y: Any = None,
+    X: Mapping[Any, Any],
+    y: None = None,
     method: Any = "5x2",
     metric: str = "accuracy",
     *,
     confidence_level: float = 0.95,
     rng: Any = None,
-    **options: Any,
+    **options: Unpack[ValidateOptions],
+) -> Friedman: ...
+@overload
+def compare_learners(
+    learners: Mapping[Any, Any],
+    X: Any,
+    y: Array,
+    method: Any = "5x2",
+    metric: str = "accuracy",
+    *,
+    confidence_level: float = 0.95,
+    rng: Any = None,
+    **options: Unpack[ValidateOptions],
+) -> LearnerComparison: ...
+@documented
+def compare_learners(
+    learners: Mapping[Any, Any],
+    X: Any,
+    y: Array | None = None,
+    method: Any = "5x2",
+    metric: str = "accuracy",
+    *,
+    confidence_level: float = 0.95,
+    rng: Any = None,
+    **options: Unpack[ValidateOptions],
 ) -> LearnerComparison | Friedman:
-    """Validate several learners, given by name, on the same splits, and test their differences.
+    """Validate several learners on the same splits, and test their differences.
 
-    "5x2" leads to Dietterich's test, and any other `method` to the corrected t test. If `X` maps
-    names to (X, y) pairs and `y` is left out, the result is Friedman's test over those data sets.
-    Further options go to `validate`.
+    Parameters
+    ----------
+    learners : mapping
+        At least two estimators, by name.
+    X, y : array
+        The features and the labels. Or `X` alone maps the names of data sets to (X, y) pairs.
+    method : str or scikit-learn splitter, default "5x2"
+        As in `validate`. "5x2" leads to Dietterich's test, and any other to the corrected t test.
+    metric : str, default "accuracy"
+        One of the metrics of `evaluate`.
+    {confidence_level, rng}
+    **options
+        Those of `validate`, such as `positive`, `groups` and `n_repeats`.
+
+    Returns
+    -------
+    Comparison or Friedman
+        A comparison, which also has each learner's `validations`; over several data sets, Friedman's test.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> learners = {"bayes": GaussianNB(), "dummy": DummyClassifier()}
+    >>> compare_learners(learners, *load_iris(return_X_y=True), rng=0).pairs["bayes", "dummy"].significant
+    True
     """
     if not isinstance(learners, Mapping) or len(learners) < 2:
         raise ValueError(
             'learners must map at least two names to estimators, as in {"svm": SVC(), "knn": KNeighborsClassifier()}'
         )
-    level, options = fraction("confidence_level", confidence_level), options | {"rng": seed_from(rng)}
+    level, seeded = fraction("confidence_level", confidence_level), {**options, "rng": seed_from(rng)}
     if y is None:
         if not isinstance(X, Mapping) or len(X) < 2:
             raise ValueError("pass X and y, or as X a mapping of at least two names to (X, y) pairs")
         table = [
-            [v.mean[metric] for v in _validations(learners, data[0], data[1], method, metric, options).values()]
+            [v.mean[metric] for v in _validations(learners, data[0], data[1], method, metric, seeded).values()]
             for data in X.values()
         ]
         return friedman(table, higher_is_better(metric), names=list(learners), confidence_level=level)
 
-    found = _validations(learners, X, y, method, metric, options)
+    found = _validations(learners, X, y, method, metric, seeded)
     values, splits = {name: v.values[metric] for name, v in found.items()}, next(iter(found.values())).splits
     share = sum(len(test) for _, test in splits) / sum(len(np.unique(train)) + len(test) for train, test in splits)
 
@@ -99,26 +154,59 @@ def compare_learners(
 
 @dataclass(frozen=True)
 class Scorer:
+    """One metric of a fitted estimator, as scikit-learn's ``scoring=`` calls for it."""
+
     name: str
     options: dict[str, Any]
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        options = dict(self.options)
-        source = EstimatorScores(estimator, options.pop("classes", None), options.pop("kind", None))
-        scores, kind = as_read(source(X), source.kind, options.pop("score_transform", None), [self.name])
-        codes_of(y, source.classes)
-        value = evaluate(
-            labels_of(y), scores, self.name, kind=kind, classes=source.classes, weights=sample_weight, **options
-        )[self.name]
+    def __call__(self, estimator: Any, X: Any, y: Array, sample_weight: Array | None = None) -> float:
+        require_same_rows(X=X, y=y, sample_weight=sample_weight)
+        options, X = dict(self.options), in_training_order(X, None, estimator)
+        transform, kind = options.pop("score_transform"), options.pop("kind", None)
+        if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+            if transform is not None:
+                raise ValueError("score_transform is for one class a row; leave it out for multilabel input")
+            scores, kind = multilabel_scores(estimator, X, kind)
+            options["multilabel"] = True
+        else:
+            classes = options.get("classes")
+            source = EstimatorScores(estimator, classes, kind)
+            scores, kind, y = source(X), source.kind, labels_of(y)
+            codes_of(y, source.classes, options.get("ignore"))
+            positive = positive_for(source.classes, classes is None, options.get("positive"))
+            options |= {"classes": source.classes, "positive": positive}
+        scores, kind = as_read(scores, kind, transform, [self.name])
+        value = evaluate(y, scores, self.name, kind=kind, weights=sample_weight, **options)[self.name]
         return value if higher_is_better(self.name) else -value
 
 
-def scorer(name: str, *, score_transform: Any = None, **options: Any) -> Scorer:
-    """A ``scoring=`` for scikit-learn's searches.
+@documented
+def scorer(name: str, *, score_transform: ScoreTransform = None, **options: Unpack[ScorerOptions]) -> Scorer:
+    """A ``scoring=`` for scikit-learn's searches. They maximise, so a loss is negated.
 
-    They maximise, so a loss is negated. Options are those of `evaluate`.
+    Parameters
+    ----------
+    name : str
+        One of the metrics of `evaluate`. A `y` with several columns is multilabel.
+    {score_transform}
+    **options
+        Those of `evaluate`. With two named classes, what depends on the positive one needs `positive`.
+
+    Returns
+    -------
+    callable
+        It takes a fitted estimator, X, y and optionally `sample_weight`, and gives a float.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> model = GaussianNB().fit([[0], [1], [5], [6]], ["well", "well", "sick", "sick"])
+    >>> scorer("recall", positive="sick")(model, [[4], [2]], ["sick", "sick"])
+    0.5
     """
     # scikit-learn turns a scorer's errors into NaN, so what can be checked is checked now.
     inspect.signature(evaluate).bind(None, None, **options)
     Request.of(name)
-    return Scorer(name, options | {"score_transform": check_transform(score_transform)})
+    if (classes := options.get("classes")) is not None:
+        options["classes"] = check_names(classes)
+    return Scorer(name, {**options, "score_transform": check_transform(score_transform)})

@@ -75,9 +75,10 @@ def splits_for(
         folds = 2 if method == "5x2" else positive_integer("n_splits", 10 if n_splits is None else n_splits, 2)
         needed, counts = folds if method in ("kfold", "5x2") else 2, np.bincount(codes)
         if counts.min() < needed:
+            remedy = "leave that class out" if counts.min() < 2 else f"pass n_splits={counts.min()}"
             raise ValueError(
                 f"the class {classes[int(counts.argmin())]!r} has {counts.min()} of the {needed} rows that "
-                f"{method} needs here; use fewer folds, or drop it"
+                f"{method} needs here; {remedy}"
             )
         repeats = positive_integer("n_repeats", REPEATS[method] if n_repeats is None else n_repeats)
         found = _named(

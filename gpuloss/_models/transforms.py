@@ -1,12 +1,13 @@
-"""MATLAB's score transforms."""
+"""MATLAB's score transforms, and the form in which metrics read a model's scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from .._backend import Array, to_numpy
 from .._inputs import one_of
+from .._metrics import MARGIN_LOSSES, needs_probabilities
 
 
 def _sigmoid(x: Array) -> Array:
@@ -59,3 +60,23 @@ def transformed(scores: Array, kind: str, transform: Any) -> tuple[Array, str]:
         raise ValueError(f"score_transform must keep the shape {scores.shape} of the scores, but gave {result.shape}")
     sums_to_one = transform in ("softmax", "ismax") or (signed and transform in ("logit", "doublelogit"))
     return result, "probabilities" if sums_to_one else "decision"
+
+
+def as_read(scores: Array, kind: str, transform: Any, names: Iterable[Any] | None) -> tuple[Array, Any]:
+    """A model's scores as these metrics must read them, and their kind.
+
+    A network's scores are its posteriors. Where only their order or logarithm matters, its logits give those exactly.
+    """
+    names = list(names or ())
+    if kind == "logits" and (transform is not None or any(callable(n) or n in (*MARGIN_LOSSES, "edge") for n in names)):
+        scores, kind = posteriors(scores), "probabilities"
+    if transform is not None:
+        scores, kind = transformed(scores, kind, transform)
+    if kind == "decision" and (
+        wanted := [name for name in names if isinstance(name, str) and needs_probabilities(name)]
+    ):
+        source = "its score_transform does not give them" if transform else "this model gives decision values"
+        raise ValueError(
+            f"{wanted[0]} needs probabilities, and {source}; calibrate the model, or choose a score_transform that does"
+        )
+    return scores, kind

@@ -14,32 +14,53 @@ from .._drawing import text
 from .._evaluation.calls import evaluate
 from .._evaluation.ranking import mean_defined
 from .._evaluation.report import Groups, Report
-from .._inputs import Problem, factorize
-from .classifier import Classifier, as_read, checked_training, codes_of, fit, labels_of, limits_of, trained
+from .._inputs import Problem, factorize, require_same_rows
+from .._inputs.options import Cost, Prior
+from .._inputs.signatures import documented
+from .classifier import Classifier, fit
+from .data import codes_of, labels_of
 from .families import EstimatorScores
+from .options import ModelKind, ScoreTransform
 from .splits import Split, splits_for
-from .transforms import check_transform
+from .training import checked_training, limits_of, trained
+from .transforms import as_read, check_transform
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation:
+    """How a learner did on the rows that it was not trained on. `validate` gives it.
+
+    Attributes
+    ----------
+    values : mapping
+        Each metric on each split; NaN where a split leaves it undefined.
+    pooled : Report
+        On the test rows of all splits together.
+    scores, rows : array
+        Out-of-fold scores, and the row of X that each is for. After one k-fold pass they line up with X.
+    splits : list
+        The training and test rows of each split.
+    seed : int
+        Pass it as ``rng=`` to repeat the run.
+    estimate_632 : mapping or None
+        For the bootstrap: 0.632 x out-of-bag + 0.368 x resubstitution.
+    notes : tuple of str
+        What a mean left out, or training could not take.
+    """
+
     values: Mapping[str, Array]
-    """Each metric on each split; NaN where a split leaves it undefined."""
     pooled: Report
-    """The report on the test rows of all splits together."""
     scores: Array
-    """Out-of-fold scores, ordered by `rows`. After one k-fold pass they line up with X."""
     rows: Array
     splits: list[Split]
     seed: int
-    """Pass it as ``rng=`` to repeat the run."""
     estimate_632: Mapping[str, float] | None
-    """For the bootstrap: 0.632 x out-of-bag + 0.368 x resubstitution."""
     notes: tuple[str, ...]
     _fit: Callable[[], Classifier]
 
     @property
     def mean(self) -> dict[str, float]:
+        """Each metric's mean over the splits that define it."""
         return {name: mean_defined(values) for name, values in self.values.items()}
 
     @property
@@ -57,13 +78,18 @@ class Validation:
         return self._fit()
 
     def __repr__(self) -> str:
-        columns = {"mean": self.mean, "std": self.std, "pooled": self.pooled} | (
-            {".632": self.estimate_632} if self.estimate_632 else {}
-        )
-        table = text.table([[name, *[own[name] for own in columns.values()]] for name in self.values], ["", *columns])
-        return "\n".join(
-            [f"{len(self.splits):,} splits", table, *[f"note: {text.printable(note)}" for note in self.notes]]
-        )
+        columns: dict[str, Mapping[str, float]] = {"mean": self.mean, "std": self.std, "pooled": self.pooled}
+        if self.estimate_632:
+            columns[".632"] = self.estimate_632
+        remarks = self.pooled._remarks
+        rows = [[name, *[own[name] for own in columns.values()], remarks[name]] for name in self.values]
+        lines = [
+            f"{len(self.splits):,} splits",
+            *self.pooled._in_force,
+            text.table(rows, ["", *columns, ""], remarks=True),
+        ]
+        notes = dict.fromkeys([*self.notes, *self.pooled.notes])
+        return "\n".join(lines + [f"note: {text.printable(note)}" for note in notes])
 
 
 def seed_from(rng: Any) -> int:
@@ -99,10 +125,11 @@ def _quiet_fit(*arguments: Any, **options: Any) -> Classifier:
         return fit(*arguments, **options)
 
 
+@documented
 def validate(
     estimator: Any,
     X: Any,
-    y: Any,
+    y: Array,
     method: Any = "kfold",
     metrics: str | Iterable[str] | None = None,
     *,
@@ -113,19 +140,53 @@ def validate(
     n_jobs: int | None = None,
     rng: Any = None,
     classes: Iterable[Any] | None = None,
+    positive: Any = None,
     weights: Array | None = None,
-    prior: Any = "empirical",
-    cost: Any = None,
-    score_transform: Any = None,
-    kind: str | None = None,
+    prior: Prior = "empirical",
+    cost: Cost = None,
+    score_transform: ScoreTransform = None,
+    kind: ModelKind | None = None,
 ) -> Validation:
-    """Estimate how a learner does on new rows. See docs/models.md.
+    """Estimate how a learner does on new rows.
 
-    `method` is "holdout", "kfold", "5x2", "leave_one_out", "bootstrap" or a scikit-learn splitter. Rows with
-    the same value in `groups` stay on one side of each split. `rng` seeds the splits and the estimator.
+    Parameters
+    ----------
+    estimator : estimator
+        In scikit-learn's style. A copy is trained for each split.
+    {X}
+    y : array
+        A label for each row.
+    method : "holdout", "kfold", "5x2", "leave_one_out", "bootstrap" or a scikit-learn splitter
+        How to split the rows. Hold-out and folds are stratified.
+    {metrics}
+    n_splits : int, default 10
+        The folds of "kfold".
+    n_repeats : int, optional
+        By default 10 for "holdout", 1 for "kfold" and 100 for "bootstrap".
+    test_fraction : float, default 0.25
+        The share of rows that "holdout" tests on.
+    groups : array, optional
+        Rows with the same value stay on one side of each split.
+    n_jobs : int, optional
+        How many splits joblib runs at once.
+    rng : int or numpy.random.Generator, optional
+        Seeds the splits, and every ``random_state`` that the estimator left open.
+    {training}
+
+    Returns
+    -------
+    Validation
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> validate(GaussianNB(), *load_iris(return_X_y=True), metrics="accuracy", rng=0).mean["accuracy"] > 0.9
+    True
     """
     transform, seed = check_transform(score_transform), seed_from(rng)
-    labels, weights, settings = checked_training(X, y, classes, weights, prior, cost)
+    require_same_rows(X=X, y=y, weights=weights, groups=groups)
+    labels, weights, settings, positive = checked_training(X, y, classes, weights, prior, cost, positive)
     notes = limits_of(estimator, weights is not None, settings.prior is not None)
     for note in notes:
         warnings.warn(note, stacklevel=2)
@@ -137,7 +198,12 @@ def validate(
     splits = splits_for(
         method, X, codes_of(labels, settings.titles), settings.titles, groups, n_splits, n_repeats, test_fraction, seed
     )
-    shared: dict[str, Any] = {"classes": settings.titles, "prior": settings.prior, "cost": settings.cost}
+    shared: dict[str, Any] = {
+        "classes": settings.titles,
+        "prior": settings.prior,
+        "cost": settings.cost,
+        "positive": positive,
+    }
 
     def report(rows: Array, scores: Array, kind: Any, by: Array | None = None) -> Report:
         return evaluate(
@@ -149,7 +215,15 @@ def validate(
     for scores, read_as in progress.shown(Parallel(n_jobs, return_as="generator")(tasks), len(splits), "splits"):
         scores, read_as = as_read(scores, read_as, transform, names)
         if not parts:  # a misspelt metric should not wait for the last split
-            evaluate(labels[:1], scores[:1], names, kind=read_as, classes=settings.titles, cost=settings.cost)
+            evaluate(
+                labels[:1],
+                scores[:1],
+                names,
+                kind=read_as,
+                classes=settings.titles,
+                cost=settings.cost,
+                positive=positive,
+            )
         parts.append(scores)
     rows, scores = np.concatenate([test for _, test in splits]), np.concatenate(parts)
     pooled = report(rows, scores, read_as, np.repeat(np.arange(len(parts)), [len(part) for part in parts]))
@@ -165,13 +239,14 @@ def validate(
     if max(map(len, parts)) == 1:
         notes.append("each split has one test row, so read pooled, not mean, for rates, ranks and priors")
 
-    final = partial(_quiet_fit, estimator, X, labels, weights=weights, score_transform=transform, kind=kind, **shared)
+    own = shared if settings.binary else shared | {"positive": None}  # among more classes, it is only for the curves
+    final = partial(_quiet_fit, estimator, X, labels, weights=weights, score_transform=transform, kind=kind, **own)
     order = np.argsort(rows, kind="stable")
     result = Validation(
         values, replace(pooled, _groups=Groups()), scores[order], rows[order], splits, seed, None, tuple(notes), final
     )
     if method == "bootstrap":
-        resubstituted = result.model.evaluate(metrics=list(values))
+        resubstituted = result.model.evaluate(metrics=names, positive=positive)
         object.__setattr__(
             result,
             "estimate_632",

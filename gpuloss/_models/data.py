@@ -1,0 +1,55 @@
+"""A model's features and labels, checked against each other and against those of training."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array, to_numpy
+from .._inputs import IGNORED_CODE, brief, check_ignore, encode, plain
+
+
+def labels_of(y: Any) -> Array:
+    labels = to_numpy(y)
+    if labels.ndim != 1 and labels.shape[1:] != (1,):
+        raise ValueError(f"y must hold one label for each row, not the shape {labels.shape}")
+    return labels.reshape(-1)
+
+
+def codes_of(y: Any, classes: Sequence[Any], ignore: Any = None) -> Array:
+    """Each label's index among the classes."""
+    labels = labels_of(y)
+    codes = encode(np, labels, classes, check_ignore(ignore))
+    if (unknown := (codes < 0) & (codes != IGNORED_CODE)).any():
+        row = int(unknown.argmax())
+        raise ValueError(
+            f"y has the label {labels[row : row + 1].tolist()[0]!r} at row {row}, which is not among the "
+            f"classes of training, {brief(classes)}"
+        )
+    return codes
+
+
+def n_rows(X: Any) -> int:
+    return int(X.shape[0] if hasattr(X, "shape") else len(X))
+
+
+def require_same_length(X: Any, y: Array) -> None:
+    if n_rows(X) != len(y):
+        raise ValueError(f"X has {n_rows(X)} rows, but y has {len(y)}")
+
+
+def in_training_order(X: Any, training: Any, model: Any) -> Any:
+    """A data frame with its columns in the order that the model was trained on."""
+    checks_names = hasattr(model, "feature_names_in_")
+    wanted = model.feature_names_in_ if checks_names else getattr(training, "columns", None)
+    if wanted is None or not hasattr(X, "columns"):
+        return X
+    given, wanted = plain(X.columns), plain(wanted)
+    if set(given) == set(wanted):
+        return X if given == wanted else X[wanted]
+    if checks_names:  # such a model refuses other columns itself, unless it does not use them
+        return X
+    raise ValueError(
+        f"X has the columns {brief(given)}, but the model was trained on {brief(wanted)}; "
+        "select and name the columns as in training"
+    )
