@@ -1,8 +1,10 @@
 """``python -m benchmarks.gpu``: the tests, the sanitizer and every GPU benchmark, offline, within eight minutes."""
 
 import argparse
+import importlib.util
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,17 +13,60 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from gpuloss._backend import sources
-
 LIMIT_SECONDS = 470
-PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "xdist"]
+PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "xdist", "--continue-on-collection-errors"]
+KERNELS = Path(__file__).parents[1] / "kernels"
+
+# The module of each package that some step imports. Only those in `FOR_A_CARD` are not needed to rehearse.
+PACKAGES = {
+    "array-api-compat": "array_api_compat",
+    "array-api-strict": "array_api_strict",
+    "duckdb": "duckdb",
+    "llvmlite": "llvmlite",
+    "matplotlib": "matplotlib",
+    "ml_dtypes": "ml_dtypes",
+    "numpy": "numpy",
+    "pandas": "pandas",
+    "pytest": "pytest",
+    "pytest-xdist": "xdist",
+    "safetensors": "safetensors",
+    "scikit-learn": "sklearn",
+    "scipy": "scipy",
+    "torch": "torch",
+    "torcheval": "torcheval",
+    "torchmetrics": "torchmetrics",
+    "tqdm": "tqdm",
+}
+FOR_A_CARD = {"cupy-cuda13x or cupy-cuda12x": "cupy", "jax[cuda13]": "jax"}
+
+# It runs in a process of its own, so it sees only a real driver, whatever this process has loaded.
+FIND_CARD = """
+from gpuloss._backend.selection import probe
+found = probe(0)
+if isinstance(found, Exception):
+    raise SystemExit(str(found))
+print(found.description)
+"""
+
+
+def _missing(rehearse):
+    packages = PACKAGES if rehearse else PACKAGES | FOR_A_CARD
+    missing = [package for package, module in packages.items() if importlib.util.find_spec(module) is None]
+    if not rehearse and shutil.which("compute-sanitizer") is None:
+        missing.append("compute-sanitizer (from the CUDA toolkit)")
+    return missing
+
+
+def _require_card():
+    done = subprocess.run([sys.executable, "-c", FIND_CARD], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"There is no GPU to measure: {done.stderr.strip()}")
+    print(f"GPU: {done.stdout.strip()}", flush=True)
 
 
 def _sanitizer(tool):
     entries = {
-        name
-        for path in sources.FOLDER.glob("*.cu")
-        for name in re.findall(r"^KERNEL (\w+)", path.read_text(), re.MULTILINE)
+        name for path in KERNELS.glob("*.cu") for name in re.findall(r"^KERNEL (\w+)", path.read_text(), re.MULTILINE)
     }
     only = [word for name in sorted(entries) for word in ("--kernel-name", f"kne={name}")]
     return [
@@ -50,12 +95,12 @@ def _stages(out, rehearse):
     yield (
         120,
         {
-            "tests": [*PYTEST, "tests", f"-n{workers}", "-m", "device and not alone"],
+            "tests": [*PYTEST, "tests", "--cuda", "real", f"-n{workers}", "-m", "device and not alone"],
             "memcheck": _sanitizer("memcheck"),
             "racecheck": _sanitizer("racecheck"),
         },
     )
-    yield 60, {"whole-card-tests": [*PYTEST, "tests", "-m", "alone"]}
+    yield 60, {"whole-card-tests": [*PYTEST, "tests", "--cuda", "real", "-m", "alone"]}
     yield LIMIT_SECONDS, {"benchmarks": [*benchmarks, "--device", "cuda"]}
 
 
@@ -77,7 +122,8 @@ def _run(name, command, seconds, out):
             with subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT, env=env) as process:
                 code = _wait(process, seconds, log)
         except OSError as error:
-            code = print(f"\n{error}", file=log) or 1
+            print(f"\n{error}", file=log)
+            code = 1
     text = path.read_text(errors="replace").strip()
     if name == "benchmarks":
         print(text)
@@ -93,6 +139,10 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("build/gpu"), help="folder for the logs, raw rows and chart")
     parser.add_argument("--rehearse", action="store_true", help="on the CPU with tiny inputs, to see that it all runs")
     arguments, deadline, results = parser.parse_args(), time.monotonic() + LIMIT_SECONDS, []
+    if missing := _missing(arguments.rehearse):
+        print(f"Not installed, so the steps that need them will fail or skip: {', '.join(missing)}", flush=True)
+    if not arguments.rehearse:
+        _require_card()
     arguments.out.mkdir(parents=True, exist_ok=True)
     for seconds, steps in _stages(arguments.out, arguments.rehearse):
         seconds = max(1, min(seconds, deadline - time.monotonic()))

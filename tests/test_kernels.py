@@ -38,10 +38,13 @@ def test_every_entry_point_is_launched_and_compiles_for_sm_80_and_sm_90_without_
     use("cuda")
     with software.counting() as counts:
         use_every_kernel()
-    for path in sources.FOLDER.glob("*.cu"):
+    never_launched = [
+        f"{entry[1]} of {path.name}"
+        for path in sources.FOLDER.glob("*.cu")
         # Several files name their kernel "scan", so each is known by its whole text.
-        for entry in re.finditer(r"^KERNEL (\w+).*?^}", path.read_text(), re.MULTILINE | re.DOTALL):
-            launched = [program for name, program in counts.programs if name == entry[1] and entry[0] in program.source]
-            assert launched, f"nothing launched {entry[1]} of {path.name}"
+        for entry in re.finditer(r"^KERNEL (\w+).*?^}", path.read_text(), re.MULTILINE | re.DOTALL)
+        if not any(name == entry[1] and entry[0] in program.source for name, program in counts.programs)
+    ]
+    assert not never_launched
     for _, program in counts.programs:
         compiler.assert_no_spills(program)

@@ -60,11 +60,13 @@ def pytest_report_header():
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         needs_hardware = any(map(item.get_closest_marker, NEEDS_HARDWARE))
         if needs_hardware or _DEVICE_FIXTURES.intersection(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.device)
+        if config.getoption("--cov", None) and not item.get_closest_marker("device"):
+            item.add_marker(pytest.mark.no_cover)  # only the CUDA backend is measured, and tracing slows all code
 
 
 def pytest_runtest_setup(item):

@@ -32,4 +32,8 @@ def python(*arguments, **options):
 
 def on_device(*options):
     """What must precede ``-m`` or ``-c`` for a process to have this one's device. A real card ignores the options."""
-    return ["-m", software_device.__name__, *options] if software_device.is_installed() else []
+    if not software_device.is_installed():
+        return []
+    is_measured = "coverage" in sys.modules and sys.modules["coverage"].Coverage.current()
+    measure = ["-m", "coverage", "run", "--parallel-mode"] if is_measured else []
+    return [*measure, "-m", software_device.__name__, *options]
