@@ -73,13 +73,27 @@ def _unwrapped(name: str, value: Any, labels: bool) -> Any:
         raise ValueError(f"{name} is a masked array; mark the rows to leave out in y and pass ignore=")
     if not hasattr(value, "shape"):
         _refuse_outputs(name, value)
-    elif getattr(value, "is_nested", False) is True:
-        raise _uneven(name, list(value.unbind()))
-    elif hasattr(value, "toarray") or "sparse" in str(getattr(value, "layout", "")):
-        if not labels:
-            raise ValueError(f"{name} is sparse; if the entries left out stand for 0, pass it as a dense array")
-        return value.toarray() if hasattr(value, "toarray") else value.to_dense()
-    return with_dictionary(value) if labels else value
+        return value
+    sparse = hasattr(type(value), "toarray")
+    library = locate(value).library
+    if library == "jax" and _is_narrow(value.dtype):
+        raise _narrow(name, value.dtype)
+    if library == "torch":
+        if value.is_nested:
+            raise _uneven(name, list(value.unbind()))
+        if value.dtype.is_floating_point and value.itemsize == 1:
+            raise _narrow(name, value.dtype)
+        sparse = value.is_sparse or value.is_sparse_csr
+    if not sparse:
+        return value
+    if not labels:
+        raise ValueError(f"{name} is sparse; if the entries left out stand for 0, pass it as a dense array")
+    return value.toarray() if hasattr(value, "toarray") else value.to_dense()
+
+
+def _is_narrow(dtype: Any) -> bool:
+    """Whether this is one of the floats of 8 bits or fewer that ml_dtypes adds to NumPy."""
+    return bool(dtype.itemsize == 1 and dtype.type.__name__.startswith("float"))
 
 
 def _narrow(name: str, dtype: Any) -> ValueError:
@@ -101,17 +115,15 @@ def as_array(name: str, value: Any, backend: Backend | None, owner: Origin, labe
     `labels` says that it holds labels or keys, which may be text.
     """
     if type(value) is not np.ndarray:
-        if locate(value).library != "numpy" and any(bits in str(value.dtype) for bits in ("float8", "float4")):
-            raise _narrow(name, value.dtype)
+        if labels and (column := with_dictionary(value)) is not value:
+            return column
         value = _unwrapped(name, value, labels)
-        if getattr(value, "dictionary", None) is not None and isinstance(value, np.ndarray):
-            return value
     try:
         array = backend.adopt(value, owner) if backend else to_numpy(value)
     except (TypeError, ValueError) as error:
         raise _unreadable(name, value, error) from None
     dtype = array.dtype
-    if dtype.itemsize == 1 and dtype.name.startswith("float"):
+    if _is_narrow(dtype):
         raise _narrow(name, dtype)
     if is_numeric(array) and dtype.itemsize <= 8:
         unusual = type(array) is np.ndarray and not (dtype.isnative and array.flags.aligned)

@@ -48,7 +48,7 @@ def _key(value: Any) -> Any:
     """What the spellings of one label have in common: "07" is 7, and "New York" is "new_york"."""
     if isinstance(value, str):
         value = int(value) if value.isdecimal() else value_of(value)
-    return re.sub(r"[ .]", "_", value.casefold()) if isinstance(value, str) else value
+    return value.casefold().replace(" ", "_").replace(".", "_") if isinstance(value, str) else value
 
 
 def _pattern(label: Any) -> str:
@@ -60,9 +60,10 @@ def _affixes(columns: Sequence[str], label: Any) -> list[tuple[str, str]]:
     key = _key(label)
     patterns = [_pattern(label)] if isinstance(key, str) else [_NUMBER.pattern, "[0-9]+", _pattern(label)]
     found = []
-    for column in columns:
-        spelt = (match for pattern in patterns for match in re.finditer(pattern, column, re.IGNORECASE))
-        found += [(column[: match.start()], column[match.end() :]) for match in spelt if _key(match[0]) == key]
+    for pattern in [re.compile(pattern, re.IGNORECASE) for pattern in patterns]:
+        for column in filter(pattern.search, columns):
+            spelt = [match for match in pattern.finditer(column) if _key(match[0]) == key]
+            found += [(column[: match.start()], column[match.end() :]) for match in spelt]
     return list(dict.fromkeys(found))
 
 

@@ -1,8 +1,10 @@
 """What a data frame or a series says of itself: the names of its columns, and the keys of its rows."""
 
 import itertools
+import re
 import sys
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,14 +19,20 @@ Keys = dict[str | None, Array]
 
 def _is(value: Any, library: str, *kinds: str) -> bool:
     module = sys.modules.get(library)
-    return module is not None and isinstance(value, tuple(getattr(module, kind) for kind in kinds))
+    return module is not None and isinstance(value, tuple([getattr(module, kind) for kind in kinds]))
+
+
+def _is_known_table(value: Any) -> bool:
+    """Whether its columns can be taken apart here."""
+    arrow = _is(value, "pyarrow", "Table", "RecordBatch")
+    return arrow or _is(value, "pandas", "DataFrame") or _is(value, "polars", "DataFrame")
 
 
 def is_labelled(value: Any) -> bool:
     """Whether this is a table, or a series with a name or an index."""
-    if value is None or type(value) is np.ndarray:
-        return False
-    return hasattr(value, "columns") or _is(value, "pandas", "Series") or _is(value, "polars", "Series")
+    if hasattr(value, "columns"):
+        return hasattr(value, "shape")
+    return hasattr(value, "to_frame") and (_is(value, "pandas", "Series") or _is(value, "polars", "Series"))
 
 
 def _is_polars_struct(value: Any) -> bool:
@@ -39,8 +47,8 @@ def header_of(value: Any, transposed: bool = False) -> list[Any] | None:
         names = list(value.column_names)
     elif _is_polars_struct(value):
         names = list(value.struct.fields)
-    elif hasattr(value, "columns"):
-        names = plain(value.columns)
+    elif len(value.shape) == 2:
+        names = value.columns.tolist() if hasattr(value, "iloc") else list(value.columns)
     else:
         return None if value.name in (None, "") else [value.name]
     if transposed:
@@ -50,33 +58,55 @@ def header_of(value: Any, transposed: bool = False) -> list[Any] | None:
 
 def is_default(header: list[Any]) -> bool:
     """Whether these are the names that pandas or Polars gives to columns that have none."""
-    places = range(len(header))
-    return header in (list(places), [f"column_{i}" for i in places]) or (len(header) > 1 and len(set(header)) == 1)
+    if len(header) > 1 and len(set(header)) == 1:
+        return True
+    return all(name in (place, f"column_{place}") for place, name in enumerate(header))
 
 
 def _column(frame: Any, place: int) -> Array:
     if hasattr(frame, "iloc"):
         return np.asarray(frame.iloc[:, place])
-    return np.asarray(frame.column(place) if hasattr(frame, "column_names") else frame[:, place])
+    return np.asarray(frame.column(place) if _is(frame, "pyarrow", "Table", "RecordBatch") else frame[:, place])
 
 
 def _select(frame: Any, places: list[int]) -> Any:
     if hasattr(frame, "iloc"):
         return frame.iloc[:, places]
-    return frame.select(places) if hasattr(frame, "column_names") else frame[:, places]
+    return frame.select(places) if _is(frame, "pyarrow", "Table", "RecordBatch") else frame[:, places]
 
 
-def _identifies_rows(name: Any, frame: Any, place: int) -> bool:
+@lru_cache(maxsize=16)
+def _named_as_keys(header: tuple[str, ...]) -> frozenset[int]:
+    return frozenset(place for place, name in enumerate(header) if is_index(name))
+
+
+def _identifies_rows(values: Array, named: bool) -> bool:
     """Whether a column is a key: text that never repeats, or whole numbers or text under a name such as "id"."""
-    named = is_index(str(name))
-    if not len(frame) or not (named or isinstance(_column(frame[:1], place)[0], str)):
+    if values.dtype.kind not in "iuf":
+        return isinstance(values[0], str) and (named or len(set(values)) == len(values))
+    if not named or (values.dtype.kind == "f" and (values % 1).any()):
         return False
-    values = _column(frame, place)
-    if values.dtype.kind in "iuf":
-        # A class may be called "id" or "no", and then holds scores, or 0 and 1.
-        whole = values.dtype.kind != "f" or bool((values % 1 == 0).all())
-        return whole and (values.max() > 1 or (values.dtype.kind != "f" and sorted(values) == [0, 1]))
-    return isinstance(values[0], str) and (named or len(set(values)) == len(values))
+    # A class may be called "id" or "no", and then holds scores, or 0 and 1.
+    return bool(values.max() > 1 or (values.dtype.kind != "f" and values.tolist() in ([0, 1], [1, 0])))
+
+
+def _key_columns(frame: Any, header: list[Any], classes: Collection[Any]) -> list[int]:
+    """The places of a table's keys. At least one column is left."""
+    named = _named_as_keys(tuple(map(str, header)))
+    types = frame.schema.types if _is(frame, "pyarrow", "Table", "RecordBatch") else list(frame.dtypes)
+    text_types = {dtype for dtype in set(types) if re.search("str|object|cat|enum|dict", str(dtype), re.IGNORECASE)}
+    text = {place for place, dtype in enumerate(types) if dtype in text_types} if text_types else set()
+    found = [
+        place
+        for place in sorted(named | text)
+        if header[place] not in classes and _identifies_rows(_column(frame, place), place in named)
+    ]
+    if len(found) < len(header):
+        return found
+    found = [place for place in named if len(set(_column(frame, place))) == len(frame)]
+    if not 0 < len(found) < len(header):
+        raise ValueError(f"any of the columns {brief(header)} could be a key; pass only the one that is not")
+    return sorted(found)
 
 
 def without_keys(value: Any, classes: Collection[Any], transposed: bool) -> tuple[Any, Keys]:
@@ -86,18 +116,8 @@ def without_keys(value: Any, classes: Collection[Any], transposed: bool) -> tupl
         keys[None] = index = value.columns if transposed and value.ndim == 2 else value.index
         if index.name is not None:
             keys[str(index.name).casefold()] = index
-    header = header_of(value) if hasattr(value, "columns") and not transposed else None
-    if header is None or len(header) < 2:
-        return value, keys
-    # Text keys are looked for at the two ends only, so that a wide table costs no more than a narrow one.
-    ends = {0, 1, len(header) - 2, len(header) - 1}
-    found = [
-        place
-        for place, name in enumerate(header)
-        if (place in ends or is_index(str(name))) and name not in classes and _identifies_rows(name, value, place)
-    ]
-    if len(found) == len(header):
-        found = [place for place in found if is_index(str(header[place]))][: len(header) - 1] or [0]
+    header = header_of(value) if _is_known_table(value) and not transposed else None
+    found = _key_columns(value, header, classes) if header and len(header) > 1 and len(value) else []
     if not found:
         return value, keys
     keys |= {str(header[place]).casefold(): _column(value, place) for place in found}

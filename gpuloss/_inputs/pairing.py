@@ -1,6 +1,7 @@
 """Pair the rows and columns of data frames and series by what they say of themselves."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
             given[name], keys[name] = without_keys(value, classes, transposed and len(value.shape) == 2)
     require_same_keys(keys)
     headers = Headers(header_of(given["y"], transposed), header_of(given["scores"], transposed), 0 if transposed else 1)
-    for name in ("weights", "by", "clusters"):
+    for name in keys.keys() - {"y", "scores"}:
         own, wanted = header_of(given[name], transposed), headers.scores or headers.y
         if own and wanted and len(own) > 1 and _truth_order(own, wanted) not in (None, list(range(len(own)))):
             raise ValueError(f"{name} has the columns {brief(own)}; put them in the order of {brief(wanted)}")
@@ -44,8 +45,8 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
     return given["y"], given["scores"], given["by"], options, headers
 
 
-def _texts(header: Sequence[Any]) -> list[str]:
-    texts = list(map(str, header))
+def _texts(header: Sequence[Any]) -> tuple[str, ...]:
+    texts = tuple(map(str, header))
     if len(set(texts)) < len(texts):
         raise ValueError(f"the columns {brief(header)} repeat a name; give each its own, or {LIBRARY.by_position}")
     return texts
@@ -62,20 +63,25 @@ def _taken(array: Array, order: list[int] | None, axis: int) -> Array:
     return array[order] if axis == 0 else array[:, order]
 
 
+@lru_cache(maxsize=16)
+def _label_order(truth: tuple[str, ...], columns: tuple[str, ...]) -> list[int] | None:
+    matched = match_labels(truth, columns)
+    return None if matched is None else _places(matched, truth)
+
+
 def _truth_order(truth: list[Any], columns: Sequence[Any]) -> list[int] | None:
     """For each column of scores, its place among the columns of the truth; None if they pair by position."""
-    if truth == list(columns):
-        return None
-    matched = match_labels(_texts(truth), _texts(columns))
-    return matched and _places(matched, _texts(truth))
+    return None if truth == list(columns) else _label_order(_texts(truth), _texts(columns))
 
 
+@lru_cache(maxsize=16)  # every batch of a stream asks again
 def _column_order(
-    header: list[Any], labels: Sequence[Any], classes: Sequence[Any] | None
+    texts: tuple[str, ...], labels: tuple[Any, ...] | None, classes: Sequence[Any] | None
 ) -> tuple[list[int], Sequence[Any] | None]:
-    texts = _texts(header)
-    columns, names = match_columns(texts, True, labels, classes)
-    return _places(columns, texts), classes or (names and tuple(names))
+    """The place of each class's column, and the classes. `labels` is None for numbers that have not been read."""
+    known = (numbers_in(texts) or [0, 1]) if labels is None else labels
+    columns, names = match_columns(texts, True, known, classes)
+    return _places(columns, texts), names and tuple(names)
 
 
 def _by_labels(header: list[Any], labels: Array, options: Options) -> tuple[list[int] | None, Sequence[Any] | None]:
@@ -91,11 +97,11 @@ def _by_labels(header: list[Any], labels: Array, options: Options) -> tuple[list
         if len(header) > 1 and set(some) & set(header):
             return None, tuple(header)  # the scan names the first row whose label has no column
         if found := names_among(labels):
-            return _column_order(header, found, None)
+            return _column_order(texts, tuple(found), None)
         if len(header) > 1 and all(label in ignore for label in occurring(labels)):
             return None, tuple(stems(texts))
     # Numbers are not read here, since they may lie on a device. The scan checks them against the classes.
-    return _column_order(header, numbers_in(texts) or [0, 1], None)
+    return _column_order(texts, None, None)
 
 
 def _refuse_labels_as_scores(labels: Array, scores: Array, headers: Headers) -> None:
@@ -116,7 +122,7 @@ def _one_label_a_row(
     if labels is not None:
         _refuse_labels_as_scores(labels, scores, headers)
     if names is not None:
-        return _taken(scores, _column_order(header, (), names)[0], headers.axis), names
+        return _taken(scores, _column_order(_texts(header), (), names)[0], headers.axis), names
     if labels is None:
         return scores, tuple(header) if len(header) > 1 else None
     order, names = _by_labels(header, labels, options)

@@ -4,13 +4,13 @@ import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._backend import Array, to_numpy
 from .batch import Batch
 from .encoding import is_numeric
 from .options import Options
 from .problem import Problem
-
-_ROWS_LOOKED_AT = 256
 
 
 class Arranged(NamedTuple):
@@ -136,16 +136,11 @@ def arrange(labels: Array | None, scores: Array, options: Options) -> Arranged:
 
 
 def _is_one_hot(values: Array, axis: int) -> bool:
-    """Whether the first rows each hold one 1 and otherwise 0 along this axis."""
-    moved = move_last(values, axis)
-    across = max(2, round(_ROWS_LOOKED_AT ** (1 / (moved.ndim - 1))))
-    some = moved[(slice(across),) * (moved.ndim - 1)]
-
-    def one_hot(rows: Array) -> bool:
-        rows = to_numpy(rows)
-        return bool(((rows != 0).sum(axis=-1) == 1).all() and (rows.max(axis=-1) == 1).all())
-
-    return one_hot(some) and (some.size == moved.size or one_hot(moved))
+    """Whether each row holds one 1, and otherwise 0, along this axis. The first row nearly always settles it."""
+    rows = move_last(values, axis)
+    if np.count_nonzero(to_numpy(rows[(0,) * (rows.ndim - 1)])) != 1:
+        return False
+    return bool(((rows != 0).sum(axis=-1) == 1).all() and (rows.max(axis=-1) == 1).all())
 
 
 def refuse_one_hot(batch: Batch, names: Sequence[Any] | None, options: Options) -> None:
