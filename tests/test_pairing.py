@@ -79,12 +79,22 @@ def test_names_that_say_nothing_of_the_labels_pair_by_position(table):
         (Y, ["V1", "V2", "V3"], {}, r"pass classes=range\(3\)"),
         (Y, ["p_2", "p_1", "p_0"], {"cost": np.ones((3, 3))}, "cost lists the classes by position"),
         (Y, [0, 1, 2], {"classes": [2, 0, 1]}, "leave classes out"),
+        (Y, ["2_emu", "1_dog", "0_cat"], {}, "do not match"),
+        (["cat", "dog", "?", "dog"], ["p_cat", "p_dog", "p_emu"], {}, r"'\?' has no score column"),
         (Y, ["a", "a", "b"], {}, "repeat a name"),
     ],
 )
 def test_names_that_speak_against_the_positions_are_refused(y, names, options, message):
     with pytest.raises(ValueError, match=message):
         accuracy(y, pd.DataFrame(P, columns=names), **options)
+
+
+@pytest.mark.parametrize("names", [["no", "yes"], ["negative", "positive"], ["not_spam", "spam"]])
+def test_the_negative_class_is_not_read_as_the_second(names):
+    frame = pd.DataFrame(columns(names, np.c_[1 - SCORE, SCORE]))
+    assert accuracy(TRUTH, frame, kind="probabilities") == 1
+    with pytest.raises(ValueError, match="do not match"):
+        accuracy(TRUTH, frame[names[::-1]], kind="probabilities")
 
 
 def test_the_labels_are_never_a_column_of_scores():

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._backend import Array, Backend, Origin, locate, to_numpy
 from .dictionary import with_dictionary
-from .encoding import brief, is_missing, is_numeric, objects_as_numbers
+from .encoding import brief, is_missing, is_numeric, objects_as_numbers, plain
 
 
 def is_mapped(scores: Any) -> bool:
@@ -58,9 +58,11 @@ def _refuse_outputs(name: str, value: Any) -> None:
         if getattr(value, field, None) is not None or inside is not None:
             part = f".{field}" if hasattr(value, field) else f"[{field!r}]"
             raise ValueError(f"{name} is a {type(value).__name__}, not an array; pass {name}{part}")
+    if isinstance(value, Mapping) and name == "weights":
+        raise ValueError("weights holds one weight a row; to weigh classes, give each row the weight of its class")
     if isinstance(value, Mapping):
         raise ValueError(
-            f"{name} is a mapping with the keys {brief(list(value))}, not an array; "
+            f"{name} is a mapping with the keys {brief(plain(list(value)))}, not an array; "
             "pass one of its values, or a data frame if they are columns"
         )
 
@@ -131,6 +133,11 @@ def as_array(name: str, value: Any, backend: Backend | None, owner: Origin, labe
     if dtype.kind == "O" and array.ndim == 0 and not isinstance(value, str):
         raise ValueError(f"{name} is a {type(value).__name__}, not an array; pass an array or a list")
     first = array.flat[0] if dtype.kind == "O" and array.size else None
+    if isinstance(first, set | dict):
+        raise ValueError(
+            f"{name} holds a {type(first).__name__} for each row; pass one value a row, or a table with a column for "
+            "each class, which for several labels a row holds 0 and 1"
+        )
     if _is_vector(first) and not (labels and isinstance(first, tuple)):  # a tuple may be one key
         vectors = array[:, 0] if array.shape[1:] == (1,) else array
         return as_array(name, vectors.tolist(), backend, owner, labels)

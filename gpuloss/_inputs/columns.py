@@ -13,6 +13,8 @@ _INDEX = re.compile(
 )
 _NUMBER = re.compile(r"(?:(?<![^\W_])-)?[0-9]+(?:\.[0-9]+)?|true|false", re.IGNORECASE)
 _SERIAL_NUMBER = re.compile(r"(?<![a-z])(model|fold|split|run|seed|epoch|step|version|v)[_ .-]?[0-9.]+", re.IGNORECASE)
+_NEGATIVE = re.compile(r"((p|prob|proba|probability|score|logit)[_ .-]?)?(no|neg|negative)", re.IGNORECASE)
+_DENIALS = ("no", "not", "non")
 
 
 class Wording(NamedTuple):
@@ -151,7 +153,7 @@ def _class_in(column: str, labels: Sequence[Any]) -> Any:
     if not named or not all(_mentions(str(named[0]), label) for label in named[1:]):
         return None
     rest = re.sub(_pattern(named[0]), "", column, flags=re.IGNORECASE)
-    return None if any(_mentions(rest, word) for word in ("no", "not", "non")) else named[0]
+    return None if any(_mentions(rest, word) for word in _DENIALS) else named[0]
 
 
 def _of_one_score(
@@ -166,7 +168,7 @@ def _of_one_score(
             )
         return classes
     if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
-        if not any(_mentions(column, label) for label in (0, -1)):
+        if not (_mentions(column, 0) or _mentions(column, -1) or _NEGATIVE.fullmatch(column)):
             return None
         raise ValueError(
             f"the score {column!r} is named after the class {min(0, *labels)}, which is usually the negative one. "
@@ -182,11 +184,32 @@ def _of_one_score(
     raise ValueError(f"which of {brief(labels)} does a high {column!r} stand for? Pass {wording.pair}")
 
 
-def allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
+def numbered_out_of_order(columns: Sequence[str]) -> bool:
+    """Whether the names count the columns, from 0 or 1, in another order than theirs: "2_emu", "0_cat", "1_dog"."""
+    numbers = [re.findall("[0-9]+", column) for column in columns]
+    if not all(numbers):
+        return False
+    for end in (0, -1):
+        found = [int(own[end]) for own in numbers]
+        if found != sorted(found) and sorted(found) in (list(range(len(found))), list(range(1, len(found) + 1))):
+            return True
+    return False
+
+
+def _allow_indices(columns: Sequence[str]) -> bool:
+    """Whether nothing in the names speaks against reading each label as the index of its column."""
+    denials = [any(_mentions(column, word) for word in (*_DENIALS, "neg", "negative")) for column in columns[:2]]
+    negative_second = len(columns) == 2 and denials == [False, True]
+    return not (numbers_in(columns) or numbered_out_of_order(columns) or negative_second)
+
+
+def _allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
     """Whether nothing in the names speaks against pairing them with the classes in this order."""
     numbers = numbers_in(columns)
     if numbers and numbers != list(classes):
         return numbers in (list(range(len(columns))), list(range(1, len(columns) + 1)))
+    if numbered_out_of_order(columns) and not numbers:
+        return False
     place = {_key(label): i for i, label in enumerate(classes)}
     if any(place.get(_key(stem), i) != i for i, stem in enumerate(stems(columns))):
         return False
@@ -228,14 +251,14 @@ def match_columns(
     if named:
         spare = [column for column in columns if column not in named.values()]
         raise ValueError(
-            f"the columns {brief(spare)} are named after no class; {wording.choose}, or {wording.by_position}"
+            f"the columns {brief(spare)} are named after no class; {wording.choose}. Or {wording.by_position}"
         )
-    if chosen and classes is not None and allow_position(columns, classes):
+    if chosen and classes is not None and _allow_position(columns, classes):
         return columns, classes
-    if chosen and classes is None and all(isinstance(label, int) for label in labels) and not numbers_in(columns):
+    if chosen and classes is None and all(isinstance(label, int) for label in labels) and _allow_indices(columns):
         return columns, None
     absent = [label for label in known[:100] if not _affixes(columns, label)]
-    if classes is None and 0 < len(absent) < len(known[:100]) - 1 and not (chosen and len(known) == len(columns)):
+    if classes is None and 0 < len(absent) < len(known[:100]) - 1:
         raise ValueError(
             f"the label {absent[0]!r:.60} has no score column among {brief(columns)}; "
             f"correct it, or pass {wording.ignore} if it marks rows to leave out"
@@ -257,7 +280,7 @@ def match_labels(truth: Sequence[str], columns: Sequence[str], wording: Wording 
             return [truth_of[column] for column in columns]
     shared = set(map(_key, [*truth, *stems(truth)])) & set(map(_key, [*columns, *stems(columns)]))
     unrelated = len(truth) == len(columns) and (len(truth) == 1 or not shared)
-    if unrelated and allow_position(columns, stems(truth)) and allow_position(truth, stems(columns)):
+    if unrelated and _allow_position(columns, stems(truth)) and _allow_position(truth, stems(columns)):
         return None
     raise ValueError(
         f"the labels {brief(truth)} do not match the scores {brief(columns)} by name; "

@@ -51,6 +51,13 @@ def _empirical_prior(batch: Batch, problem: Problem) -> Array:
     return shares / shares.sum() if usable else np.full(k, 1 / k)
 
 
+def needs_classes() -> ValueError:
+    return ValueError(
+        'kind="labels" needs classes= here, because a batch may not show them all: '
+        "list the names, or for indices give their range, such as range(10)"
+    )
+
+
 def _miscounted(given: int, expected: int, problem: Problem) -> ValueError:
     text = f"classes has {given} names, but the scores have {expected} {'labels' if problem.multilabel else 'classes'}"
     if problem.columns == 1 and not problem.multilabel:
@@ -71,10 +78,7 @@ def problem_for(
     elif batch:
         n_classes = _count_classes(batch, options)
     else:
-        raise ValueError(
-            'kind="labels" needs classes= here, because a batch may not show them all: '
-            "list the names, or for indices pass such as classes=range(10)"
-        )
+        raise needs_classes()
     problem = Problem(form, kind, columns, n_classes, n_labels, multilabel, names)
     if names is not None and len(names) != (expected := problem.n_labels if multilabel else n_classes):
         raise _miscounted(len(names), expected, problem)

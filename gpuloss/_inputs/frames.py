@@ -30,8 +30,8 @@ def _is_known_table(value: Any) -> bool:
 
 def is_labelled(value: Any) -> bool:
     """Whether this is a table, or a series with a name or an index."""
-    if hasattr(value, "columns"):
-        return hasattr(value, "shape")
+    if hasattr(value, "shape") and hasattr(value, "columns"):
+        return True
     return hasattr(value, "to_frame") and (_is(value, "pandas", "Series") or _is(value, "polars", "Series"))
 
 

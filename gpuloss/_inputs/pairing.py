@@ -1,6 +1,6 @@
 """Pair the rows and columns of data frames and series by what they say of themselves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from .._backend import Array, to_numpy
 from .classes import Classes, are_indices, given_classes, ignored_labels, require_tables_by_name
-from .columns import LIBRARY, match_columns, match_labels, numbers_in, stems
+from .columns import LIBRARY, match_columns, match_labels, numbered_out_of_order, numbers_in, stems
 from .dictionary import SAMPLE
 from .encoding import brief, is_numeric, occurring
 from .frames import header_of, is_default, is_labelled, require_same_keys, without_keys
@@ -31,6 +31,8 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
         return y, scores, by, options, None
     given = {"y": y, "scores": scores, "weights": weights, "by": by, "clusters": clusters}
     transposed = options.get("class_axis", -1) in (0, -2)
+    if isinstance(listed := options.get("classes"), Iterator):  # which can be read only once
+        options = options | {"classes": list(listed)}
     classes, keys = set(given_classes(options) or ()), {}
     for name, value in given.items():
         if is_labelled(value):
@@ -148,10 +150,8 @@ def _label_for_each_column(
     if truth and columns:
         if order := _truth_order(truth, columns):
             labels, found = _taken(labels, order, axis), [truth[place] for place in order]
-    elif labels is not None and names is None and (header := truth or columns):
-        numbers = numbers_in(_texts(header))
-        if len(numbers) == len(header) and numbers != sorted(numbers) and max(numbers) <= len(numbers):
-            raise _unnamed_partner("y" if truth else "scores", header, "out of order")
+    elif labels is not None and names is None and numbered_out_of_order(_texts(truth or columns or ())):
+        raise _unnamed_partner("y" if truth else "scores", truth or columns or [], "out of order")
     if names is None:
         return labels, scores, found and tuple(found)
     header = found or truth

@@ -12,7 +12,7 @@ from . import encoding
 from .arrays import as_array, is_mapped
 from .batch import Batch
 from .classes import Classes, are_indices, given_classes, ignored_labels, labels_may_be_ids, of_predictions
-from .defining import problem_for
+from .defining import needs_classes, problem_for
 from .groups import group_codes, identifiers
 from .options import Options, one_of
 from .pairing import Headers, in_order_of_classes, paired_rows
@@ -82,7 +82,9 @@ def _read(
         batch.label_axis = axis
     if hard and not multilabel and earlier is None:
         refuse_one_hot(batch, classes.names, options)
-        if whole and classes.names is None:
+        if classes.names is None and not whole:
+            raise needs_classes()
+        if classes.names is None:
             classes = of_predictions(labels, scores, ignore, options)
     if classes.names is not None and len(classes.names) < (1 if multilabel else 2):
         raise ValueError(f"classes must name at least two classes, not {encoding.brief(classes.names)}")

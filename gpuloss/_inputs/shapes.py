@@ -58,8 +58,8 @@ def _ambiguous(shape: tuple[int, ...], axis: int, hard: bool) -> ValueError:
     if hard:
         return ValueError(
             f"y has the shape {shape} and is one-hot along axis {axis}, which is ambiguous. For one class a row pass "
-            f"y.argmax({axis}) and scores.argmax({axis}); for several labels a row, multilabel=True; "
-            "for a label in each element, class_axis=None"
+            f"y.argmax({axis}) and scores.argmax({axis}), or idxmax(axis=1) of data frames; "
+            "for several labels a row, multilabel=True; for a label in each element, class_axis=None"
         )
     return ValueError(
         f"y and scores both have the shape {shape}, which is ambiguous. For one-hot labels pass y.argmax({axis}), "
@@ -169,7 +169,7 @@ def spread(xp: Any, name: str, array: Array, shape: tuple[int, ...], axis: int |
         array = move_last(array, axis)
     elif axis is not None and array.ndim == len(shape) + 1 and given[axis] == 1:
         array = move_last(array, axis)[..., 0]
-    elif array.ndim > len(shape) and _long_axes(given) == _long_axes(shape):
+    elif _long_axes(given) == _long_axes(shape) and (array.ndim > len(shape) or not multilabel):
         array = array.reshape(shape)
     elif array.ndim > len(shape) and array.size == given[0]:
         array = array.reshape(-1)
