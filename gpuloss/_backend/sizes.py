@@ -38,6 +38,23 @@ class Cpu(NamedTuple):
     levels_from: int = 1 << 15
     """From this many 16-bit scores, counting each value is quicker than sorting."""
 
+    shared_sort_from: int = 1 << 17
+    """The keys whose sort is worth sharing among the threads."""
+    shared_columns_from: int = 1 << 18
+    """The scores from which the threads share a matrix's columns."""
+    walked_keys: int = 1 << 16
+    """The sorted keys whose points are held at once, for an area."""
+    sorted_labels_from: int = 1 << 13
+    """From this many rows, a multilabel column with many positives is sorted whole."""
+    long_table: int = 1 << 13
+    """A table of more positives than this no longer stays in cache."""
+    loop_replicates: int = 256
+    """The most in one call of a bootstrap loop."""
+    replicated_counts: int = 1 << 20
+    """The counts, rows times replicates, that array code holds at once."""
+    hull_points: int = 1 << 14
+    """A curve is pruned on its own device down to this many points, and its hull is then found on the host."""
+
 
 class Cuda(NamedTuple):
     """``python -m benchmarks.tune`` measures the alternatives for the scan's launches."""
@@ -81,6 +98,10 @@ class Cuda(NamedTuple):
     levels_from: int = 1 << 15
     finished_from: int = 1 << 16
     """Groups and priors take some twenty launches, so smaller totals than this are finished on the host."""
+    ranked_from: int = 1 << 13
+    """Fewer rows are sorted on the host in less time than the launches take."""
+    binned_scores: int = 1 << 19
+    """The scores that are put on the grid at once."""
 
 
 CPU, CUDA = Cpu(), Cuda()

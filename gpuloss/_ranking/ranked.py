@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import HOST, Array, Backend, Kernel, to_numpy
+from .._backend import HOST, Array, Backend, Kernel, sizes, to_numpy
 from .._backend.sources import c_type
 
 TILE = 2048  # as in kernels/ranked.cu
@@ -196,7 +196,7 @@ class Sorted:
 
 def _is_small(backend: Backend, rows: int, repeats: int) -> bool:
     return (
-        rows < ON_DEVICE_FROM
+        rows < min(ON_DEVICE_FROM, sizes.CUDA.ranked_from)
         if backend.has_kernels
         else not (rows and repeats and backend.uses_loops(4 * rows * repeats))
     )
