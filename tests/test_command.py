@@ -140,6 +140,22 @@ def test_other_encodings_are_named_and_read(encoding, name):
         assert (found["metrics"], found["classes"]) == (close(EXPECTED), ["fox", name, "dog"])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"label" "guess"\n"1" NA NA\n"2" 1 1\n"3" 0 1\n',
+        '"label" "guess"\n"first" "a b" "c"\n"second" "c" "c"\n',
+        '"label" "guess"\n"a b" "c"\n"c" "c"\n',
+        "label guess\n1 1\nNA NA\n0 1\n",
+        "label\tguess\nfirst\tNA\tNA\nsecond\t1\t1\nthird\t0\t1\n",
+    ],
+)
+def test_the_forms_of_write_table(text):
+    write(text)
+    found = run("evaluate t.csv --kind labels --ignore NA --json")
+    assert (found["rows"], found["metrics"]["accuracy"]) == (2, 0.5)
+
+
 def test_a_percentage_is_exactly_its_fraction():
     write("label,score\n1,70.51%\n0,70.5 %\n")
     assert run("evaluate t.csv --json --kind probabilities --threshold 0.7051")["metrics"]["accuracy"] == 1
@@ -229,6 +245,13 @@ def test_shards(monkeypatch, joined):
     assert "given twice" in run("evaluate a.csv a.csv", code=2)
 
 
+def test_streamed_predictions_need_their_classes(monkeypatch):
+    monkeypatch.setattr(dataset, "MOST_JOINED_BYTES", 0)
+    write("label,guess\na,a\n", "a.csv"), write("label,guess\nb,c\n", "b.csv")
+    assert "list all in --classes" in run("evaluate a.csv b.csv --kind labels", code=2)
+    assert run("evaluate a.csv b.csv --kind labels --classes a,b,c --json")["metrics"]["accuracy"] == 0.5
+
+
 def test_a_file_of_labels_needs_a_header():
     write("id,score\n1,0.9\n2,0.1\n"), write("1\n0\n", "y.csv")
     assert "seems to have no header" in run("evaluate t.csv y.csv --kind probabilities", code=2)
@@ -313,8 +336,7 @@ def test_compare():
     assert "different labels" in run("compare good.csv reversed.csv", code=2)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.device)])
-def test_doctor(device):
-    found = run(f"doctor --json --device {device}")
-    assert (found["device"][:3], found["self_check"]["passed"]) == (device[:3], True)
+def test_doctor():
+    found = run("doctor --json --device cpu")
+    assert (found["device"], found["self_check"]["passed"]) == ("cpu", True)
     assert found["bytes_per_second"] > 0

@@ -73,6 +73,10 @@ CASES = {
         {"s": "id,a,b\n1,.9,.6\n2,.1,.7\n", "y": "id,a,b\n2,0,1\n1,1,0\n"}, TABLES, "--multilabel", None,
         ("accuracy", 0.75),
     ),
+    "a flag among several labels": (
+        {"s": "id,a,b,old\n1,.9,.6,1\n2,.1,.7,0\n", "y": "id,a,b,old\n2,0,1,0\n1,1,0,1\n"}, f"{TABLES} --multilabel",
+        "add it to --key", "--key id,old", ("accuracy", 0.75),
+    ),
     "one key under two names": (
         {"s": "id,p\nx,.9\ny,.1\n", "y": "image,label\ny,0\nx,1\n"}, TABLES, "--key id=image", None, ("roc_auc", 1),
     ),
@@ -106,6 +110,13 @@ def test_following_the_advice_gives_the_right_value(case, tmp_path, monkeypatch)
             np.save(f"{name}.npy", content)
     assert advice in run(f"evaluate {arguments}", code=2)
     assert run(f"evaluate {arguments} {added or advice} --json")["metrics"][metric] == close(value)
+
+
+def test_swapped_files_get_the_commands_order_and_not_the_librarys(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("s.npy", P), np.save("y.npy", Y)
+    assert "The scores come first" in run("evaluate y.npy s.npy --kind probabilities", code=2)
+    assert run(f"evaluate {ARRAYS} --json")["metrics"]["accuracy"] == 0.75
 
 
 @pytest.mark.parametrize(

@@ -106,13 +106,16 @@ def test_a_submission_is_scored_against_its_solution():
         assert loss(f"{given} --label target --scores target") == close(LOSS)
     for given in ("sol.csv", "sol.csv sol.csv", "sol.csv --labels sol.csv", "sub.csv sol.csv sub.csv"):
         run(f"evaluate {given} --label target --scores TARGET --kind labels", code=2)
+    save(pd.DataFrame({"id": np.arange(12), "target": P}), "same.csv")
+    found = run("compare sub.csv same.csv --labels sol.csv --label target --scores target --metric roc_auc --json")
+    assert found["metrics"] == close(dict.fromkeys(["sub", "same"], gl.roc_auc(Y, P)))
     run("compare sub.csv sol.csv --label target --scores target --kind probabilities", code=2)
 
 
 @pytest.mark.parametrize("joined", [0, 1 << 29])
 def test_keys_hold_across_shards(monkeypatch, joined):
     monkeypatch.setattr(dataset, "MOST_JOINED_BYTES", joined)
-    frame = pd.DataFrame({"image_id": list("abcdefghijkl"), "p": P, "label": Y})
+    frame = pd.DataFrame({"filename": list("abcdefghijkl"), "p": P, "label": Y})
     for i in range(3):
         shard = frame.iloc[ORDER[4 * i : 4 * i + 4]]
         save(shard.drop(columns="label"), f"s{i}.csv"), save(shard, f"own{i}.parquet")
@@ -120,8 +123,8 @@ def test_keys_hold_across_shards(monkeypatch, joined):
     assert [loss("s?.csv y?.parquet"), loss("own?.parquet")] == close([LOSS, LOSS])
     assert "lacks (4 such in all)" in run("evaluate s[01].csv y?.parquet --kind probabilities", code=2)
     save(frame[:1].drop(columns="label"), "s3.csv"), save(frame[:1], "own3.parquet")
-    assert "s3.csv repeats image_id 'a'" in run("evaluate s?.csv y?.parquet --kind probabilities", code=2)
-    assert "own3.parquet repeats an earlier 'image_id'" in run("evaluate own?.parquet --kind probabilities", code=2)
+    assert "s3.csv repeats filename 'a'" in run("evaluate s?.csv y?.parquet --kind probabilities", code=2)
+    assert "own3.parquet repeats an earlier 'filename'" in run("evaluate own?.parquet --kind probabilities", code=2)
 
 
 def test_compare_joins_its_models():

@@ -14,12 +14,11 @@ _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _VALUE = rf"""{_TEXT}|\[(?:{_TEXT}|[^\]])*\]|\{{[^}}]*\}}|float\("nan"\)|range\(\d+\)|-?\w+(?:\.\d+)?"""
 _OPTION = re.compile(rf"(?<![^\s(])({'|'.join(_NAMES)})=({_VALUE})?(?![^\s.,;:)])")
 _PHRASES = {
-    r"(^|(?<=[,:] ))y has\b": "the labels have",
-    r"(^|(?<=[,:] ))y holds\b": "the labels hold",
+    r"The true labels come first, then the scores": "The scores come first, then the true labels",
+    r"pass y\.argmax\(-?\d+\)( and scores\.argmax\(-?\d+\))?(, or y\.idxmax[^;]*)?": "save each row's class instead",
+    r"(?<!\S)y(?= |$)": "the truth",
     r"\bclass_axis\b(?!=)": "--class-axis",
     r"\bin per_class\b": "in the table of classes",
-    r"\by and scores\b": "the labels and the scores",
-    r"pass y\.argmax\(-?\d+\)": "save each row's class instead",
 }
 
 

@@ -1,7 +1,8 @@
 """A job's rows from its files: shards of scores, with labels in them or beside them."""
 
+import itertools
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -64,10 +65,12 @@ class Dataset:
         self._chosen = chosen or arguments.scores or ()
         self._refuse_double_use(label_paths)
         self._classes: Sequence[Any] | None = arguments.classes
-        self._used: list[str | None] = []
+        self._present: list[Any] = []
+        """The labels that occur, where they have to say which columns are classes."""
+        self._used: set[str | None] = set()
         """The columns of the scores' files that have a role."""
-        self._places: list[Array | slice] = []
-        """For each shard, where its rows are among the separate labels."""
+        self._places: list[Array] = []
+        """For each shard, where its rows are among the separate labels: indices, or a slice if by position."""
         self._label_sources = list(map(self._open, label_paths))
         self.join: Join | None = None
         """That with the separate labels, if there are such."""
@@ -98,7 +101,7 @@ class Dataset:
     def _label_axis(self, y: Array) -> int:
         return self._score_axis(y) if self._arguments.multilabel else 0
 
-    def _spare(self, sources: Sequence[Source], used: Sequence[str | None], rows: int) -> SpareColumns:
+    def _spare(self, sources: Sequence[Source], used: Iterable[str | None], rows: int) -> SpareColumns:
         weights = roles.side_columns(sources[0], self._arguments).get("weights")
         return SpareColumns(sources, [*used, weights, "classes"], rows)
 
@@ -113,18 +116,14 @@ class Dataset:
         labels = replace(first, y=np.atleast_1d(y), sides=_joined_sides([part.sides for part in parts]))
         return labels, self._spare(self._label_sources, first.columns, labels.y.shape[axis])
 
-    def _present(self, source: Source, labels: Sequence[Labels]) -> list[Any]:
-        """The labels that occur, where they have to say which columns are classes."""
-        if not isinstance(source, Table) or self._classes or self._arguments.multilabel:
-            return []
-        found = dict.fromkeys(value for part in labels for value in distinct(part.y))
-        ignored = self._arguments.ignore or ()
-        return [int(v) if isinstance(v, float) and v.is_integer() else v for v in found if v not in ignored]
-
     def _find_scores(self, source: Source, labels: Sequence[Labels], shared: Sequence[str] = ()) -> roles.Scores:
-        present = self._present(source, labels)
-        found = roles.find_scores(source, self._chosen, self._arguments, labels[0], present, self._classes, shared)
-        self._used += [*found.columns, files.find(source.names, self._arguments.label)]
+        arguments = self._arguments
+        if isinstance(source, Table) and not (self._present or self._classes or arguments.multilabel):
+            values = dict.fromkeys(value for part in labels for value in distinct(part.y))
+            kept = [value for value in values if value not in (arguments.ignore or ())]
+            self._present = [int(v) if isinstance(v, float) and v.is_integer() else v for v in kept]
+        found = roles.find_scores(source, self._chosen, arguments, labels[0], self._present, self._classes, shared)
+        self._used |= {*found.columns, files.find(source.names, arguments.label)}
         return found
 
     def _rows(self, source: Source, found: roles.Scores, labels: Labels) -> Rows:
@@ -168,10 +167,10 @@ class Dataset:
         return int(scores.shape[self._score_axis(scores)]) if scores.ndim else 1
 
     def _with_separate_labels(self, sources: Iterator[Source]) -> Iterator[Rows]:
-        for source in sources:
-            if self.join is None:
-                labels, target = self._separate_labels(source)
-                self.join = Join(target, self._arguments.key, roles.groupings(self._arguments))
+        first = next(sources)
+        labels, target = self._separate_labels(first)
+        self.join = Join(target, self._arguments.key, roles.groupings(self._arguments))
+        for source in itertools.chain([first], sources):
             found = self._find_scores(source, [labels], roles.possible_keys(source, target.names))
             if self._shares_a_file and set(found.columns) & set(labels.columns):
                 raise ValueError(f"{source.path} cannot be scored against itself; give the true labels' file instead")

@@ -111,6 +111,8 @@ def run(arguments: Namespace) -> output.Outcome:
     paths, label_paths = _paths(arguments)
     output.check_html(arguments.html, [*paths, *label_paths])
     data = Dataset(paths, label_paths, arguments)
+    if not data.fits and arguments.kind == "labels" and not (arguments.classes or arguments.multilabel):
+        raise ValueError("these shards are read one at a time, and one may not show every class; list all in --classes")
     shards = iter([data.whole()]) if data.fits else data.shards()
     first = next(shards)
     options = library_options(arguments, first)

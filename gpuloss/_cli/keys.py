@@ -18,6 +18,7 @@ Key = list[list[str]]
 """What --key says: for each of the key's columns, its one or two names. It is empty for --key none."""
 
 _NAMELESS = re.compile(r"Unnamed: [\d.]+|__index_level_\d+__")
+_FILE_NAME = re.compile(r"(?i)(.*[_ .])?(file|filename|filepath|path|image|key)(_name)?")
 _PLAIN_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _SCRAMBLE = np.int64(0x2545F4914F6CDD1D)
 _BY_POSITION = "if both files list the same rows in the same order, pass --key none"
@@ -210,7 +211,7 @@ class Join:
             [n for n in side.names if side.has_one_value_a_row(n) and not side.has_fractions(n) and side.is_key_like(n)]
             for side in (shard, target)
         )
-        doubts = []
+        doubts: list[tuple[str, str]] = []
         for own, other in itertools.product(own_keys, other_keys):
             counters = shard.counts_rows(own) + target.counts_rows(other)
             occur = self._occur(shard, own, other)
@@ -277,8 +278,8 @@ class Overlap:
 
     def add(self, shard: SpareColumns) -> None:
         if self._key is None:
-            named = [name for name in shard.names if is_index(name) and not _NAMELESS.fullmatch(name)]
-            names = [name for name in named if shard.has_one_value_a_row(name)]
+            ids = [name for name in shard.names if is_index(name) or _FILE_NAME.fullmatch(name)]
+            names = [name for name in ids if not _NAMELESS.fullmatch(name) and shard.has_one_value_a_row(name)]
         else:
             names = [shard.require(spellings) for spellings in self._key]
         if names:

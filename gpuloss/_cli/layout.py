@@ -52,10 +52,14 @@ def _trimmed(row: list[str]) -> list[str]:
     return row[:end]
 
 
-def _are_alike(row: list[str], other: list[str]) -> bool:
-    """Whether two rows have numbers in the same places, which a header and a row seldom do."""
-    numbers = list(map(spells_number, row))
-    return any(numbers) and numbers == list(map(spells_number, other))
+def _numeric_places(row: list[str]) -> list[bool]:
+    return [spells_number(cell) or cell == "NA" for cell in row]
+
+
+def _looks_like_data(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has its numbers where one below it has, which a header seldom does."""
+    places = _numeric_places(row)
+    return any(places) and (not below or places in map(_numeric_places, below))
 
 
 def _have_row_names(rows: list[list[str]], delimiter: str, quoted: bool) -> bool:
@@ -75,8 +79,10 @@ def _split(lines: Sequence[str], delimiter: str) -> Layout | None:
         return None
     width = statistics.median_high(len(_trimmed(row)) for row in rows[-5:])
     at = next(i for i, row in enumerate(rows) if len(_trimmed(row)) >= width)
-    above, quoted = _trimmed(rows[at - 1]) if at else [], lines[0].startswith('"') and lines[-1].startswith('"')
-    if above and len(above) == width - 1 and _are_alike(rows[at], rows[min(at + 1, len(rows) - 1)]):
+    above = _trimmed(rows[at - 1]) if at else []
+    quoted = lines[0].startswith('"') and lines[-1].startswith('"')
+    is_data = _looks_like_data(rows[at], rows[at + 1 :]) or (quoted and delimiter == " ")
+    if above and len(above) == width - 1 and is_data:
         if not _have_row_names(rows[at:], delimiter, quoted):
             return None
         return Layout(delimiter, ["", *above], rows[at:], places[at - 1] + 1)
@@ -89,8 +95,10 @@ def layout_of(lines: Sequence[str]) -> Layout | None:
     if found:
         return max(found, key=lambda layout: (layout.is_even, len(layout.rows)))
     spaced = _split(lines, " ")
-    # Spaces also lie between words, so they part cells only if that gives numbers.
-    if spaced and len(spaced.header) > 1 and spaced.rows and all(any(map(spells_number, row)) for row in spaced.rows):
-        return spaced
+    if spaced and len(spaced.header) > 1 and spaced.rows:
+        # Spaces also lie between words, so they part cells only between quotes, or if that gives numbers.
+        has_numbers = all(any(_numeric_places(row)) for row in spaced.rows)
+        if has_numbers or any('" "' in line for line in lines[:2]):
+            return spaced
     single = _split(lines, NO_DELIMITER)
     return None if single is None or set(single.header[0]) & set(DELIMITERS) else single

@@ -193,6 +193,17 @@ def truth_for(names: list[Any], classes: Sequence[Any]) -> Sequence[Any]:
     return [spelt[name] for name in match_labels(list(spelt), list(map(str, classes)), WORDING) or spelt]
 
 
+def _refuse_shared_flags(table: Table, columns: list[str]) -> None:
+    """A column of 0 and 1 in both files, such as is_test, would be scored against itself."""
+    whole = [name for name in columns if table.whole_numbers(name) is not None]
+    flags = [name for name in whole if set(np.unique(table.numbers([name])).tolist()) == {0, 1}]
+    if flags and len(whole) < len(columns):
+        raise ValueError(
+            f"{flags[0]!r} holds only 0 and 1, unlike the other scores. If it is a score, list them all with --scores; "
+            "if it describes the rows, add it to --key"
+        )
+
+
 def _multilabel_scores(
     columns: list[str], chosen: bool, labels: Labels, classes: Sequence[Any] | None, arguments: Namespace
 ) -> Scores:
@@ -211,7 +222,7 @@ def _multilabel_scores(
         )
     column_of = dict(zip(truth_for(labels.names, columns), columns, strict=True))
     if isinstance(arguments.threshold, list) and classes is None and list(column_of) != labels.names:
-        raise ValueError("the labels are in another order than in their own file; give --threshold as NAME=T,NAME=T")
+        raise ValueError("the two files order the labels differently; give --threshold as NAME=T,NAME=T")
     order = truth_for(labels.names, classes) if classes else labels.names
     return Scores([column_of[name] for name in order], classes or order)
 
@@ -254,6 +265,8 @@ def find_scores(
         return Scores(named, classes)
     try:
         if arguments.multilabel:
+            if not chosen:
+                _refuse_shared_flags(source, named)
             return _multilabel_scores(named, bool(chosen), labels, classes, arguments)
         # A blank column that is named after a class counts, so that the error is about its cells.
         blank = [name for name in others if source.is_blank(name) and any(str(label) in name for label in present)]
@@ -267,7 +280,9 @@ def read_scores(source: Source, columns: list[str], y: Array, arguments: Namespa
     """A table's rows whose label is ignored may have anything in the place of their scores."""
     if isinstance(source, Arrays):
         return source[columns[0]]
+    skipped = _are_ignored(y, arguments) if y.ndim == 1 else False
     if arguments.kind == "labels" and not arguments.multilabel:
-        return values_of(source, columns[0])
-    scores = source.numbers(columns, _are_ignored(y, arguments) if y.ndim == 1 else False)
+        predicted = values_of(source, columns[0])
+        return np.where(skipped, predicted[np.argmin(skipped)], predicted) if np.any(skipped) else predicted
+    scores = source.numbers(columns, skipped)
     return scores[:, 0] if scores.shape[1] == 1 and not arguments.multilabel else scores
