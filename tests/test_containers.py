@@ -61,8 +61,8 @@ def test_axes_of_length_one_come_and_go(backend):
     rng = np.random.default_rng(0)
     mask, logits, weights = rng.integers(2, size=(2, 1, 4, 5)), rng.normal(size=(2, 2, 4, 5)), rng.random((2, 1, 4, 5))
     expected = close(np.average(logits.argmax(1) == mask[:, 0], weights=weights[:, 0]))
-    assert accuracy(mask, logits, class_axis=1, weights=weights) == expected
-    assert accuracy(mask, logits.transpose(0, 2, 3, 1), weights=weights) == expected
+    assert accuracy(mask, logits, kind="logits", class_axis=1, weights=weights) == expected
+    assert accuracy(mask, logits.transpose(0, 2, 3, 1), kind="logits", weights=weights) == expected
     assert accuracy(mask, logits.argmax(1), kind="labels", weights=weights) == expected
     assert accuracy(mask[:, 0], np.diff(logits, axis=1), kind="logits", class_axis=None, weights=weights) == expected
 

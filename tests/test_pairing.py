@@ -277,11 +277,11 @@ def test_unclear_mappings_are_refused(classes, message):
     ],
 )
 def test_declared_groups_that_are_numbers_go_by_name(backend, groups, by, names):
-    evaluator, by = gl.Evaluator("accuracy", groups=groups), np.array(by)
-    for _ in range(4):  # the later ones may repeat an earlier one's launches
-        evaluator.update(Y, P, by=by)
+    evaluator = gl.Evaluator("accuracy", groups=groups)
+    for keys in (by, by, by, by[::-1]):  # the later ones may repeat an earlier one's launches
+        evaluator.update(Y, P, by=np.array(keys))
     found = {name: (group.rows, group["accuracy"]) for name, group in evaluator.result().groups.items()}
-    assert found == dict(zip(names, [(8, 1), (8, 0.5)], strict=True))
+    assert found == dict(zip(names, [(8, 7 / 8), (8, 5 / 8)], strict=True))
 
 
 @pytest.mark.parametrize(("groups", "message"), [([1, 2, 3], "outside the declared"), ([2, 0, 1], "pass groups=3")])

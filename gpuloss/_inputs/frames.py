@@ -116,8 +116,8 @@ def without_keys(value: Any, classes: Collection[Any], transposed: bool) -> tupl
         keys[None] = index = value.columns if transposed and value.ndim == 2 else value.index
         if index.name is not None:
             keys[str(index.name).casefold()] = index
-    header = header_of(value) if _is_known_table(value) and not transposed else None
-    found = _key_columns(value, header, classes) if header and len(header) > 1 and len(value) else []
+    header = (header_of(value) or []) if _is_known_table(value) and not transposed else []
+    found = _key_columns(value, header, classes) if len(header) > 1 and len(value) else []
     if not found:
         return value, keys
     keys |= {str(header[place]).casefold(): _column(value, place) for place in found}

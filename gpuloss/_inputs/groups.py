@@ -76,7 +76,7 @@ def _meaning_of_numbers(declared: Sequence[Any]) -> dict[Any, int] | None:
     if list(declared) == list(places):
         return None
     table = {name: place for place, name in enumerate(declared) if not isinstance(name, str)}
-    numbered = [name for name, place in table.items() if isinstance(name, numbers.Real) and name != place]
+    numbered = [float(name) for name, place in table.items() if isinstance(name, numbers.Real) and name != place]
     if not numbered:
         return None
     if table.keys() == set(places):
