@@ -43,10 +43,6 @@ class Strict(Backend):
         table[offset : offset + len(sums)] += self.put(sums.astype(np.float64))
 
 
-def has_gpu():
-    return isinstance(probe(0), Backend)
-
-
 def resident():
     """CUDA, with host inputs treated as if the caller had them on the device, in the same layout."""
     import cupy
