@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from gpuloss._backend import sizes
 from gpuloss._inputs import reading
-from gpuloss._ranking import ranked
 from tests.support import backends
 from tests.support.software_device import cache
 
@@ -14,7 +14,6 @@ pytest_plugins = ["tests.support.devices"]
 collect_ignore = ["tests/support"]
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("GPULOSS_CACHE_DIR", str(cache.FOLDER))
-os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parent / ".kernel_cache"))
 os.environ.setdefault("MPLBACKEND", "agg")
 
 
@@ -25,7 +24,7 @@ def use(monkeypatch):
     def force(chosen):
         chosen = backends.MAKERS[chosen]() if isinstance(chosen, str) else chosen
         monkeypatch.setattr(reading, "select", lambda *_: chosen)
-        monkeypatch.setattr(ranked, "ON_DEVICE_FROM", 0)
+        monkeypatch.setattr(sizes, "CUDA", sizes.CUDA._replace(ranked_from=0))
         return chosen
 
     return force
