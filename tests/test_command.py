@@ -336,7 +336,9 @@ def test_compare():
     assert "different labels" in run("compare good.csv reversed.csv", code=2)
 
 
-def test_doctor():
+def test_doctor(monkeypatch, tmp_path):
+    monkeypatch.setenv("GPULOSS_CACHE_DIR", str(tmp_path))
     found = run("doctor --json --device cpu")
     assert (found["device"], found["self_check"]["passed"]) == ("cpu", True)
+    assert found["cache"] == str(tmp_path)
     assert found["bytes_per_second"] > 0

@@ -13,6 +13,7 @@ import gpuloss as gl
 
 from .._backend import HOST, HOST_ORIGIN, Backend, select, threads
 from .._backend.selection import probe
+from .._compile import cache
 from .._drawing import text
 from .output import Outcome, as_json
 
@@ -40,6 +41,13 @@ def _version(package: str) -> str | None:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return None
+
+
+def _cache_folder() -> str:
+    try:
+        return str(cache.folder())
+    except RuntimeError:  # this user has no home
+        return "none"
 
 
 def _largest_error(backend: Backend) -> float:
@@ -99,6 +107,7 @@ def run(arguments: Namespace) -> Outcome:
         "device": backend.name,
         "why": why,
         "threads": threads.count(),
+        "cache": _cache_folder(),
         "versions": versions,
         "advice": advice,
     }
@@ -106,6 +115,7 @@ def run(arguments: Namespace) -> Outcome:
     lines = [
         f"device      {backend.name}: {text.printable(why)}",
         f"threads     {threads.count()}",
+        f"cache       {text.printable(facts['cache'])}; GPULOSS_CACHE_DIR moves it",
         "versions    " + ", ".join(f"{name} {version}" for name, version in versions.items() if version),
         f"self-check  {'passed' if passed else 'FAILED'}: largest error {error:.1e} against the plain CPU definitions",
         f"bandwidth   {speed / 1e9:,.0f} GB/s through the default report",
