@@ -1,71 +1,196 @@
-"""``python -m benchmarks.coverage``: how often intervals cover the truth, and tests reject a true null."""
+"""``python -m benchmarks.coverage``: how often intervals cover the truth and how wide they are; how often tests err."""
 
 import argparse
 import math
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, logit, ndtri
+from scipy.stats import rankdata
 
 import gpuloss as gl
 from gpuloss import stats
 
 POPULATION = 4_000_000
 
+# Each of these draws n rows, and returns their labels, their logits and the options that go with each row.
+
 
 def binary(rng, n, share=0.3, gap=1.5):
     y = (rng.random(n) < share).astype(int)
-    return y, rng.normal(size=n) + gap * (y - 0.5)
+    return y, rng.normal(size=n) + gap * (y - 0.5), {}
 
 
-def multiclass(rng, n):
-    y = rng.choice(6, n, p=[0.3, 0.25, 0.15, 0.1, 0.1, 0.1])
-    return y, rng.normal(size=(n, 6)) + 2 * np.eye(6)[y]
+def with_auc(rng, n, auc, every, spread=1.0):
+    """One row in `every` is positive. The positives' scores have this `spread`, and the negatives' 1."""
+    y = (np.arange(n) % every == 0).astype(int)
+    gap = math.hypot(1, spread) * ndtri(auc)
+    return y, rng.normal(size=n) * np.where(y, spread, 1) + gap * y - 3, {}
 
 
-def clustered(rng, n):
-    """Ten rows for each patient, who has a label and an offset."""
-    y, scores = binary(rng, n // 10)
-    return y.repeat(10), 0.8 * scores.repeat(10) + 0.6 * rng.normal(size=n)
+def multiclass(rng, n, shares=(0.3, 0.25, 0.15, 0.1, 0.1, 0.1), gap=2):
+    y = rng.choice(len(shares), n, p=np.divide(shares, sum(shares)))
+    return y, gap * (rng.normal(size=(n, len(shares))) + gap * np.eye(len(shares))[y]), {}
 
 
-def nearly_perfect(rng, n):
-    return np.ones(n, int), np.where(rng.random(n) < 0.999, 1.0, -1.0)
+def multilabel(rng, n):
+    y = (rng.random((n, 4)) < [0.3, 0.1, 0.05, 0.03]).astype(int)
+    return y, 2 * rng.normal(size=y.shape) + 7 * y - 4.5, {"multilabel": True}
 
 
-def few_positives(rng, n):
-    y = (np.arange(n) % 20 == 0).astype(int)
-    return y, rng.normal(size=n) + y * math.sqrt(2) * ndtri(0.99)
+def calibrated(rng, n, accuracy):
+    gap = 2 * ndtri(accuracy)
+    y, scores, _ = binary(rng, n, 0.5, gap)
+    return y, gap * scores, {}
 
 
-SETTINGS = {  # the rows, and further arguments given the rows and a generator
-    "binary, 1,000 rows": (binary, 1000, lambda n, rng: {}),
-    "6 classes, 3,000 rows": (multiclass, 3000, lambda n, rng: {}),
-    "binary, weights and a prior": (binary, 1000, lambda n, rng: {"weights": rng.random(n), "prior": "uniform"}),
-    "binary, 200 clusters of 10": (clustered, 2000, lambda n, rng: {"clusters": np.arange(n) // 10}),
-    "accuracy 0.999, 1,000 rows": (nearly_perfect, 1000, lambda n, rng: {"metrics": "accuracy"}),
-    "AUC 0.99, 50 positives": (few_positives, 1000, lambda n, rng: {"metrics": "roc_auc"}),
+def weighted(rng, n, draw, spread):
+    """Weights whose logarithms have this `spread`."""
+    return *draw(rng, n)[:2], {"weights": rng.lognormal(0, spread, n)}
+
+
+def clustered(rng, n, size=10, gap=1.5):
+    """`size` rows for each patient, who has a label and an offset."""
+    y, scores, _ = binary(rng, n // size, gap=gap)
+    return y.repeat(size), 0.8 * scores.repeat(size) + 0.6 * rng.normal(size=n), {"clusters": np.arange(n) // size}
+
+
+def sites(rng, n, size, uneven=False):
+    """Sites of `size` rows on average, each with both classes and a difficulty of its own."""
+    shares = rng.lognormal(0, 1 if uneven else 0, n // size)
+    site = np.repeat(np.arange(n // size), 1 + rng.multinomial(n - n // size, shares / shares.sum()))
+    return *binary(rng, n, gap=rng.normal(2.5, 0.5, n // size)[site])[:2], {"clusters": site}
+
+
+class Setting(NamedTuple):
+    draw: object
+    rows: int
+    metrics: str
+    options: tuple = ()
+
+
+USUAL = "accuracy balanced_accuracy precision recall f1 mcc log_loss brier roc_auc average_precision"
+FEW_POSITIVES = partial(with_auc, auc=0.99, every=34)
+RARE_PRIOR = (("prior", (0.999, 0.001)),)
+SETTINGS = {
+    "binary, 1,000 rows": Setting(binary, 1000, USUAL),
+    "6 classes, 3,000 rows": Setting(
+        multiclass, 3000, "accuracy top2_accuracy precision recall f1 kappa log_loss brier"
+    ),
+    "binary, weights and a prior": Setting(
+        partial(weighted, draw=binary, spread=0.5), 1000, USUAL, (("prior", "uniform"),)
+    ),
+    "200 clusters of 10": Setting(clustered, 2000, USUAL),
+    "binary, 40 rows": Setting(binary, 40, USUAL),
+    "accuracy 0.999, 1,000 rows": Setting(partial(calibrated, accuracy=0.999), 1000, "accuracy f1 mcc log_loss brier"),
+    "accuracy 0.99, 300 rows": Setting(partial(calibrated, accuracy=0.99), 300, USUAL),
+    "30 positives in 1,020": Setting(FEW_POSITIVES, 1020, USUAL + " break_even expected_cost"),
+    "the same, prior 0.001": Setting(
+        FEW_POSITIVES, 1020, "accuracy precision recall f1 mcc average_precision", RARE_PRIOR
+    ),
+    "the same, a miss costs 100": Setting(
+        partial(with_auc, auc=0.9995, every=34), 1020, "classifcost", (("cost", ((0, 1), (100, 0))),)
+    ),
+    "5 positives in 200": Setting(
+        partial(with_auc, auc=0.95, every=40), 200, "balanced_accuracy precision recall f1 roc_auc average_precision"
+    ),
+    "4 classes near 1, 200 rows": Setting(
+        partial(multiclass, shares=(4, 3, 2, 1), gap=4),
+        200,
+        "accuracy precision recall f1 kappa log_loss roc_auc average_precision",
+    ),
+    "30 classes, a long tail, 600 rows": Setting(
+        partial(multiclass, shares=1 / np.arange(1, 31), gap=3), 600, "accuracy precision recall f1"
+    ),
+    "4 labels, 400 rows": Setting(
+        multilabel, 400, "accuracy subset_accuracy precision recall f1 log_loss roc_auc average_precision"
+    ),
+    "very unequal weights, 500 rows": Setting(partial(weighted, draw=binary, spread=1.5), 500, USUAL),
+    "the same, accuracy 0.98": Setting(
+        partial(weighted, draw=partial(calibrated, accuracy=0.98), spread=1.5), 500, USUAL
+    ),
+    "20 clusters of 10, one label each": Setting(clustered, 200, USUAL),
+    "50 clusters of 10, accuracy 0.99": Setting(partial(clustered, gap=5.8), 500, USUAL),
+    "6 sites of 200": Setting(partial(sites, size=200), 1200, USUAL),
+    "15 sites of uneven size": Setting(partial(sites, size=80, uneven=True), 1200, USUAL),
+}
+AUC_SETTINGS = {
+    "AUC 0.8, 100 positives": Setting(partial(with_auc, auc=0.8, every=3), 300, "roc_auc"),
+    "AUC 0.95, 10 positives": Setting(partial(with_auc, auc=0.95, every=30), 300, "roc_auc"),
+    "AUC 0.99, 20 positives": Setting(partial(with_auc, auc=0.99, every=15), 300, "roc_auc"),
+    "AUC 0.99, 50 positives": Setting(partial(with_auc, auc=0.99, every=20), 1000, "roc_auc"),
+    "the same, twice as spread": Setting(partial(with_auc, auc=0.99, every=20, spread=2), 1000, "roc_auc"),
+    "AUC 0.999, 50 positives": Setting(partial(with_auc, auc=0.999, every=20), 1000, "roc_auc"),
+    "AUC 0.999, 500 positives": Setting(partial(with_auc, auc=0.999, every=2), 1000, "roc_auc"),
 }
 
 
-def coverage(title, trials):
-    (draw, n, more), rng, hits = SETTINGS[title], np.random.default_rng(1), defaultdict(list)
-    truth = gl.evaluate(*draw(rng, POPULATION), kind="logits", **more(POPULATION, rng) | {"clusters": None})
+def _report(setting, rows, **more):
+    y, scores, by_row = rows
+    return gl.evaluate(y, scores, setting.metrics.split(), kind="logits", **by_row | dict(setting.options) | more)
+
+
+class Outcome(NamedTuple):
+    coverage: float
+    """In percent of the trials that gave an interval; for per-class values, that of the class where it is least."""
+    width: float
+    """The median."""
+
+
+def _outcome(found, truth):
+    low, high = np.array([(own.low, own.high) for own in found]).swapaxes(0, 1)
+    covered = np.where(np.isnan(low), np.nan, (low <= truth) & (truth <= high))
+    return Outcome(100 * float(np.nanmean(covered, axis=0).min()), float(np.nanmedian(high - low)))
+
+
+def outcomes(setting, trials, population=POPULATION):
+    """For each metric, and for its per-class values."""
+    rng, found = np.random.default_rng(1), defaultdict(list)
+    truth = _report(setting, setting.draw(rng, population // 200 * 200), clusters=None)
     for _ in range(trials):
-        report = gl.evaluate(*draw(rng, n), kind="logits", confidence_level=0.95, rng=rng, **more(n, rng))
-        for name, found in report.intervals.items():
-            hits[name].append(found.low <= truth[name] <= found.high)
-        for name, found in report.per_class_intervals.items() if len(report) > 1 else ():
-            hits["per-class values"].append(
-                np.mean((found.low <= truth.per_class[name]) & (truth.per_class[name] <= found.high))
-            )
-    return f"| {title} | " + ", ".join(f"{name} {100 * np.mean(own):.1f}" for name, own in hits.items()) + " |"
+        report = _report(setting, setting.draw(rng, setting.rows), confidence_level=0.95, rng=rng)
+        for name, interval in report.intervals.items():
+            found[name, False].append(interval)
+        for name, interval in report.per_class_intervals.items():
+            found[name, True].append(interval)
+    return {
+        f"{name} by class" if by_class else name: _outcome(own, truth.per_class[name] if by_class else truth[name])
+        for (name, by_class), own in found.items()
+    }
+
+
+def plain_logit_low(y, scores):
+    """The lower end of the textbook 95% DeLong interval on the logit scale."""
+    ranks = rankdata(scores)
+    beaten = [(ranks[y == side] - rankdata(scores[y == side])) / np.sum(y != side) for side in (0, 1)]
+    auc, variance = beaten[1].mean(), sum(own.var(ddof=1) / own.size for own in beaten)
+    return auc if auc == 1 else expit(logit(auc) - ndtri(0.975) * math.sqrt(variance) / (auc * (1 - auc)))
+
+
+def lower_ends(setting, trials):
+    """The 5th percentile of the AUC interval's lower end, and that of the textbook interval."""
+    rng = np.random.default_rng(1)
+    samples = (setting.draw(rng, setting.rows)[:2] for _ in range(trials))
+    return np.quantile([(stats.delong(*rows).low, plain_logit_low(*rows)) for rows in samples], 0.05, axis=0)
+
+
+def coverage_line(title, trials):
+    found = outcomes(SETTINGS[title], trials)
+    by_class = [own.coverage for name, own in found.items() if name.endswith("by class")]
+    cells = [f"{name} {own.coverage:.1f} ({own.width:.2g})" for name, own in found.items() if " " not in name]
+    return f"| {title} | {', '.join(cells)} | {min(by_class):.1f} |"
+
+
+def auc_line(title, trials):
+    found, (ours, plain) = outcomes(AUC_SETTINGS[title], trials)["roc_auc"], lower_ends(AUC_SETTINGS[title], trials)
+    return f"| {title} | {found.coverage:.1f} | {found.width:.3f} | {ours:.3f} | {plain:.3f} |"
 
 
 def _twins(rng, draw=binary, n=500):
     """Two equally good models that share part of their errors."""
-    y, shared = draw(rng, n)
+    y, shared = draw(rng, n)[:2]
     noise = rng.normal(size=(2, n)) if draw is binary else rng.normal(size=(2, n // 10)).repeat(10, axis=1)
     return y, *(shared + 0.7 * noise)
 
@@ -76,7 +201,7 @@ def _compared(rng, metric, draw=binary, **options):
 
 
 def _three(rng):
-    y, shared = binary(rng, 500)
+    y, shared, _ = binary(rng, 500)
     pairs = gl.compare(y, {i: shared + 0.7 * rng.normal(size=500) for i in range(3)}, "roc_auc").pairs
     return min(pairs.values(), key=lambda result: result.pvalue)
 
@@ -126,7 +251,7 @@ NULLS = {
 }
 
 
-def rejections(title, trials):
+def rejection_line(title, trials):
     rng = np.random.default_rng(2)
     return f"| {title} | {100 * np.mean([NULLS[title](rng).significant for _ in range(trials)]):.1f} |"
 
@@ -134,12 +259,14 @@ def rejections(title, trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=2000)
-    trials = parser.parse_args().trials
+    parser.add_argument("--only", default="", metavar="TEXT", help="run the settings whose title has this text")
+    arguments = parser.parse_args()
+    trials = arguments.trials
     print(f"{trials} trials: the standard error of each figure is {100 * math.sqrt(0.05 * 0.95 / trials):.1f} points")
-    with ProcessPoolExecutor() as pool:
-        for job, titles in ((coverage, SETTINGS), (rejections, NULLS)):
-            for line in pool.map(job, titles, [trials] * len(titles)):
-                print(line, flush=True)
+    for line, titles in ((coverage_line, SETTINGS), (auc_line, AUC_SETTINGS), (rejection_line, NULLS)):
+        for title in titles:
+            if arguments.only in title:
+                print(line(title, trials), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,7 @@ import gpuloss as gl
 from benchmarks import coverage
 from gpuloss import stats
 from gpuloss._evaluation.plan import seed_of
-from gpuloss._ranking import draws
-from gpuloss._ranking.draws import Draws
+from gpuloss._ranking import Draws, draws
 from gpuloss._statistics import replicates
 
 from .support import oracle

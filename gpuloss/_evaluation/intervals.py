@@ -6,21 +6,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._backend import Array
+from .._backend import Array, lazy
 from .._metrics import Metric, Weighted, counts
-from .._ranking.draws import Draws
-from .._ranking.ranked import Scored
-from .._scan.terms import OUTSIDE_TOP
-from .._statistics import Interval, intervals, placements
-from .._statistics.replicates import Replicates, Sample
+from .._ranking import Draws, Scored
+from .._statistics import Interval, intervals, replicates, unseen
+from .._statistics.intervals import Bounds
+from .._statistics.replicates import Replicates, Spread, spread_of
+from .._statistics.sample import Sample
+from .._statistics.unseen import Side, is_share
 from .curves import CURVES
 from .plan import Plan
 from .ranking import AREAS, Rankings, group_rows
 from .report import Report
 
-Bounds = tuple[Array, Array]
-_RATES = {"precision": counts.precision, "recall": counts.recall, "specificity": counts.specificity}
-_RATES |= {"iou": counts.iou, "f1": counts.iou}  # F1 is 2 IoU / (1 + IoU)
+EFFECTIVE_WILSON = "Wilson, effective size"
+_BINOMIAL_RATES = {
+    "precision": counts.precision,
+    "recall": counts.recall,
+    "specificity": counts.specificity,
+    "iou": counts.iou,
+    "f1": counts.iou,  # F1 is 2 IoU / (1 + IoU)
+}
+_WORST_AND_BEST = {"mcc": (-1.0, 1.0), "kappa": (-1.0, 1.0), "expected_cost": (0.25, 0.0)}
+"""For the bounded values that do not run from 0 to 1."""
 
 
 def sample_of(
@@ -46,126 +54,196 @@ def sample_of(
     return Sample(problem, backend, columns, problems, chosen, rankings.prior_of(column))
 
 
-def _is_share(metric: Metric) -> bool:
-    """Whether it is the share of rows that are right, or wrong."""
-    term = metric.term or ""
-    return (
-        (metric.name.endswith("accuracy") and metric.name != "balanced_accuracy")
-        or term == "classiferror"
-        or term.startswith(OUTSIDE_TOP)
-    )
+def _standard(name: str, values: Array) -> Array:
+    """A bounded value, on the scale from 0 to 1."""
+    worst, best = _WORST_AND_BEST.get(name, (0.0, 1.0))
+    return np.clip((np.asarray(values) - worst) / (best - worst), 0, 1)
 
 
-def _counted(name: str, value: Array, n: Array, level: float) -> Bounds:
+def _bounded(name: str, values: Array, spread: Spread, reach: Bounds, clusters: Array, level: float) -> Bounds:
+    """The interval of a bounded value, whose `reach` is on the scale from 0 to 1."""
+    worst, best = _WORST_AND_BEST.get(name, (0.0, 1.0))
+    span = best - worst
+    bias, variance = (spread.mean - values) / span, spread.variance / span**2
+    ends = intervals.effective_wilson(_standard(name, values), bias, variance, reach, clusters, level)
+    low, high = np.sort(worst + span * np.array(ends), axis=0)
+    return low, high
+
+
+def _binomial(name: str, values: Array, trials: Array, level: float) -> Bounds:
     if name != "f1":
-        return intervals.wilson(value, n, level)
-    low, high = intervals.wilson(value / (2 - value), n, level)
+        return intervals.wilson(values, trials, level)
+    low, high = intervals.wilson(values / (2 - values), trials, level)
     return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
+def _with_unseen_loss(bounds: Bounds, values: Array, reach: Bounds) -> Bounds:
+    """The doubt that resampling shows, and that about mistakes which it cannot draw, add as variances do."""
+    return bounds[0], values + np.hypot(bounds[1] - values, np.nan_to_num(reach[1] - values))
+
+
 class _Builder:
+    """Adds the intervals to one report. `of_curves` is the sample again, limited to the class of the curves."""
+
     def __init__(self, report: Report, plan: Plan, sample: Sample, of_curves: Sample) -> None:
         assert plan.request.confidence_level is not None
         self.report, self.plan, self.sample, self.of_curves = report, plan, sample, of_curves
         self.level, self.problem = plan.request.confidence_level, plan.problem
         self.w: Weighted = report._tallied.weighted
-        self.plain = report._tallied.counts_rows and "cluster" not in sample.columns
+        self.plain = report._tallied.counts_rows and not sample.clustered
         """Whether the rows are independent and of equal weight, so that counts are binomial."""
-        self.single = self.problem.binary and not self.problem.multilabel
-        self.notes: list[str] = []
+        self.notes: dict[str, list[str]] = {name: [] for name in plan.names}
+        self.intervals: dict[str, Interval] = {}
+
+    @lazy
+    def draws(self) -> Draws:
+        return Draws.bootstrap(self.plan.request.seed, self.sample.n_units, self.plan.request.n_resamples)
+
+    @lazy
+    def classes(self) -> Side:
+        return self.sample.classes(self.w)
+
+    def _put(self, name: str, bounds: Bounds, method: str, why_none: str = "") -> None:
+        value = self.report[name]
+        low, high = float(bounds[0]), float(bounds[1])
+        if math.isnan(value + low + high):
+            low = high = math.nan
+            if not math.isnan(value):
+                why_none = why_none or "it is infinite, or there are too few rows or clusters"
+                self.notes[name] = [f"{name} has no interval: {why_none}"]
+        self.intervals[name] = Interval(value, min(low, value), max(high, value), self.level, method)
+
+    def _put_per_class(self, name: str, bounds: Bounds, method: str) -> None:
+        values = self.report._per_class[name]
+        low, high = np.minimum(bounds[0], values), np.maximum(bounds[1], values)
+        self.report._extras.per_class_intervals[name] = Interval(values, low, high, self.level, method)
+
+    def _note_undefined(self, name: str, drawn: Replicates) -> None:
+        if (undefined := np.count_nonzero(np.isnan(drawn.values))) and not math.isnan(self.report[name]):
+            self.notes[name].append(
+                f"{name} was undefined in {undefined} of {drawn.values.size} resamples, which are left out"
+            )
+
+    def _trials_by_class(self, metric: Metric) -> Array | None:
+        """The number of trials behind each per-class value, if these are binomial proportions."""
+        w = self.w
+        if self.plain and metric.name in _BINOMIAL_RATES:
+            return unseen.per_class(_BINOMIAL_RATES[metric.name](w).whole[0], self.problem)
+        if self.plain and is_share(metric):
+            return w.total[0] if self.problem.multilabel else w.support[0, 0]
+        return None
 
     def _trials(self, metric: Metric) -> Array | None:
-        """If the metric is a binomial proportion: the number of trials in each class or label."""
-        w, multilabel = self.w, self.problem.multilabel
-        if metric.name in _RATES:
-            whole = _RATES[metric.name](w).whole
-            return whole[0, :, 1] if multilabel else whole[0, 0]
-        return (w.total[0] if multilabel else w.support[0, 0]) if _is_share(metric) else None
-
-    def _exact(self, metric: Metric) -> Array | None:
-        """The number of trials behind a headline value that is a binomial proportion."""
-        if self.plain and _is_share(metric) and (not self.problem.multilabel or metric.name == "subset_accuracy"):
+        """The same for the headline value."""
+        if self.plain and is_share(metric) and (not self.problem.multilabel or metric.name == "subset_accuracy"):
             return self.sample.n_units
-        return self._trials(metric)[1] if self.plain and self.single and metric.name in _RATES else None  # type: ignore[index]
+        if self.problem.has_positive and (trials := self._trials_by_class(metric)) is not None:
+            return trials[self.problem.positive]
+        return None
 
-    def _units(self, metric: Metric | None) -> Array:
-        """About how many independent rows stand behind each per-class value."""
-        rows = self.w.rows[0]
-        if self.problem.multilabel:
-            rows = rows[:, 1] if metric is None or metric.rate else rows.sum(axis=1)
-        elif metric and metric.name == "specificity":
-            rows = rows.sum() - rows
-        return np.minimum(rows.reshape(-1), self.sample.n_units)
-
-    def _put(self, name: str, bounds: Bounds, method: str) -> None:
-        value = self.report[name]
-        low, high = (math.nan, math.nan) if math.isnan(value) else (float(bounds[0]), float(bounds[1]))
-        if math.isnan(low) and not math.isnan(value):
-            self.notes.append(f"{name} has no interval: it is infinite, or there are too few rows or clusters")
-        self.report._extras.intervals[name] = Interval(value, min(low, value), max(high, value), self.level, method)
-
-    def _headline(self, name: str, metric: Metric | None, drawn: Replicates, left_out: Replicates) -> None:
-        value, units = self.report[name], self.sample.n_units
-        if metric and (trials := self._exact(metric)) is not None:
-            return self._put(name, _counted(name, value, trials, self.level), "Wilson")
-        if name == "roc_auc" and self.single:
-            (scored,) = self.sample.problems()
-            found = placements.influence(self.sample.backend, scored)
-            clustered = "cluster" in self.sample.columns  # then as Obuchowski does
-            parts = self.sample.backend.bincount(self.sample.units, found.values, units) if clustered else found.values
-            bounds = intervals.on_logit_scale(value, parts, clustered, min(found.fewest, units), self.level)
-            return self._put(name, bounds, "DeLong, logit scale")
-        values = drawn.values[name]
-        defined = values[~np.isnan(values)]
-        if defined.size < values.size and not math.isnan(value):
-            self.notes.append(
-                f"{name} was undefined in {values.size - defined.size} of {values.size} resamples, which are left out"
-            )
-        spread = float(np.var(defined, ddof=1)) if defined.size > 1 and np.isfinite(defined).all() else math.nan
-        bounded = name in (*AREAS, "break_even", "balanced_accuracy") or bool(metric and metric.rate)
-        proportion = metric is not None and (_is_share(metric) or (self.single and name in _RATES))
-        if proportion or (bounded and spread < 1e-24):  # percentiles fail at the edges
-            n = units if not self.single or (metric and _is_share(metric)) else self._units(metric)[1]
-            return self._put(name, intervals.effective_wilson(value, spread, n, self.level), "Wilson, effective size")
-        return self._put(
-            name, intervals.from_replicates(value, values, left_out.values[name], self.level, units), "BCa bootstrap"
-        )
-
-    def _per_class(self, name: str, metric: Metric | None, drawn: Replicates) -> None:
-        values, trials = self.report._per_class[name], metric and self._trials(metric)
-        if self.plain and trials is not None:
-            bounds, method = _counted(name, values, trials, self.level), "Wilson"
-        elif metric is None or metric.rate or trials is not None or name == "balanced_accuracy":
-            bounds = intervals.effective_wilson(values, drawn.variances[name], self._units(metric), self.level)
-            method = "Wilson, effective size"
+    def _units_by_class(self, metric: Metric) -> Array:
+        """The effective number of rows or clusters behind each per-class value."""
+        side = self.classes.others() if metric.name == "specificity" else self.classes
+        if self.problem.multilabel and not metric.rate:
+            units = 1 / side.pooled().share[:, 0]
         else:
-            positive = name not in ("edge", "mcc", "kappa")
-            bounds = intervals.from_moments(values, drawn.variances[name], self._units(metric), self.level, positive)
-            method = "bootstrap standard error" + ", log scale" * positive
-        self.report._extras.per_class_intervals[name] = Interval(values, bounds[0], bounds[1], self.level, method)
+            units = 1 / unseen.per_class(side.share, self.problem)
+        return np.fmin(units, self.sample.effective_clusters)
+
+    def _clusters(self, metric: Metric) -> float:
+        """The effective number of clusters behind the headline value."""
+        overall = self.sample.effective_clusters
+        by_weight = bool(metric.term or is_share(metric)) and self.problem.prior is None
+        return overall if by_weight else unseen.effective_clusters(self.classes.share, overall)
+
+    def _add_binomial(self, metric: Metric) -> None:
+        """Those of a metric's values that are binomial proportions."""
+        name = metric.name
+        if (trials := self._trials(metric)) is not None:
+            self._put(name, _binomial(name, self.report[name], trials, self.level), "Wilson")
+        if (trials := self._trials_by_class(metric)) is not None and name in self.report._per_class:
+            self._put_per_class(name, _binomial(name, self.report._per_class[name], trials, self.level), "Wilson")
+
+    def _add_bounded(self, metric: Metric, drawn: Replicates) -> None:
+        name, value, level = metric.name, self.report[metric.name], self.level
+        headline, per_class = unseen.of_tallied(metric, value, self.w, self.classes, level)
+        reach, spread = _standard(name, headline), spread_of(drawn.values)
+        self._put(name, _bounded(name, value, spread, reach, self._clusters(metric), level), EFFECTIVE_WILSON)
+        if drawn.per_class and self._trials_by_class(metric) is None:
+            clusters = self._units_by_class(metric) if self.sample.clustered else math.inf
+            values, reach = self.report._per_class[name], _standard(name, per_class)
+            self._put_per_class(name, _bounded(name, values, drawn.per_class, reach, clusters, level), EFFECTIVE_WILSON)
+
+    def _add_loss(self, metric: Metric, drawn: Replicates, left_out: Replicates) -> None:
+        name, value, level = metric.name, self.report[metric.name], self.level
+        headline, per_class = unseen.of_tallied(metric, value, self.w, self.classes, level)
+        units = min(self.sample.n_units, max(self._clusters(metric), 2))
+        bounds = intervals.from_replicates(value, drawn.values, left_out.values, level, units)
+        self._put(name, _with_unseen_loss(bounds, value, headline), "BCa bootstrap")
+        if drawn.per_class:
+            values, units = self.report._per_class[name], self._units_by_class(metric)
+            units = np.where(units > 1 + 1e-9, np.maximum(units, 2), math.nan)
+            positive = name != "edge" and not (values < 0).any()
+            bounds = intervals.from_moments(values, drawn.per_class.variance, units, level, positive)
+            method = "bootstrap standard error, log scale" if positive else "bootstrap standard error"
+            self._put_per_class(name, _with_unseen_loss(bounds, values, per_class), method)
+
+    def _add_tallied(self, metrics: list[Metric]) -> None:
+        for metric in metrics:
+            self._add_binomial(metric)
+        metrics = [metric for metric in metrics if metric.name not in self.intervals]
+        if not metrics:
+            return
+        sample = self.sample
+        losses = [metric for metric in metrics if metric.term and not is_share(metric)]
+        drawn = replicates.of_tallied(sample, metrics, self.draws, by_class=True)
+        left_out = replicates.of_tallied(sample, losses, Draws.jackknife(self.plan.request.seed, sample.n_units))
+        for metric in metrics:
+            self._note_undefined(metric.name, drawn[metric.name])
+            if metric in losses:
+                self._add_loss(metric, drawn[metric.name], left_out[metric.name])
+            else:
+                self._add_bounded(metric, drawn[metric.name])
+
+    def _too_few(self) -> str:
+        return f"it needs two {'clusters' if self.sample.clustered else 'rows'} of each class"
+
+    def _add_ranked(self, sample: Sample, names: list[str]) -> None:
+        if not names:
+            return
+        sides = [sample.sides(column, scored) for column, scored in sample.problems()]
+        positives, negatives = (Side.stacked(side) for side in zip(*sides, strict=True))
+        alone, overall, level = positives.alone | negatives.alone, sample.effective_clusters, self.level
+        clusters = np.array([unseen.effective_clusters([own.share, other.share], overall) for own, other in sides])
+        for name, drawn in replicates.of_ranked(sample, names, self.draws).items():
+            self._note_undefined(name, drawn)
+            value = self.report[name]
+            values = self.report._extras.per_class.get(name, np.array([value]))
+            standard = _standard(name, values)
+            reach = unseen.of_ranked(name, standard, positives, negatives, level)
+            headline = unseen.of_average(_standard(name, value), standard, reach)
+            behind = unseen.effective_clusters(1 / clusters, overall)
+            bounds = _bounded(name, value, spread_of(drawn.values), headline, behind, level)
+            self._put(name, (math.nan, math.nan) if alone.all() else bounds, EFFECTIVE_WILSON, self._too_few())
+            if drawn.per_class and name in self.report._per_class:
+                bounds = _bounded(name, values, drawn.per_class, reach, clusters, level)
+                self._put_per_class(name, np.where(alone, math.nan, bounds), EFFECTIVE_WILSON)
 
     def build(self) -> Report:
-        plan, request, sample = self.plan, self.plan.request, self.sample
-        metrics = {metric.name: metric for metric in plan.metrics if not metric.binned}
-        ranked = [name for name in plan.ranked if name not in CURVES]
-        drawn_metrics = [m for m in metrics.values() if self._exact(m) is None]
-        areas = [name for name in ranked if name in AREAS and not (name == "roc_auc" and self.single)]
-
-        def run(draws: Draws, by_class: bool) -> Replicates:
-            found = sample.replicates(drawn_metrics, areas, draws, by_class=by_class)
-            more = self.of_curves.replicates([], [name for name in ranked if name not in AREAS], draws)
-            return Replicates(found.values | more.values, found.variances | more.variances)
-
-        drawn = run(Draws.bootstrap(request.seed, sample.n_units, request.n_resamples), True)
-        left_out = run(Draws.jackknife(request.seed, sample.n_units), False)
-        for name in plan.names:
-            if name in metrics or name in ranked:
-                self._headline(name, metrics.get(name), drawn, left_out)
-                if name in self.report._per_class:
-                    self._per_class(name, metrics.get(name), drawn)
+        plan, sample = self.plan, self.sample
+        self._add_tallied([metric for metric in plan.metrics if not metric.binned])
+        if "roc_auc" in plan.names and self.problem.binary and not self.problem.multilabel:
+            found = sample.auc().interval(self.level)
+            self._put("roc_auc", (found.low, found.high), found.method, self._too_few())
+        ranked = [name for name in plan.ranked if name not in CURVES and name not in self.intervals]
+        self._add_ranked(sample, [name for name in ranked if name in AREAS])
+        self._add_ranked(self.of_curves, [name for name in ranked if name not in AREAS])
         if "ece" in plan.names:
-            self.notes.append("ece has no interval: it is biased upwards, and resampling cannot undo that")
-        return replace(self.report, notes=(*self.report.notes, *self.notes))
+            self.notes["ece"].append("ece has no interval: it is biased upwards, and resampling cannot undo that")
+        extras = self.report._extras
+        extras.intervals = {name: self.intervals[name] for name in plan.names if name in self.intervals}
+        notes = [note for own in self.notes.values() for note in own]
+        return replace(self.report, notes=(*self.report.notes, *notes))
 
 
 def added(report: Report, plan: Plan, rankings: Rankings) -> Report:

@@ -9,8 +9,15 @@ import numpy as np
 from .._backend import Array
 from .._inputs import positive_integer
 
-FEW_DEGREES = 10
+Bounds = tuple[Array, Array]
+
 MOST_RESAMPLES = 1_000_000
+FEW_COUNTS = 25
+"""With this many successes and failures, Wilson's 95% interval covers at least 93% by itself."""
+MOST_MISSES = 0.7
+"""With fewer, each end may miss this share of 1 - level, so that the two together miss 7% at most."""
+NO_VARIANCE = 1e-24
+"""A variance below this is only rounding."""
 
 
 def resample_count(n_resamples: object) -> int:
@@ -25,7 +32,24 @@ def resample_count(n_resamples: object) -> int:
 
 @dataclass(frozen=True)
 class Interval:
-    """An estimate with its confidence interval. The fields are arrays in a per-class interval."""
+    """An estimate with its confidence interval.
+
+    Attributes
+    ----------
+    estimate : float or array
+        The value on the rows as given. In a per-class interval, this and both ends have one entry for each class.
+    low, high : float or array
+        The ends. They are NaN where no sound interval exists, and the report's notes then say why.
+    confidence_level : float
+        How often such an interval is meant to hold the true value.
+    method : str
+        How the ends were found, such as "Wilson". docs/statistics.md describes each method.
+
+    Examples
+    --------
+    >>> print(Interval(0.9, 0.85, 0.94, 0.95, "Wilson"))
+    0.9000 [0.8500, 0.9400] (95%, Wilson)
+    """
 
     estimate: Any
     low: Any
@@ -49,56 +73,80 @@ def quantile(level: float, units: Any = math.inf) -> Any:
         return special.stdtrit(np.subtract(units, 1), (1 + level) / 2) / np.sqrt(1 - np.divide(1, units))
 
 
-def wilson(p: Array, n: Array, level: float) -> tuple[Array, Array]:
-    z = quantile(level)
-    with np.errstate(all="ignore"):
-        shrink = np.divide(z * z, n)
-        middle, half = (p + shrink / 2) / (1 + shrink), np.sqrt(shrink * (p * (1 - p) + shrink / 4)) / (1 + shrink)
-    return np.where(p == 0, 0, np.maximum(middle - half, 0)), np.where(p == 1, 1, np.minimum(middle + half, 1))
-
-
-def effective_wilson(p: Array, variance: Array, units: Array, level: float) -> tuple[Array, Array]:
-    """Wilson's interval with the number of independent rows that would give this variance (Korn and Graubard).
-
-    `units` stands in where there is no variance.
-    """
-    with np.errstate(all="ignore"):
-        n = (
-            np.divide(p * (1 - p), variance)
-            * np.nan_to_num(quantile(level) / quantile(level, np.maximum(units, 2))) ** 2
-        )
-    return wilson(p, np.where((variance > 1e-24) & (n > 0), n, units), level)
-
-
-def on_logit_scale(p: float, influences: Array, clustered: bool, fallback: float, level: float) -> tuple[Array, Array]:
-    """Symmetric in log odds, from each row's or cluster's influence; with no variance, Wilson's for `fallback` rows.
-
-    Near 1, a handful of rows carry the whole variance, which is then itself uncertain. So when their
-    effective number is below `FEW_DEGREES`, a t quantile gradually takes over from the normal one.
-    """
+def _exact_low(p: Array, n: Array, tail: float) -> Array:
+    """Clopper and Pearson's lower end, which misses with the chance `tail`; NaN where the counts are not few."""
     from scipy import special
 
-    squares, units = influences * influences, influences.size if clustered else math.inf
-    variance, fourth = float(squares.sum()), float(squares @ squares)
-    if not (variance > 1e-30 and 0 < p < 1 and units > 1):
-        return wilson(p, fallback, level)
-    inverse_degrees = max(fourth / variance**2 - 1 / FEW_DEGREES, 1 / (units - 1), 1e-300)
-    half = special.stdtrit(1 / inverse_degrees, (1 + level) / 2) * math.sqrt(variance / (1 - 1 / units)) / (p * (1 - p))
-    return special.expit(special.logit(p) - half), special.expit(special.logit(p) + half)
+    successes = np.where(np.minimum(p, 1 - p) * n < FEW_COUNTS - 1e-9, p * n, np.nan)
+    return special.betaincinv(successes, n - successes + 1, tail)
 
 
-def from_moments(mean: Array, variance: Array, units: Array, level: float, positive: bool) -> tuple[Array, Array]:
+def wilson(p: Array, n: Array, level: float) -> Bounds:
+    """Wilson's interval for a share of `n` trials. With few counts, an end that would miss too often moves out."""
+    shrink, tail = np.divide(quantile(level) ** 2, n), MOST_MISSES * (1 - level)
+
+    def low(share: Array) -> Array:
+        end = (share + shrink / 2 - np.sqrt(shrink * (share * (1 - share) + shrink / 4))) / (1 + shrink)
+        return np.where(share == 0, 0, np.maximum(np.fmin(end, _exact_low(share, n, tail)), 0))
+
+    return low(p), 1 - low(1 - p)
+
+
+def _with_unseen_rows(bounds: Bounds, p: Array, half: Array, reach: Bounds) -> Bounds:
+    """Widen the interval of a value in [0, 1] where it does not allow for rows of a kind that the sample lacks.
+
+    `half` is the normal half-width, and `reach` where such rows would take the value. The formula is the score
+    interval of a Poisson count, applied to the odds, which grow in step with the count.
+    """
+
+    def low(share: Array, reached: Array) -> Array:
+        unseen = np.maximum(np.divide(1, reached) - np.divide(1, share), 0) / 2
+        return np.divide(1, np.divide(1, share) + unseen + np.hypot(np.divide(half, share * share), unseen))
+
+    return np.fmin(bounds[0], low(p, reach[0])), np.fmax(bounds[1], 1 - low(1 - p, 1 - reach[1]))
+
+
+def effective_wilson(p: Array, bias: Array, variance: Array, reach: Bounds, clusters: Array, level: float) -> Bounds:
+    """Wilson's interval for a value in [0, 1], at the number of independent rows that would give this variance.
+
+    That number is Korn and Graubard's effective size. `clusters` is infinite if the rows are independent.
+    """
+    p = np.clip(p, 0.0, 1.0)
+    half = quantile(level, np.maximum(clusters, 2)) * np.sqrt(variance)
+    constant = (variance <= NO_VARIANCE) | (p == 0) | (p == 1)
+    size = np.where(constant, clusters, p * (1 - p) * (quantile(level) / half) ** 2)
+    low, high = _with_unseen_rows(wilson(p, size, level), p, half, reach)
+    return np.maximum(low - np.maximum(bias, 0), 0), np.minimum(high - np.minimum(bias, 0), 1)
+
+
+def on_logit_scale(p: float, variance: float, reach: Bounds, clusters: float, level: float) -> Bounds:
+    """Symmetric in log odds, but where a handful of rows carry the variance."""
+    from scipy import special
+
+    half = float(quantile(level, max(clusters, 2))) * math.sqrt(variance)
+    if not (variance > NO_VARIANCE and 0 < p < 1):
+        return _with_unseen_rows((p, p), p, half, reach)
+    low, high = special.expit(special.logit(p) + np.array([-half, half]) / (p * (1 - p)))
+    # Seen from the nearer of 0 and 1, those rows are a Poisson count, whose logarithm is skewed the other way.
+    size = p * (1 - p) / variance
+    if p > 0.5:
+        high = np.fmax(high, 1 - _exact_low(1 - p, size, 1 - level))
+    else:
+        low = np.fmin(low, _exact_low(p, size, 1 - level))
+    return _with_unseen_rows((low, high), p, half, reach)
+
+
+def from_moments(mean: Array, variance: Array, units: Array, level: float, positive: bool) -> Bounds:
     """Symmetric about the mean, or for a `positive` quantity about its logarithm."""
-    with np.errstate(all="ignore"):
-        half = quantile(level, units) * np.sqrt(variance)
-        if not positive:
-            return mean - half, mean + half
-        factor = np.exp(np.where(half == 0, 0, half / mean))
-        return mean / factor, mean * factor
+    half = quantile(level, units) * np.sqrt(variance)
+    if not positive:
+        return mean - half, mean + half
+    factor = np.exp(np.where(half == 0, 0, half / mean))
+    return mean / factor, mean * factor
 
 
 def from_replicates(
-    estimate: float, replicates: Array, jackknife: Array | None, level: float, units: int
+    estimate: float, replicates: Array, jackknife: Array | None, level: float, units: float
 ) -> tuple[float, float]:
     """The percentile interval or, given leave-out values, the bias-corrected and accelerated one."""
     from scipy import special

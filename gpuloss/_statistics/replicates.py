@@ -1,37 +1,41 @@
 """Every metric's value in each bootstrap replicate, from what one scan wrote out."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array, Backend, lazy, progress, to_numpy
-from .._inputs import Problem
+from .._backend import Array, progress, to_numpy
 from .._metrics import Metric, Weighted, job_for, over_labels, reweighted
-from .._ranking import areas as ranking
-from .._ranking.draws import Draws
-from .._ranking.ranked import Scored
-from .._ranking.resample import Ordered, resampled_sums
+from .._ranking import Draws, resampled_ranking, resampled_sums
 from .._scan import Sums
 from .._scan.tally import entries
 from .._scan.totals import SparsePairs, lay_out
+from .sample import Sample
 
 REPLICATE_CELLS = 1 << 21
 """The totals that are held at once."""
+MOST_REPLICATES_AT_ONCE = 4096
+
+
+class Spread(NamedTuple):
+    """The mean and the variance of a value, or of each per-class value, over the replicates."""
+
+    mean: Array
+    variance: Array
 
 
 class Replicates(NamedTuple):
-    values: dict[str, Array]
+    values: Array
     """By replicate; NaN where a replicate leaves the metric undefined."""
-    variances: dict[str, Array]
-    """Of each per-class value."""
+    per_class: Spread | None
 
 
 class _Moments:
-    """The variance of each column of a table that comes a few rows at a time, leaving out what is not finite."""
+    """The spread of each column of a table that comes a few rows at a time, leaving out what is not finite."""
 
     def __init__(self) -> None:
         self.sums: Any = 0.0
@@ -44,135 +48,141 @@ class _Moments:
         offsets = xp.where(known, values - self.origin, 0.0)
         self.sums = self.sums + xp.stack([known.sum(axis=0), offsets.sum(axis=0), (offsets * offsets).sum(axis=0)])
 
-    def variance(self) -> Array:
+    def spread(self) -> Spread:
         n, total, squares = to_numpy(self.sums)
-        return np.maximum(squares - total * total / n, 0) / (n - 1)
+        return Spread(to_numpy(self.origin) + total / n, np.maximum(squares - total * total / n, 0) / (n - 1))
 
 
-class Sample:
-    """One model's rows, as native columns.
+def spread_of(values: Array) -> Spread:
+    """That of one value's replicates."""
+    moments = _Moments()
+    moments.add(np, values)
+    return moments.spread()
 
-    `problems` gives the binary problem of each `chosen` column, to be ranked.
-    """
 
-    def __init__(
-        self,
-        problem: Problem,
-        backend: Backend,
-        columns: dict[str, Array],
-        problems: Callable[[], Iterable[Scored]],
-        chosen: Sequence[int | None],
-        prior: Array | None,
-    ) -> None:
-        self.problem, self.backend, self.columns = problem, backend, columns
-        self.problems, self.chosen, self.n_problems, self.prior = problems, chosen, len(chosen), prior
-        xp, counted = backend.native, columns["mark"] != 0
-        self._known = xp.unique(columns["cluster"][counted]) if "cluster" in columns else None
-        self._counted = counted.reshape(-1, problem.n_labels).any(axis=1) if problem.multilabel else counted
-        self.n_units = int(xp.count_nonzero(self._counted) if self._known is None else self._known.size)
+class _Tally:
+    """What each row adds to the totals. These have only the classes that occur, so a large vocabulary costs nothing."""
 
-    @lazy
-    def units(self) -> Array:
-        """The number of each row's, or cell's, cluster or row among those that count."""
-        xp = self.backend.native
-        if self._known is not None:
-            return xp.minimum(xp.searchsorted(self._known, self.columns["cluster"]), max(self.n_units - 1, 0))
-        return xp.repeat(xp.maximum(xp.cumsum(self._counted.astype(np.int64)) - 1, 0), self.problem.n_labels)
-
-    @lazy
-    def _rows(self) -> Any:
-        """What the tally reads of `Rows`."""
-        xp, columns, labels = self.backend.native, self.columns, self.problem.n_labels
-        label = xp.maximum(columns["mark"].astype(np.int32) - 1, 0)
+    def __init__(self, sample: Sample, metrics: Sequence[Metric], bins: int) -> None:
+        self.sample, self.job = sample, job_for(metrics, sample.problem, bins)
+        xp, columns, labels = sample.backend.native, sample.columns, sample.problem.n_labels
+        label, predicted = sample.labels, columns.get("predicted")
+        if predicted is not None:
+            predicted = xp.where(sample.kept, predicted, label)
+        self.classes = self._occurring([label] if predicted is None else [label, predicted])
+        k = self.classes.size
+        if k < sample.problem.n_classes:
+            places = xp.asarray(np.searchsorted(self.classes, np.arange(sample.problem.n_classes)).astype(np.int32))
+            label, predicted = places[label], None if predicted is None else places[predicted]
         slot = xp.arange(label.size, dtype=np.int32) % labels if labels > 1 else None
-        weight = None if "mass" not in columns else self.backend.float64(columns["mass"])
-        cell = label if slot is None else slot * self.problem.n_classes + label
-        known = {"problem": self.problem, "kept": columns["mark"] != 0, "predicted": columns.get("predicted")}
-        return SimpleNamespace(label=label, slot=slot, cell=cell, weight=weight, **known)
-
-    def _totals(self, metrics: Sequence[Metric], bins: int, draws: Draws) -> Iterator[Sums]:
-        """The tally of a few replicates at a time, with replicates for groups."""
-        backend, problem, r = self.backend, self.problem, self._rows
-        xp, k, job = backend.native, problem.n_classes, job_for(metrics, problem, bins)
-        layout = lay_out(job, 1, problem.n_labels, k, False, True)
-        parts = [(e.offset + e.keys, e.values) for e in entries(xp, layout, r, lambda _, name, __: self.columns[name])]
-        weight, size = xp.where(r.kept, 1.0 if r.weight is None else r.weight, 0.0), layout.size
-        if job.pairs:  # only those that occur
-            wrong = r.predicted != r.label
-            pairs, places = xp.unique((r.cell.astype(np.int64) * k + r.predicted) * wrong, return_inverse=True)
-            parts.append((size + places, weight * wrong))
-            size += pairs.size
-        if job.subsets:  # a row's share goes with each of its cells
-            heaviest, missed = (
-                a.reshape(-1, problem.n_labels).max(axis=1) for a in (weight, (r.predicted != r.label) & r.kept)
-            )
-            for i, values in enumerate((heaviest * ~missed, heaviest)):
-                parts.append((xp.full(weight.size, layout.at("subsets") + i), xp.repeat(values, problem.n_labels)))
-        keys, values = (
-            xp.stack([a.astype(dtype) for a in own])
-            for own, dtype in zip(zip(*parts, strict=True), (np.int32, np.float64), strict=True)
+        rows = SimpleNamespace(  # what the tally reads of `Rows`
+            problem=sample.problem,
+            kept=sample.kept,
+            label=label,
+            predicted=predicted,
+            slot=slot,
+            cell=label if slot is None else slot * k + label,
+            weight=sample.weights if "mass" in columns else None,
         )
+        self.layout = lay_out(self.job, 1, labels, k, False, True)
+        self.size = self.layout.size
+        keys, values = zip(*self._entries(rows), strict=True)
+        self.keys = xp.stack([own.astype(np.int32) for own in keys])
+        self.values = xp.stack([own.astype(np.float64) for own in values])
 
-        words, step, standard = draws.words(self.units), max(8, REPLICATE_CELLS // size), backend.xp
-        for start in progress.shown(range(0, draws.replicates, step), -(-draws.replicates // step), "rounds"):
-            part = draws.part(slice(start, start + step))
-            found, tables = resampled_sums(backend, part, words, keys, values, size), {}
-            for name, (at, shape) in layout.tables.items():
-                table = standard.reshape(found[at : at + math.prod(shape), :], (shape[0], *shape[2:], part.replicates))
-                tables[name] = standard.moveaxis(table, -1, 1)
-            sparse = None
-            if job.pairs:
-                cells = pairs[:, None] + xp.arange(part.replicates) * (problem.n_labels * k * k)
-                sparse = SparsePairs(backend.put(cells.reshape(-1)), standard.reshape(found[layout.size :, :], (-1,)))
-            yield Sums(backend, layout.columns, tables, sparse)
+    def _occurring(self, codes: list[Array]) -> Array:
+        problem = self.sample.problem
+        if problem.binary:
+            return np.arange(2)
+        rows = to_numpy(sum(self.sample.backend.bincount(own, None, problem.n_classes) for own in codes))
+        rows[problem.positive] += 1
+        return np.flatnonzero(rows)
 
-    def _tallied(self, metrics: Sequence[Metric], bins: int, draws: Draws, by_class: bool) -> Replicates:
-        backend = self.backend
-        values: dict[str, list[Array]] = {metric.name: [] for metric in metrics}
-        moments: dict[str, _Moments] = {}
-        for sums in self._totals(metrics, bins, draws):
-            w = Weighted.of(reweighted(sums, self.problem), self.problem)
-            for metric in metrics:
-                values[metric.name].append(over_labels(backend.get(metric.value(w))))
-                if by_class and (table := metric.by_class(w)) is not None:
-                    moments.setdefault(metric.name, _Moments()).add(backend.native, backend.lower(table))
-        variances = {name: found.variance() for name, found in moments.items()}
-        return Replicates({name: np.concatenate(parts) for name, parts in values.items()}, variances)
+    def _entries(self, rows: Any) -> Iterator[tuple[Array, Array]]:
+        sample, layout = self.sample, self.layout
+        xp, labels = sample.backend.native, sample.problem.n_labels
+        for found in entries(xp, layout, rows, lambda _, name, __: sample.columns[name]):
+            yield found.offset + found.keys, found.values
+        if self.job.pairs:  # only those that occur
+            wrong = rows.predicted != rows.label
+            cells = (rows.cell.astype(np.int64) * layout.n_classes + rows.predicted) * wrong
+            self.pairs, places = xp.unique(cells, return_inverse=True)
+            yield self.size + places, sample.weights * wrong
+            self.size += self.pairs.size
+        if self.job.subsets:  # a row's share goes with each of its cells
+            heaviest = sample.weights.reshape(-1, labels).max(axis=1)
+            missed = (rows.predicted != rows.label).reshape(-1, labels).any(axis=1)
+            for i, values in enumerate((heaviest * ~missed, heaviest)):
+                yield xp.full(rows.label.size, layout.at("subsets") + i), xp.repeat(values, labels)
 
-    def _of_one(self, scored: Scored, units: Array, names: Sequence[str], draws: Draws) -> dict[str, Array]:
-        """One binary problem's ranking metrics by replicate."""
-        backend, order = self.backend, Ordered.of(self.backend, scored, self.n_problems)
-        if not order.rows.size:
-            return dict.fromkeys(names, np.full(draws.replicates, math.nan))
-        words, skew = draws.words(units[order.rows]), partial(ranking.skew_of, self.prior)
-        curves = [name for name in names if name not in ranking.Areas._fields]
-        if not curves and (backend.has_kernels or backend.uses_loops(words.size * draws.replicates * self.n_problems)):
-            positives, negatives, wrong, gained = order.area_sums(
-                draws, words, skew if "average_precision" in names else None
+    def _sums(self, draws: Draws, words: Array) -> Sums:
+        backend, layout, n = self.sample.backend, self.layout, draws.replicates
+        xp, found = backend.xp, resampled_sums(backend, draws, words, self.keys, self.values, self.size)
+        tables, sparse = {}, None
+        for name, (at, shape) in layout.tables.items():
+            tables[name] = xp.moveaxis(
+                xp.reshape(found[at : at + math.prod(shape), :], (shape[0], *shape[2:], n)), -1, 1
             )
-            return ranking.shares(wrong, gained, positives, negatives + 0 * skew(positives, negatives))._asdict()
-        rows = []
-        for counts in map(to_numpy, order.points(draws, words)):
-            positives, negatives = counts[..., -1]
-            factors = np.ones(len(positives)) * skew(positives, negatives)
-            wrong, gained = ranking.area_sums(np, factors[:, None], counts)
-            areas = ranking.shares(wrong, gained, positives, negatives + 0 * factors)
-            rows.append([*areas[:2], *[ranking.of_curves(name, counts, factors, areas.roc_auc) for name in curves]])
-        return dict(zip([*ranking.Areas._fields[:2], *curves], np.concatenate(rows, axis=1), strict=True))
+        if self.job.pairs:
+            cells = self.pairs[:, None] + backend.native.arange(n) * (layout.n_labels * layout.n_classes**2)
+            sparse = SparsePairs(backend.put(cells.reshape(-1)), xp.reshape(found[layout.size :, :], (-1,)))
+        return Sums(backend, layout.columns, tables, sparse)
 
-    def replicates(
-        self, metrics: Sequence[Metric], ranked: Sequence[str], draws: Draws, bins: int = 15, by_class: bool = False
-    ) -> Replicates:
-        with np.errstate(all="ignore"):  # a replicate may lack a class
-            found = self._tallied(metrics, bins, draws, by_class) if metrics else Replicates({}, {})
-            sums, variances = np.zeros((2, len(ranked), draws.replicates)), []
-            problems, labels = zip(self.chosen, self.problems(), strict=True), self.problem.n_labels
-            for column, scored in progress.shown(problems, self.n_problems, "classes") if ranked else ():
-                own = self._of_one(scored, self.units[(column or 0) % labels :: labels], ranked, draws)
-                table, moments = np.array([own[name] for name in ranked]), _Moments()
-                sums += np.nan_to_num(table), ~np.isnan(table)
-                moments.add(np, table.T)
-                variances.append(moments.variance())
-            for i, name in enumerate(ranked):
-                found.values[name], found.variances[name] = sums[0, i] / sums[1, i], np.array(variances)[:, i]
-            return found
+    def replicates(self, draws: Draws) -> Iterator[Weighted]:
+        """The totals of a few replicates at a time, with replicates for groups."""
+        problem, classes = self.sample.problem, self.classes.tolist()
+        if len(classes) < problem.n_classes:  # n_classes stays, since formulas read it
+            names, prior = (
+                [problem.titles[i] for i in classes],
+                None if problem.prior is None else problem.prior[classes],
+            )
+            problem = replace(problem, names=names, prior=prior, positive=classes.index(problem.positive))
+        words = draws.words(self.sample.units)
+        step = min(max(8, REPLICATE_CELLS // self.size), MOST_REPLICATES_AT_ONCE)
+        for start in progress.shown(range(0, draws.replicates, step), -(-draws.replicates // step), "rounds"):
+            sums = self._sums(draws.part(slice(start, start + step)), words)
+            yield Weighted.of(reweighted(sums, replace(problem, n_classes=len(classes))), problem)
+
+    def for_every_class(self, spread: Spread) -> Spread:
+        """NaN for the classes that do not occur."""
+        if self.sample.problem.multilabel:
+            return spread
+        table = np.full((2, self.sample.problem.n_classes), math.nan)
+        table[:, self.classes] = spread
+        return Spread(*table)
+
+
+@np.errstate(all="ignore")  # a replicate may lack a class
+def of_tallied(
+    sample: Sample, metrics: Sequence[Metric], draws: Draws, bins: int = 0, by_class: bool = False
+) -> dict[str, Replicates]:
+    """The replicates of metrics that totals give."""
+    if not metrics:
+        return {}
+    backend, tally = sample.backend, _Tally(sample, metrics, bins)
+    values: dict[str, list[Array]] = {metric.name: [] for metric in metrics}
+    moments: dict[str, _Moments] = {}
+    for w in tally.replicates(draws):
+        for metric in metrics:
+            values[metric.name].append(over_labels(backend.get(metric.value(w))))
+            if by_class and (table := metric.by_class(w)) is not None:
+                moments.setdefault(metric.name, _Moments()).add(backend.native, backend.lower(table))
+    spreads = {name: tally.for_every_class(found.spread()) for name, found in moments.items()}
+    return {name: Replicates(np.concatenate(parts), spreads.get(name)) for name, parts in values.items()}
+
+
+@np.errstate(all="ignore")
+def of_ranked(sample: Sample, names: Sequence[str], draws: Draws) -> dict[str, Replicates]:
+    """The replicates of ranking metrics, averaged over the sample's problems."""
+    if not names:
+        return {}
+    totals, counts = np.zeros((2, len(names), draws.replicates))
+    spreads = []
+    for column, scored in sample.problems():
+        found = resampled_ranking(sample.backend, scored, sample.units_of(column), names, draws, sample.prior)
+        table = np.array([found[name] for name in names])
+        totals += np.nan_to_num(table)
+        counts += ~np.isnan(table)
+        spreads.append(spread_of(table.T))
+    means, variances = np.transpose(spreads, (1, 2, 0))
+    return {name: Replicates(totals[i] / counts[i], Spread(means[i], variances[i])) for i, name in enumerate(names)}

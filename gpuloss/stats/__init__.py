@@ -1,9 +1,10 @@
 """Intervals and significance tests. docs/statistics.md says which to use when."""
 
+from ._bootstrap import bootstrap
 from ._classical import binomial_test, corrected_t_test, five_by_two, paired_t_test, t_test
 from ._friedman import Friedman, friedman
 from ._results import Bootstrap, McNemar, TestResult
-from ._rows import bootstrap, delong, mcnemar
+from ._rows import delong, mcnemar
 
 __all__ = [
     "Bootstrap",

@@ -7,32 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._backend import Array, to_numpy
+from .._backend import Array
 from .._inputs import fraction, one_of, positive_integer
+from .._inputs.signatures import documented
+from ._pairing import finite_table, keys_of, paired
 from ._results import Alternative, Question, TestResult
 
 
-def finite_table(name: str, values: Any) -> Array:
-    try:
-        array = np.array(to_numpy(values), np.float64)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"{name} must hold numbers in a regular shape, with no missing cell and no column of names"
-        ) from None
-    if not np.isfinite(array).all():
-        at = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise ValueError(f"{name}{at} is {array[tuple(at)]}; every cell needs a finite value")
-    return array
-
-
 def _differences(a: Any, b: Any) -> Array:
-    first, second = finite_table("a", a), finite_table("b", b)
-    if first.shape != second.shape:
-        raise ValueError(
-            f"a and b must hold one value for each of the same splits, but have the shapes {first.shape} and "
-            f"{second.shape}"
-        )
-    return _cleaned(first, second)
+    return _cleaned(*paired({"a": a, "b": b}))
 
 
 def _cleaned(first: Array, second: Array) -> Array:
@@ -49,13 +32,39 @@ def _deviation(d: Array) -> float:
 def _question(
     a: Any, b: Any, names: Sequence[Any] | None, level: float, alternative: str, higher_is_better: bool | None
 ) -> Question:
-    names = names or [getattr(values, "name", None) or default for values, default in ((a, "a"), (b, "b"))]
+    own = [values.name if len(keys_of(values)) == 1 and hasattr(values, "name") else None for values in (a, b)]
+    if names is None:
+        names = (
+            "ab"
+            if own[0] == own[1]
+            else [letter if name is None else name for name, letter in zip(own, "ab", strict=True)]
+        )
+    elif len(names) != 2:
+        raise ValueError(f"names must hold two names, for a and for b, not {names!r}")
+    elif own[0] != own[1] and list(names) == own[::-1]:
+        raise ValueError(f"a is named {own[0]!r} and b {own[1]!r}, but names has them the other way; leave names= out")
     return Question.of(names, "mean", level, alternative, higher_is_better).between()
 
 
+@documented
 def binomial_test(errors: int, n: int, error_rate: float, *, confidence_level: float = 0.95) -> TestResult:
     """Is the true error rate above `error_rate`, given `errors` among `n` independent rows?
 
+    Parameters
+    ----------
+    errors, n : int
+        The rows that the model gets wrong, and all rows.
+    error_rate : float
+        The highest true error rate under the null hypothesis.
+    {confidence_level}
+
+    Returns
+    -------
+    TestResult
+        It rejects above `critical` errors. `estimate` is the observed rate minus `error_rate`.
+
+    Examples
+    --------
     >>> binomial_test(39, 100, 0.3).critical
     38
     """
@@ -84,11 +93,29 @@ def binomial_test(errors: int, n: int, error_rate: float, *, confidence_level: f
     )
 
 
+@documented
 def t_test(
     errors: Array, error_rate: float, *, alternative: Alternative = "two-sided", confidence_level: float = 0.95
 ) -> TestResult:
     """Does the mean of several independent error rates differ from `error_rate`?
 
+    Parameters
+    ----------
+    errors : array
+        The error rate of each run; at least two.
+    error_rate : float
+        The true mean under the null hypothesis.
+    alternative : {"two-sided", "greater", "less"}, default "two-sided"
+        Whether the mean differs from `error_rate`, is higher, or is lower.
+    {confidence_level}
+
+    Returns
+    -------
+    TestResult
+        `estimate` is the mean minus `error_rate`.
+
+    Examples
+    --------
     >>> round(t_test([0.12, 0.15, 0.14, 0.13], 0.1).pvalue, 4)
     0.0123
     """
@@ -99,6 +126,7 @@ def t_test(
     return question.studentized("t test", float(d.mean()), _deviation(d) / math.sqrt(d.size), d.size - 1)
 
 
+@documented
 def paired_t_test(
     a: Array,
     b: Array,
@@ -110,7 +138,26 @@ def paired_t_test(
 ) -> TestResult:
     """The t test of a - b on independent splits. Folds that share training rows need `corrected_t_test`.
 
-    With `higher_is_better`, the verdict also says which is better.
+    Parameters
+    ----------
+    a, b : array, Series or mapping
+        Two learners' values on the same splits. An index or a mapping's keys decide the pairs.
+    alternative : {"two-sided", "greater", "less"}, default "two-sided"
+        Whether the mean of `a` differs from that of `b`, is higher, or is lower.
+    {confidence_level}
+    higher_is_better : bool, optional
+        If given, the verdict also says which is better.
+    names : pair of str, optional
+        What the verdict calls `a` and `b`; by default the names of the Series.
+
+    Returns
+    -------
+    TestResult
+
+    Examples
+    --------
+    >>> round(paired_t_test([0.91, 0.94, 0.90, 0.93], [0.90, 0.91, 0.89, 0.90]).pvalue, 4)
+    0.0405
     """
     d, question = _differences(a, b), _question(a, b, names, confidence_level, alternative, higher_is_better)
     return question.studentized("paired t test", float(d.mean()), _deviation(d) / math.sqrt(d.size), d.size - 1)
@@ -126,7 +173,26 @@ def corrected_t_test(
     higher_is_better: bool | None = None,
     names: Sequence[Any] | None = None,
 ) -> TestResult:
-    """Nadeau and Bengio's t test, for splits that each test on `test_fraction` of the same rows."""
+    """Nadeau and Bengio's t test, for splits that each test on `test_fraction` of the same rows.
+
+    Parameters
+    ----------
+    a, b : array, Series or mapping
+        Two learners' values on the same splits. An index or a mapping's keys decide the pairs.
+    test_fraction : float
+        The share of the rows in each test set, such as 0.1 for ten folds.
+    alternative, confidence_level, higher_is_better, names
+        As in `paired_t_test`.
+
+    Returns
+    -------
+    TestResult
+
+    Examples
+    --------
+    >>> corrected_t_test([0.91, 0.94, 0.90, 0.93], [0.90, 0.91, 0.89, 0.90], test_fraction=0.25).significant
+    False
+    """
     d, question = _differences(a, b), _question(a, b, names, confidence_level, alternative, higher_is_better)
     share = fraction("test_fraction", test_fraction)
     error = _deviation(d) * math.sqrt(1 / d.size + share / (1 - share))
@@ -144,8 +210,26 @@ def five_by_two(
 ) -> TestResult:
     """Compare two learners from 5 x 2 tables: five repetitions of two-fold cross-validation.
 
-    The numerator is the first fold's difference for "dietterich", and the first repetition's
-    mean for "zhou". "alpaydin" is an F test on all ten.
+    Parameters
+    ----------
+    a, b : array or data frame
+        Each learner's values, with a repetition in each row. A frame's index and columns decide the pairs.
+    method : {"dietterich", "zhou", "alpaydin"}, default "dietterich"
+        A t test whose numerator is the first fold's difference, or the first repetition's mean; or an F test
+        on all ten.
+    confidence_level, higher_is_better, names
+        As in `paired_t_test`.
+
+    Returns
+    -------
+    TestResult
+        `estimate` is the mean of all ten differences, and has no interval.
+
+    Examples
+    --------
+    >>> a = [[0.93, 0.91], [0.92, 0.94], [0.89, 0.92], [0.95, 0.92], [0.90, 0.93]]
+    >>> round(five_by_two(a, [[0.9, 0.9]] * 5).pvalue, 4)
+    0.1697
     """
     from scipy import stats
 

@@ -2,33 +2,58 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
-
-import numpy as np
 
 from .._backend import Array
 from .._drawing import text
 from .._evaluation.plan import Request
 from .._evaluation.report import strict
 from .._evaluation.running import report_for
-from .._inputs import Options, takes
+from .._inputs import Options, brief, fraction
+from .._inputs.options import Cost, Kind, LabelOptions, Prior
+from .._inputs.signatures import shared_options
 from .._metrics import higher_is_better
 from .._statistics import Interval
+from ._bootstrap import paired_bootstrap, require_resamplable, resampled
 from ._results import Question, TestResult, holm
-from ._rows import Resampled, auc_by_row, beyond_rounding, correct_rows, paired_delong, paired_mcnemar, resampled
+from ._rows import auc_by_row, correct_rows, paired_delong, paired_mcnemar
+
+
+class CompareOptions(LabelOptions, total=False):
+    """The shared options, but `kind` may also be given for each model."""
+
+    kind: Kind | Mapping[Any, Kind] | None
+    score_prior: Prior
+    cost: Cost
+    threshold: float | Array | None
+    clusters: Array | None
+    class_axis: int | None
+    multilabel: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
+    """Several models' values of one metric, and a test of each pair.
+
+    Attributes
+    ----------
+    metric : str
+        What was compared.
+    test : str
+        The name of the test.
+    values : mapping from name to Interval
+        Each model's value, with its own interval.
+    pairs : mapping from (name, name) to TestResult
+        For (a, b), the test of a - b. P-values are adjusted by Holm's method, and intervals by Bonferroni's.
+    """
+
     metric: str
     test: str
     values: Mapping[Any, Interval]
-    """Each model's value, with its own interval."""
     pairs: Mapping[tuple[Any, Any], TestResult]
-    """For (a, b), the test of a - b. P-values are adjusted by Holm's method, and intervals by Bonferroni's."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON."""
@@ -49,15 +74,25 @@ class Comparison:
             [[name, v.estimate, v.low, v.high] for name, v in self.values.items()], ["", self.metric, "low", "high"]
         )
         rows = [[f"{a} - {b}", r.estimate, r.low, r.high, r.pvalue] for (a, b), r in self.pairs.items()]
-        title = self.test + f", corrected for {len(rows)} pairs" * (len(rows) > 1)
+        title = f"{self.test}, corrected for {len(rows)} pairs" if len(rows) > 1 else self.test
         verdicts = [result.verdict for result in self.pairs.values()]
         return "\n".join([models, "", title, text.table(rows, ["", "difference", "low", "high", "p"]), *verdicts])
+
+
+def require_distinct_text(names: Iterable[Any]) -> None:
+    """Refuse names such as 1 and "1", which verdicts, tables and JSON cannot tell apart."""
+    seen: dict[str, Any] = {}
+    for name in names:
+        if str(name) in seen:
+            raise ValueError(f"the names {seen[str(name)]!r} and {name!r} are the same as text; rename one")
+        seen[str(name)] = name
 
 
 def corrected(
     tests: Mapping[tuple[Any, Any], Callable[[Question], TestResult]], metric: str, level: float
 ) -> dict[tuple[Any, Any], TestResult]:
     """Run a test for each pair, so that the chance of any false claim stays within the level."""
+    require_distinct_text(dict.fromkeys(name for pair in tests for name in pair))
     questions = {
         pair: Question.of(pair, metric, level, higher_is_better=higher_is_better(metric)).between() for pair in tests
     }
@@ -69,16 +104,16 @@ def corrected(
     }
 
 
-def _paired_bootstrap(a: Resampled, b: Resampled, question: Question) -> TestResult:
-    differences = a.replicates - b.replicates
-    differences, n = differences[np.isfinite(differences)], a.n_units
-    if differences.size < 2 or n < 2:
-        raise ValueError(f"there are too few rows or clusters to resample {question.quantity}")
-    estimate, error = beyond_rounding(a.estimate, b.estimate, float(differences.std(ddof=1)))
-    return question.studentized("paired bootstrap", estimate, error * math.sqrt(n / (n - 1)), n - 1)
+def _options_by_model(models: Mapping[Any, Array], options: CompareOptions) -> dict[Any, Options]:
+    kinds = options.get("kind")
+    if not isinstance(kinds, Mapping):
+        kinds = dict.fromkeys(models, kinds)
+    if unknown := [name for name in kinds if name not in models]:
+        raise ValueError(f"kind names {brief(unknown)}, but the models are {brief(list(models))}")
+    return {name: {**options, "kind": kinds.get(name)} for name in models}
 
 
-@takes(clusters=True)
+@shared_options
 def compare(
     y: Array,
     models: Mapping[Any, Array],
@@ -89,19 +124,40 @@ def compare(
     rng: Any = None,
     bins: int = 15,
     positive: Any = None,
-    **options: Unpack[Options],
+    **options: Unpack[CompareOptions],
 ) -> Comparison:
-    """Compare the scores of several models, given by name, on the same rows.
+    """Compare several models on the same rows.
 
     The test is McNemar's for plain accuracy, DeLong's for binary AUC, and otherwise, and always
-    with `clusters`, the paired bootstrap. `kind` may be a mapping, if it differs between models.
+    with `clusters`, the paired bootstrap.
+
+    Parameters
+    ----------
+    {y}
+    models : mapping from name to array
+        The scores of two models or more. If their kinds differ, `kind` may be a mapping with the same names.
+    metric : str, default "accuracy"
+        A metric of `evaluate` that is one number, and not binned.
+    {confidence_level, n_resamples, rng, bins, positive}
+    {options}
+
+    Returns
+    -------
+    Comparison
+        Each model's value and interval, and the tests of all pairs, adjusted for their number.
+
+    Examples
+    --------
+    >>> y = [0, 1] * 10
+    >>> result = compare(y, {"right": y, "constant": [0] * 20}, kind="labels")
+    >>> result.pairs["right", "constant"].estimate, result.pairs["right", "constant"].significant
+    (0.5, True)
     """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise ValueError('models must map at least two names to their scores, as in {"a": scores_a, "b": scores_b}')
-    request, kinds = Request.of(str(metric), bins, positive, confidence_level, n_resamples, rng), options.get("kind")
-    own: dict[Any, Options] = {
-        name: options | {"kind": kinds.get(name) if isinstance(kinds, Mapping) else kinds} for name in models
-    }
+    require_resamplable(metric)
+    level, own = fraction("confidence_level", confidence_level), _options_by_model(models, options)
+    request = Request.of(str(metric), bins, positive, level, n_resamples, rng)
     values = {}
     for name, scores in models.items():
         try:
@@ -112,9 +168,7 @@ def compare(
             raise ValueError(
                 f"{metric} is no finite number for {name!r}, so it cannot be compared. {' '.join(report.notes)}".strip()
             )
-        values[name] = report.intervals.get(
-            metric, Interval(report[metric], math.nan, math.nan, confidence_level, "none")
-        )
+        values[name] = report.intervals.get(metric, Interval(report[metric], math.nan, math.nan, level, "none"))
 
     problem, independent = report._tallied.problem, options.get("clusters") is None
     test: Callable[[Any, Any, Question], TestResult]
@@ -124,15 +178,14 @@ def compare(
         and report._tallied.counts_rows
         and not problem.multilabel
     ):
-        rows: dict[Any, Any] = {name: correct_rows(y, scores, own[name]) for name, scores in models.items()}
+        rows: dict[Any, Any] = {name: correct_rows(y, scores, positive, own[name]) for name, scores in models.items()}
         test = lambda a, b, question: paired_mcnemar(a, b, "exact", question)  # noqa: E731
     elif metric == "roc_auc" and independent and problem.binary and not problem.multilabel:
-        rows, test = {name: auc_by_row(y, scores, None, own[name]) for name, scores in models.items()}, paired_delong
+        rows = {name: auc_by_row(y, scores, positive, own[name]) for name, scores in models.items()}
+        test = paired_delong
     else:
-        rows, test = (
-            {name: resampled(y, scores, request, own[name], False) for name, scores in models.items()},
-            _paired_bootstrap,
-        )
+        rows = {name: resampled(y, scores, request, own[name], False) for name, scores in models.items()}
+        test = paired_bootstrap
     tests = {(a, b): partial(test, rows[a], rows[b]) for a, b in itertools.combinations(models, 2)}
-    pairs = corrected(tests, metric, confidence_level)
+    pairs = corrected(tests, metric, level)
     return Comparison(metric, next(iter(pairs.values())).method, values, pairs)

@@ -3,16 +3,17 @@
 import itertools
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .._backend import Array
 from .._drawing import text
-from .._inputs import brief, fraction, one_of, plain, positive_integer
-from ._classical import finite_table
+from .._inputs import brief, fraction, one_of
+from .._statistics import resample_count
+from ._pairing import named_table
 from ._results import Question, TestResult, holm
 
 MOST_PERMUTED_CELLS = 300
@@ -22,20 +23,39 @@ MOST_EXACT_STATES = 1 << 18
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Friedman:
-    """Friedman's test, with Nemenyi's follow-up. Rank 1 is best."""
+    """Friedman's test, with Nemenyi's follow-up. Rank 1 is best.
+
+    Attributes
+    ----------
+    names : list
+        The methods.
+    table : numpy.ndarray
+        The values that were ranked: data sets in rows.
+    confidence_level : float
+        One minus the level of the tests.
+    chi2, chi2_pvalue : float
+        Friedman's own statistic, and its p-value from the chi-squared distribution.
+    statistic : float
+        Iman and Davenport's F; infinite when all data sets agree.
+    f_pvalue, f_critical : float
+        Its p-value and critical value from the F distribution.
+    method : str
+        Where `pvalue` and `critical` come from: permutations on small tables, else the F distribution.
+    pvalue, critical : float
+        Those that decide `significant` and the `verdict`.
+    critical_difference : float
+        The gap in mean rank beyond which Nemenyi's test tells two methods apart.
+    """
 
     names: list[Any]
     table: Array
-    """The values that were ranked: data sets in rows."""
     confidence_level: float
     chi2: float
     chi2_pvalue: float
     statistic: float
-    """Iman and Davenport's F; infinite when all data sets agree."""
     f_pvalue: float
     f_critical: float
     method: str
-    """Where `pvalue` and `critical` come from: permutations on small tables, else the F distribution."""
     pvalue: float
     critical: float
     critical_difference: float
@@ -44,6 +64,7 @@ class Friedman:
 
     @property
     def significant(self) -> bool:
+        """Whether some methods differ."""
         return self.pvalue < 1 - self.confidence_level
 
     @property
@@ -52,6 +73,7 @@ class Friedman:
 
     @property
     def mean_ranks(self) -> Array:
+        """Each method's mean rank; a Series if the table was a pandas frame."""
         return sys.modules["pandas"].Series(self._ranks, self.names) if self._pandas else self._ranks.copy()
 
     @property
@@ -70,28 +92,41 @@ class Friedman:
 
     @property
     def groups(self) -> list[list[Any]]:
-        """The largest sets of methods within the critical difference of each other, best first."""
+        """The largest sets of methods within the critical difference of each other, best first.
+
+        A method that differs from all the others is a set of its own.
+        """
         return [[self.names[i] for i in group] for group in self._groups()]
 
     @property
     def verdict(self) -> str:
+        """The conclusion, in one sentence."""
         evidence = f"p = {self.pvalue:.3g}, at the {100 * (1 - self.confidence_level):g}% level"
         if not self.significant:
             return (
                 f"There is not enough evidence that the methods differ ({evidence}), which does not show that "
                 "they are equal."
             )
-        best = self.groups[0][0]
+        best = [text.printable(self.names[i]) for i in np.flatnonzero(self._ranks == self._ranks.min())]
         beaten = [text.printable(name) for name in self.names if name not in self.groups[0]]
         if not beaten:
             return f"The methods differ ({evidence}), but Nemenyi's test separates no pair."
-        return (
-            f"The methods differ ({evidence}): "
-            f"{text.printable(best)} ranks best, and is better than {', '.join(beaten)}."
-        )
+        claim = "ranks best, and is" if len(best) == 1 else "rank best, and are"
+        return f"The methods differ ({evidence}): {' and '.join(best)} {claim} better than {', '.join(beaten)}."
 
     def holm(self, control: Any) -> dict[Any, TestResult]:
-        """Each other method against `control`, with p-values adjusted by Holm's procedure."""
+        """Each other method against `control`, with p-values adjusted by Holm's procedure.
+
+        Parameters
+        ----------
+        control : name
+            One of `names`.
+
+        Returns
+        -------
+        dict
+            For each other method, the test of its mean rank minus that of the control.
+        """
         if control not in self.names:
             raise ValueError(f"control is {control!r}, which is not one of {brief(self.names)}")
         own, level = self._ranks[self.names.index(control)], self.confidence_level
@@ -115,8 +150,16 @@ class Friedman:
             for name, p in zip(gaps, holm([results[name].pvalue for name in gaps]), strict=True)
         }
 
-    def plot(self, ax: Any = None, style: str = "friedman") -> Any:
-        """The "friedman" plot of bars around the mean ranks, or the "critical_difference" diagram."""
+    def plot(self, ax: Any = None, style: Literal["friedman", "critical_difference"] = "friedman") -> Any:
+        """Draw the mean ranks, and return the axes.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default a new figure.
+        style : {"friedman", "critical_difference"}, default "friedman"
+            A bar around each mean rank; or a diagram that joins the methods which are not told apart.
+        """
         from .._drawing import plots
 
         one_of("style", style, ("friedman", "critical_difference"))
@@ -157,28 +200,6 @@ def _permuted(ranks: Array, n_resamples: int, rng: Any) -> tuple[str, Array, Arr
     return "random permutation", squares, np.full(len(squares), 1 / len(squares))
 
 
-def _named_table(table: Any, names: Sequence[Any] | None) -> tuple[Array, list[Any]]:
-    header: list[Any] | None
-    if isinstance(table, Mapping):
-        header, values = list(table), finite_table("table", list(table.values())).T
-    else:
-        header = plain(table.columns) if hasattr(table, "columns") else None
-        if hasattr(table, "isna") and table.isna().any(axis=None):
-            row, column = np.argwhere(table.isna().to_numpy())[0]
-            raise ValueError(
-                f"table has no value for {table.columns[column]!r} on {table.index[row]!r}; drop that row or column"
-            )
-        values = finite_table("table", table)
-    if values.ndim != 2 or min(values.shape) < 2:
-        raise ValueError(
-            f"table needs at least two data sets in rows and two methods in columns, but has the shape {values.shape}"
-        )
-    names = list(names if names is not None else header or range(values.shape[1]))
-    if len(set(names)) != values.shape[1]:
-        raise ValueError(f"the {values.shape[1]} methods need as many distinct names, not {brief(names)}")
-    return values, names
-
-
 def friedman(
     table: Any,
     higher_is_better: bool,
@@ -191,6 +212,30 @@ def friedman(
 ) -> Friedman:
     """Do some methods (columns) rank differently over several data sets (rows)?
 
+    Parameters
+    ----------
+    table : array, data frame, mapping or list of mappings
+        One value for each data set and method. A mapping has a column for each method. Where the columns, or
+        the rows of a list, are Series or mappings, their keys decide the pairs.
+    higher_is_better : bool
+        True for values such as accuracy, False for losses.
+    names : list, optional
+        The methods' names; by default the table's own.
+    confidence_level : float, default 0.95
+        One minus the level of the tests.
+    tie_correction : bool, default False
+        Whether to correct the statistic for tied ranks, as SciPy does.
+    n_resamples : int, default 19999
+        The random permutations, for a small table that has too many to list.
+    rng : int or numpy.random.Generator, default 0
+        Seeds them.
+
+    Returns
+    -------
+    Friedman
+
+    Examples
+    --------
     >>> result = friedman([[1, 2, 3], [1, 2.5, 2.5], [1, 2, 3], [1, 2, 3]], higher_is_better=False, names="ABC")
     >>> result.chi2, result.groups
     (7.125, [['A', 'B'], ['B', 'C']])
@@ -199,7 +244,7 @@ def friedman(
 
     if not isinstance(higher_is_better, bool | np.bool_):
         raise ValueError(f"higher_is_better must be True or False, not {higher_is_better!r}")
-    level, (values, names) = fraction("confidence_level", confidence_level), _named_table(table, names)
+    level, (values, names) = fraction("confidence_level", confidence_level), named_table(table, names)
     ranks, (n, k) = stats.rankdata(-values if higher_is_better else values, axis=1), values.shape
     spread = float(((ranks - (k + 1) / 2) ** 2).sum()) if tie_correction else n * k * (k * k - 1) / 12
 
@@ -212,7 +257,7 @@ def friedman(
     f_test = float(law.sf(statistic)), float(law.ppf(level))
     method, (pvalue, critical) = "F distribution", f_test
     if values.size <= MOST_PERMUTED_CELLS:
-        method, squares, chances = _permuted(ranks, positive_integer("n_resamples", n_resamples), rng)
+        method, squares, chances = _permuted(ranks, resample_count(n_resamples), rng)
         order = np.argsort(-squares)
         pvalue = min(1.0, float(chances[squares >= observed].sum()))
         critical = statistics(float(squares[order][np.searchsorted(np.cumsum(chances[order]), 1 - level)]))[1]

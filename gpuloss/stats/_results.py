@@ -17,7 +17,29 @@ Alternative = Literal["two-sided", "greater", "less"]
 
 @dataclass(frozen=True, repr=False)
 class TestResult:
-    """`estimate` is the first value minus the second; `low` and `high` bound it, where the test allows."""
+    """The outcome of a significance test.
+
+    Attributes
+    ----------
+    method : str
+        The test's name.
+    statistic, pvalue : float
+        Its statistic and p-value.
+    critical : float
+        The statistic beyond which the null hypothesis is rejected.
+    confidence_level : float
+        One minus the level of the test.
+    estimate : float
+        The first value minus the second.
+    low, high : float
+        An interval for `estimate`; NaN where the test gives none.
+    verdict : str
+        The conclusion, in one sentence.
+    df : float or pair of floats, optional
+        The degrees of freedom of a t or F test.
+    significant : bool
+        Whether `pvalue` is below the level.
+    """
 
     __test__ = False
 
@@ -25,13 +47,12 @@ class TestResult:
     statistic: float
     pvalue: float
     critical: float
-    """The statistic beyond which the null hypothesis is rejected."""
     confidence_level: float
     estimate: float
     low: float
     high: float
     verdict: str
-    df: Any = None
+    df: float | tuple[float, float] | None = None
 
     @property
     def significant(self) -> bool:
@@ -43,16 +64,38 @@ class TestResult:
 
 @dataclass(frozen=True, repr=False)
 class McNemar(TestResult):
+    """The `TestResult` of McNemar's test.
+
+    Attributes
+    ----------
+    table : numpy.ndarray
+        The counts of rows: [[both right, only a right], [only b right, both wrong]].
+    """
+
     table: Array = None
-    """[[both right, only a right], [only b right, both wrong]]"""
 
 
 @dataclass(frozen=True)
 class Bootstrap(Interval):
+    """An `Interval` from the bootstrap.
+
+    Attributes
+    ----------
+    standard_error : float
+        The standard deviation of the replicates.
+    n_resamples : int
+        How many were drawn.
+    degenerate : int
+        Those in which the metric was undefined, such as an AUC without positives. They are left out.
+    replicates : numpy.ndarray
+        The metric in each; NaN in the degenerate ones.
+    notes : tuple of str
+        Reasons to distrust the interval, or why there is none.
+    """
+
     standard_error: float
     n_resamples: int
     degenerate: int
-    """Replicates in which the metric was undefined, such as an AUC without positives. They are left out."""
     replicates: Array = field(repr=False)
     notes: tuple[str, ...] = ()
 
@@ -144,6 +187,12 @@ class Question(NamedTuple):
             verdict,
             None if df == math.inf else df,
         )
+
+
+def beyond_rounding(a: float, b: float, error: float) -> tuple[float, float]:
+    """A difference and its standard error, each 0 if only the last bits of sums make it: on a GPU, those vary."""
+    noise = 1e-12 * max(abs(a), abs(b))
+    return (a - b) * (abs(a - b) > noise), error * (error > noise)
 
 
 def holm(pvalues: Sequence[float]) -> list[float]:

@@ -1,111 +1,23 @@
-"""Intervals and paired tests on the rows of one test set."""
+"""Paired tests on the rows of one test set: DeLong's and McNemar's."""
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, Unpack
+from typing import Any, Literal, NamedTuple, Unpack, overload
 
 import numpy as np
 
 from .._backend import Array, Backend, to_numpy
 from .._evaluation.intervals import sample_of
-from .._evaluation.plan import BINNED, VIEWS, Plan, Request
+from .._evaluation.plan import Plan, Request
 from .._evaluation.ranked_calls import SORTING_EFFORT, rankings_for
-from .._evaluation.ranking import AREAS, no_rows
-from .._evaluation.state import State
-from .._inputs import Options, distinct, is_numeric, one_of, opened, takes
-from .._ranking.draws import Draws
-from .._statistics import Interval, intervals, placements
-from .._statistics.replicates import Sample
-from ._results import Alternative, Bootstrap, McNemar, Question, TestResult
-
-
-class Resampled(NamedTuple):
-    estimate: float
-    replicates: Array
-    left_out: Array | None
-    n_units: int
-
-
-def resampled(y: Array, scores: Array, request: Request, options: Options, jackknife: bool) -> Resampled:
-    """One metric's replicates, from one scan."""
-    (name,) = request.metrics or ()
-    if name in VIEWS + BINNED:
-        raise ValueError(f"{name!r} cannot be resampled; name an exact metric")
-    with opened(y, scores, options, effort=request.n_resamples) as (problem, batch):
-        plan = Plan(problem, request, True)
-        state = State.starting(plan, batch)
-        state.add(batch, ["confidence"] * bool(plan.job.bins))
-        estimate = state.report(batch, with_intervals=False)[name]
-        sample = sample_of(state.rankings(batch), plan.column)
-
-        def values(draws: Draws) -> Array:
-            return sample.replicates(plan.metrics, plan.ranked, draws, request.bins).values[name]
-
-        replicates = values(Draws.bootstrap(request.seed, sample.n_units, request.n_resamples))
-        return Resampled(
-            estimate,
-            replicates,
-            values(Draws.jackknife(request.seed, sample.n_units)) if jackknife else None,
-            sample.n_units,
-        )
-
-
-@takes(clusters=True)
-def bootstrap(
-    y: Array,
-    scores: Array,
-    metric: str,
-    method: Literal["bca", "percentile"] = "bca",
-    *,
-    confidence_level: float = 0.95,
-    n_resamples: int = 1000,
-    rng: Any = None,
-    bins: int = 15,
-    positive: Any = None,
-    **options: Unpack[Options],
-) -> Bootstrap:
-    """An interval for a named metric from resampled rows, or whole `clusters`.
-
-    For proportions and binary AUC, ``evaluate(confidence_level=)`` has methods that also hold at the edges.
-    """
-    method = method.lower() if isinstance(method, str) else method  # type: ignore[assignment]  # SciPy writes "BCa"
-    one_of("method", method, ("bca", "percentile"))
-    found = resampled(
-        y, scores, Request.of(str(metric), bins, positive, confidence_level, n_resamples, rng), options, method == "bca"
-    )
-    low, high = intervals.from_replicates(*found[:3], confidence_level, found.n_units)
-    defined = found.replicates[~np.isnan(found.replicates)]
-    error = float(defined.std(ddof=1)) if defined.size > 1 and np.isfinite(defined).all() else math.nan
-    degenerate = n_resamples - defined.size
-    notes = {
-        f"{degenerate} of {n_resamples} resamples left {metric} undefined, and are left out": degenerate,
-        f"there is no interval: {metric} is undefined or infinite, or there are too few rows or clusters": math.isnan(
-            low
-        ),
-        "every resample gave the same value, so the interval says nothing of the uncertainty": error == 0,
-        "ece is biased upwards, so this interval can miss a small true value": metric == "ece",
-    }
-    title = "BCa bootstrap" if method == "bca" else "percentile bootstrap"
-    kept = tuple(note for note, applies in notes.items() if applies)
-    return Bootstrap(
-        found.estimate, low, high, confidence_level, title, error, n_resamples, degenerate, found.replicates, kept
-    )
-
-
-class PerRow(NamedTuple):
-    """One model's value, and what each row or cluster adds to it."""
-
-    backend: Backend
-    value: float
-    parts: Array
-    n_units: int
-    clustered: bool
-    fewest: int = 0
-
-    def variance(self, parts: Array) -> float:
-        """With clusters, as Obuchowski does."""
-        return float(parts @ parts) * (self.n_units / (self.n_units - 1) if self.clustered else 1)
+from .._evaluation.ranking import no_rows
+from .._inputs import Options, distinct, is_numeric, one_of, opened
+from .._inputs.options import CountTestOptions, RankTestOptions
+from .._inputs.signatures import shared_options
+from .._statistics import Interval, intervals
+from .._statistics.sample import Auc, Sample
+from ._results import Alternative, McNemar, Question, TestResult, beyond_rounding
 
 
 @contextmanager
@@ -120,51 +32,83 @@ def _together(*owned: tuple[Backend, Array]) -> Iterator[list[Array]]:
 @contextmanager
 def _scanned(y: Array, scores: Array, metric: str, positive: Any, options: Options) -> Iterator[Sample]:
     with opened(y, scores, options, effort=SORTING_EFFORT) as (problem, batch):
-        if (problem.multilabel and positive is None) or (metric in AREAS and not problem.binary and positive is None):
-            raise ValueError(
-                "this test is for one class or label; name it with positive=, or use compare, which resamples"
-            )
-        plan = Plan(
-            problem,
-            Request((metric if positive is None else "roc_curve",), positive=positive, confidence_level=0.5),
-            True,
-        )
+        if metric == "roc_auc" and (problem.multilabel or not problem.binary):
+            if positive is None:
+                raise ValueError(
+                    "this test is for one class or label; name it with positive=. For the mean of all, use "
+                    'compare with metric="roc_auc", or evaluate with confidence_level='
+                )
+            metric = "roc_curve"  # whose plan is that of one class against the rest
+        plan = Plan(problem, Request((metric,), positive=positive, confidence_level=0.5), True)
         sample = sample_of(rankings_for(plan, batch), plan.column)
         if not sample.n_units:
             raise no_rows()
-        if sample.n_units < 2 and batch.clusters is not None:
+        if sample.n_units < 2 and sample.clustered:
             raise ValueError("clusters has one value only; a variance needs at least two")
         yield sample
         sample.backend.wait()  # what the block made is read later, on another stream
 
 
-def auc_by_row(y: Array, scores: Array, positive: Any, options: Options) -> PerRow:
+class Ranks(NamedTuple):
+    """One model's AUC, and where its parts lie."""
+
+    backend: Backend
+    auc: Auc
+    clusters: int | None
+
+    def error(self, parts: Array) -> float:
+        """The standard error; with clusters, as Obuchowski has it."""
+        return math.sqrt(float(parts @ parts) * (self.clusters / (self.clusters - 1) if self.clusters else 1))
+
+
+def auc_by_row(y: Array, scores: Array, positive: Any, options: Options) -> Ranks:
     with _scanned(y, scores, "roc_auc", positive, options) as sample:
-        (scored,), clustered, labels = sample.problems(), "cluster" in sample.columns, sample.problem.n_labels
-        auc, parts, fewest = placements.influence(sample.backend, scored)
-        if fewest < 2:
-            raise ValueError(f"DeLong's variance needs two positives and two negatives, but one class has {fewest}")
-        if clustered:
-            parts = sample.backend.bincount(
-                sample.units[(sample.chosen[0] or 0) % labels :: labels], parts, sample.n_units
+        auc = sample.auc()
+        if (fewest := min(auc.positives.rows, auc.negatives.rows)) < 2:
+            raise ValueError(f"DeLong's variance needs two positives and two negatives, but one class has {fewest:g}")
+        if auc.positives.alone or auc.negatives.alone:
+            unit = "cluster" if sample.clustered else "row"
+            raise ValueError(
+                f"DeLong's variance needs two {unit}s of each class, but one has all the weight of a class"
             )
-        return PerRow(sample.backend, auc, parts, sample.n_units, clustered, fewest)
+        return Ranks(sample.backend, auc, sample.n_units if sample.clustered else None)
 
 
-def beyond_rounding(a: float, b: float, error: float) -> tuple[float, float]:
-    """A difference and its standard error, each 0 if only the last bits of sums make it: on a GPU, those vary."""
-    noise = 1e-12 * max(abs(a), abs(b))
-    return (a - b) * (abs(a - b) > noise), error * (error > noise)
+def paired_delong(a: Ranks, b: Ranks, question: Question) -> TestResult:
+    with _together((a.backend, a.auc.parts), (b.backend, b.auc.parts)) as (first, second):
+        error = a.error(first - second)
+    method, df = ("DeLong's test, clustered", a.clusters - 1) if a.clusters else ("DeLong's test", math.inf)
+    return question.studentized(method, *beyond_rounding(a.auc.value, b.auc.value, error), df)
 
 
-def paired_delong(a: PerRow, b: PerRow, question: Question) -> TestResult:
-    with _together((a.backend, a.parts), (b.backend, b.parts)) as (first, second):
-        error = math.sqrt(a.variance(first - second))
-    method, df = ("DeLong's test, clustered", a.n_units - 1) if a.clustered else ("DeLong's test", math.inf)
-    return question.studentized(method, *beyond_rounding(a.value, b.value, error), df)
+@overload
+def delong(
+    y: Array,
+    a: Array,
+    b: None = None,
+    method: Literal["logit", "wald"] = "logit",
+    *,
+    confidence_level: float = 0.95,
+    positive: Any = None,
+    **options: Unpack[RankTestOptions],
+) -> Interval: ...
 
 
-@takes(without=("cost", "threshold"), clusters=True)
+@overload
+def delong(
+    y: Array,
+    a: Array,
+    b: Array,
+    method: Literal["logit", "wald"] = "logit",
+    *,
+    alternative: Alternative = "two-sided",
+    confidence_level: float = 0.95,
+    positive: Any = None,
+    **options: Unpack[RankTestOptions],
+) -> TestResult: ...
+
+
+@shared_options
 def delong(
     y: Array,
     a: Array,
@@ -174,26 +118,55 @@ def delong(
     alternative: Alternative = "two-sided",
     confidence_level: float = 0.95,
     positive: Any = None,
-    **options: Unpack[Options],
-) -> Any:
-    """An `Interval` for the AUC of `a`; or, given `b`, the paired test of their difference.
+    **options: Unpack[RankTestOptions],
+) -> Interval | TestResult:
+    """DeLong's interval for one AUC, or the paired test of two.
 
-    The interval is symmetric on the logit scale, which holds near 1, unless `method` is "wald", as in pROC.
+    It needs two rows of each class, or with `clusters`, two clusters.
+
+    Parameters
+    ----------
+    {y}
+    a : array
+        A model's scores, as for `evaluate`.
+    b : array, optional
+        Another model's scores for the same rows.
+    method : {"logit", "wald"}, default "logit"
+        For the interval. "logit" is the one that reports give, and holds near 1. "wald" is symmetric, as in pROC.
+    alternative : {"two-sided", "greater", "less"}, default "two-sided"
+        For the test: whether the AUC of `a` differs from that of `b`, is higher, or is lower.
+    {confidence_level}
+    positive : class name, optional
+        The positive one of two classes; by default the second. Among more classes, or multilabel labels,
+        the one to set against the rest.
+    {options}
+
+    Returns
+    -------
+    Interval or TestResult
+        The interval for `a` alone; given `b`, the test of the first AUC minus the second.
+
+    Examples
+    --------
+    >>> y, a = [0, 0, 0, 0, 1, 1, 1, 1], [1, 2, 3, 6, 4, 5, 7, 8]
+    >>> delong(y, a).estimate
+    0.875
+    >>> delong(y, a, [8, 2, 3, 6, 4, 5, 7, 1]).significant
+    False
     """
     one_of("method", method, ("logit", "wald"))
     question = Question.of("ab", "AUC", confidence_level, alternative, True).between()
-    first = auc_by_row(y, a, positive, options)
+    if b is None and alternative != "two-sided":
+        raise ValueError("alternative= is for the test of two models; pass b too, or leave it out for an interval")
+    first = auc_by_row(y, a, positive, {**options})
     if b is not None:
-        return paired_delong(first, auc_by_row(y, b, positive, options), question)
-    with _together((first.backend, first.parts)) as (parts,):
-        if method == "wald":
-            half = float(intervals.quantile(question.level)) * math.sqrt(first.variance(parts))
-            return Interval(
-                first.value, max(0.0, first.value - half), min(1.0, first.value + half), question.level, "DeLong"
-            )
-        fewest = min(first.fewest, first.n_units)
-        low, high = intervals.on_logit_scale(first.value, parts, first.clustered, fewest, question.level)
-    return Interval(first.value, float(low), float(high), question.level, "DeLong, logit scale")
+        return paired_delong(first, auc_by_row(y, b, positive, {**options}), question)
+    auc, level = first.auc, question.level
+    with _together((first.backend, auc.parts)) as (parts,):
+        if method == "logit":
+            return auc.interval(level)
+        half = float(intervals.quantile(level)) * first.error(parts)
+    return Interval(auc.value, max(0.0, auc.value - half), min(1.0, auc.value + half), level, "DeLong")
 
 
 class Correct(NamedTuple):
@@ -205,12 +178,11 @@ class Correct(NamedTuple):
     n_units: int
 
 
-def correct_rows(y: Array, scores: Array, options: Options) -> Correct:
-    with _scanned(y, scores, "accuracy", None, options) as sample:
-        mark = sample.columns["mark"]
-        right, counted = sample.columns["predicted"] == mark - 1, mark != 0
-        units = to_numpy(sample.units[counted]) if "cluster" in sample.columns else None
-        return Correct(sample.backend, right[counted], units, sample.n_units)
+def correct_rows(y: Array, scores: Array, positive: Any, options: Options) -> Correct:
+    with _scanned(y, scores, "accuracy", positive, options) as sample:
+        right = sample.columns["predicted"] == sample.labels
+        units = to_numpy(sample.units[sample.kept]) if sample.clustered else None
+        return Correct(sample.backend, right[sample.kept], units, sample.n_units)
 
 
 def paired_mcnemar(a: Correct, b: Correct, method: str, question: Question) -> McNemar:
@@ -255,7 +227,7 @@ def paired_mcnemar(a: Correct, b: Correct, method: str, question: Question) -> M
     return McNemar(**vars(result), table=np.array([[both, only_a], [only_b, n - both - differing]]))
 
 
-@takes(without=("weights", "cost", "multilabel"), clusters=True)
+@shared_options
 def mcnemar(
     y: Array,
     a: Array,
@@ -263,13 +235,32 @@ def mcnemar(
     method: Literal["exact", "midp", "chi2"] = "exact",
     *,
     confidence_level: float = 0.95,
-    **options: Unpack[Options],
+    positive: Any = None,
+    **options: Unpack[CountTestOptions],
 ) -> McNemar:
     """Do two models differ in accuracy on the same rows?
 
-    `a` and `b` are scores; if they have the shape of `y`, and
-    neither `kind` nor `threshold` is given, predicted labels.
+    Parameters
+    ----------
+    {y}
+    a, b : array
+        The two models' scores. If they have the shape of `y`, and neither `kind` nor `threshold` is given,
+        they are predicted labels.
+    method : {"exact", "midp", "chi2"}, default "exact"
+        The binomial test on the rows that only one model gets right; its mid-p form; or the chi-squared test
+        with a continuity correction. With `clusters`, it is always a t test on their sums.
+    {confidence_level}
+    positive : class name, optional
+        The class that `threshold` is for; by default the second.
+    {options}
 
+    Returns
+    -------
+    McNemar
+        The test of the first accuracy minus the second, with the 2 x 2 table.
+
+    Examples
+    --------
     >>> mcnemar([0, 1, 1, 1], [0, 1, 1, 0], [0, 0, 0, 0]).table.tolist()
     [[1, 2], [0, 1]]
     """
@@ -279,8 +270,8 @@ def mcnemar(
     if options.get("kind") is None and options.get("threshold") is None and np.shape(a) == np.shape(y):
         options["kind"] = "labels"
     if options.get("kind") == "labels" and options.get("classes") is None and not is_numeric(to_numpy(y[:1])):
-        options["classes"] = list(
-            dict.fromkeys(name for v in (y, a, b) for name in distinct(to_numpy(v)))
-        )  # any order serves
+        # Any order of the classes serves.
+        options["classes"] = list(dict.fromkeys(name for v in (y, a, b) for name in distinct(to_numpy(v))))
     question = Question.of("ab", "accuracy", confidence_level, higher_is_better=True).between()
-    return paired_mcnemar(correct_rows(y, a, options), correct_rows(y, b, options), method, question)
+    first, second = (correct_rows(y, scores, positive, {**options}) for scores in (a, b))
+    return paired_mcnemar(first, second, method, question)

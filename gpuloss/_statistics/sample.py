@@ -1,0 +1,152 @@
+"""One model's rows, and the independent units that they form."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._backend import Array, Backend, lazy, progress, to_numpy
+from .._inputs import Problem
+from .._metrics import Weighted
+from .._ranking import Scored, influence
+from . import unseen
+from .intervals import Interval, on_logit_scale
+from .unseen import Side
+
+
+class Auc(NamedTuple):
+    """An area under the ROC curve, with what DeLong's variance needs."""
+
+    value: float
+    parts: Array
+    """Each row's or cluster's share of the error; their squares sum to the variance."""
+    positives: Side
+    negatives: Side
+    effective_clusters: float
+
+    @np.errstate(all="ignore")
+    def interval(self, level: float) -> Interval:
+        low, high = math.nan, math.nan
+        if not (self.positives.alone or self.negatives.alone):
+            reach = unseen.of_ranked("roc_auc", self.value, self.positives, self.negatives, level)
+            clusters = unseen.effective_clusters([self.positives.share, self.negatives.share], self.effective_clusters)
+            low, high = on_logit_scale(self.value, float(self.parts @ self.parts), reach, clusters, level)
+        return Interval(self.value, float(low), float(high), level, "DeLong, logit scale")
+
+
+class Sample:
+    """One model's rows, as native columns. With clusters, one entry may stand for several rows of a cluster.
+
+    `problems` gives the binary problem of each `chosen` column, to be ranked, and `prior` is that of each.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        backend: Backend,
+        columns: dict[str, Array],
+        problems: Callable[[], Iterable[Scored]],
+        chosen: Sequence[int | None],
+        prior: Array | None,
+    ) -> None:
+        self.problem, self.backend, self.columns = problem, backend, columns
+        self._problems, self.chosen, self.prior = problems, chosen, prior
+        self.clustered = "cluster" in columns
+        self.kept = columns["mark"] != 0
+        """The rows, or multilabel cells, that count."""
+        xp = backend.native
+        if self.clustered:
+            self._clusters = xp.unique(columns["cluster"][self.kept])
+            self.n_units = int(self._clusters.size)
+        else:
+            self._counted = self.kept.reshape(-1, problem.n_labels).any(axis=1) if problem.multilabel else self.kept
+            self.n_units = int(xp.count_nonzero(self._counted))
+
+    @lazy
+    def units(self) -> Array:
+        """The number of each row's, or cell's, cluster or row among those that count."""
+        xp = self.backend.native
+        if self.clustered:
+            return xp.minimum(xp.searchsorted(self._clusters, self.columns["cluster"]), max(self.n_units - 1, 0))
+        return xp.repeat(xp.maximum(xp.cumsum(self._counted.astype(np.int64)) - 1, 0), self.problem.n_labels)
+
+    def units_of(self, column: int | None) -> Array:
+        """The same for the rows of one column's binary problem."""
+        labels = self.problem.n_labels
+        return self.units[(column or 0) % labels :: labels]
+
+    @lazy
+    def labels(self) -> Array:
+        return self.backend.native.maximum(self.columns["mark"].astype(np.int32) - 1, 0)
+
+    @lazy
+    def weights(self) -> Array:
+        """In float64, and 0 for the rows that do not count."""
+        return self._weights(self.kept, self.columns.get("mass"))
+
+    def _weights(self, kept: Array, mass: Array | None) -> Array:
+        return self.backend.native.where(kept, 1.0 if mass is None else self.backend.float64(mass), 0.0)
+
+    def problems(self) -> Iterator[tuple[int | None, Scored]]:
+        """Each chosen column, with its binary problem."""
+        return iter(progress.shown(zip(self.chosen, self._problems(), strict=True), len(self.chosen), "classes"))
+
+    def _shares(self, cells: Array, weights: Array, units: Array | None, size: int) -> tuple[Array, Array]:
+        """On the host: the weight in each of `size` cells, and the share of it in a typical row, or of the `units`."""
+        backend, xp = self.backend, self.backend.native
+        if units is not None:
+            pairs = units.astype(np.int64) * size + cells
+            if self.n_units * size <= 4 * pairs.size:
+                known = xp.arange(self.n_units * size)
+            else:
+                known, pairs = xp.unique(pairs, return_inverse=True)
+            cells, weights = known % size, backend.bincount(pairs, weights, known.size)
+        totals = backend.bincount(cells, weights, size)
+        with np.errstate(all="ignore"):  # a cell may be empty
+            squares = backend.bincount(cells, (weights / totals[cells]) ** 2, size)
+        totals = to_numpy(totals)
+        return totals, np.where(totals > 0, to_numpy(squares), math.nan)
+
+    @lazy
+    def effective_clusters(self) -> float:
+        """How many clusters of equal weight these are worth; infinite without clusters."""
+        if not self.clustered:
+            return math.inf
+        weights = to_numpy(self.backend.bincount(self.units, self.weights, self.n_units))
+        return float(1 / ((weights / weights.sum()) ** 2).sum())
+
+    def classes(self, w: Weighted) -> Side:
+        """Each class, on the axes (label, class), given the totals of these rows."""
+        rows, labels = w.rows[0], self.problem.n_labels
+        if not self.clustered and "mass" not in self.columns:
+            return Side(w.support[0], np.where(rows > 0, 1 / rows, math.nan), rows, False)
+        slots = self.backend.native.arange(self.labels.size) % labels
+        cells, units = slots * rows.shape[1] + self.labels, self.units if self.clustered else None
+        _, shares = self._shares(cells, self.weights, units, rows.size)
+        return Side(w.support[0], shares.reshape(rows.shape), rows, self.clustered)
+
+    def sides(self, column: int | None, scored: Scored) -> tuple[Side, Side]:
+        """The positives and the negatives of a binary problem."""
+        rows = np.array([float(self.backend.native.count_nonzero(scored.mark == mark)) for mark in (1, 2)])
+        if self.clustered or scored.mass is not None:
+            given, units = (
+                self._weights(scored.mark != 0, scored.mass),
+                self.units_of(column) if self.clustered else None,
+            )
+            weights, shares = (found[1:] for found in self._shares(scored.mark.astype(np.int32), given, units, 3))
+        else:
+            weights, shares = rows, 1 / np.where(rows > 0, rows, math.nan)
+        if self.prior is not None:
+            weights = self.prior
+        return Side(weights[1], shares[1], rows[1], self.clustered), Side(
+            weights[0], shares[0], rows[0], self.clustered
+        )
+
+    def auc(self) -> Auc:
+        """That of the one chosen problem. The parts of a cluster's rows add up, as Obuchowski has it."""
+        (column,), (scored,) = self.chosen, self._problems()
+        value, parts, _ = influence(self.backend, scored)
+        if self.clustered:
+            parts = self.backend.bincount(self.units_of(column), parts, self.n_units)
+        return Auc(value, parts, *self.sides(column, scored), self.effective_clusters)
