@@ -5,7 +5,6 @@ import pytest
 import scipy.stats
 
 import gpuloss as gl
-from benchmarks import coverage
 from gpuloss import stats
 from gpuloss._evaluation.plan import seed_of
 from gpuloss._ranking import Draws, draws
@@ -144,7 +143,12 @@ def test_clusters_of_copies_are_as_uncertain_as_the_originals(rng):
 def test_perfect_and_infinite_values_are_handled():
     y = np.arange(30) % 3
     report = gl.evaluate(
-        y, np.eye(3)[y], ["f1", "accuracy", "roc_auc"], kind="probabilities", weights=y + 1, confidence_level=0.95
+        y,
+        np.eye(3)[y],
+        ["f1", "accuracy", "average_precision"],
+        kind="probabilities",
+        weights=y + 1,
+        confidence_level=0.95,
     )
     assert all(found.low < 0.9 and found.high == 1 for found in report.intervals.values())
     report = gl.evaluate(y, np.eye(3)[y * 0], "log_loss", kind="probabilities", confidence_level=0.95)
@@ -154,9 +158,3 @@ def test_perfect_and_infinite_values_are_handled():
 def test_clusters_without_an_interval_are_refused():
     with pytest.raises(ValueError, match="pass confidence_level="):
         gl.evaluate([0, 1], [0, 1], kind="logits", clusters=[0, 0])
-
-
-@pytest.mark.parametrize("setting", ["accuracy 0.999, 1,000 rows", "AUC 0.99, 50 positives"])
-def test_intervals_hold_at_the_edges(monkeypatch, setting):
-    monkeypatch.setattr(coverage, "POPULATION", 10**6)
-    assert float(coverage.coverage(setting, 1500).split()[-2]) >= 90

@@ -60,12 +60,12 @@ def _standard(name: str, values: Array) -> Array:
     return np.clip((np.asarray(values) - worst) / (best - worst), 0, 1)
 
 
-def _bounded(name: str, values: Array, spread: Spread, reach: Bounds, clusters: Array, level: float) -> Bounds:
+def _bounded(name: str, values: Array, spread: Spread, reach: Bounds, units: Array, level: float) -> Bounds:
     """The interval of a bounded value, whose `reach` is on the scale from 0 to 1."""
     worst, best = _WORST_AND_BEST.get(name, (0.0, 1.0))
     span = best - worst
     bias, variance = (spread.mean - values) / span, spread.variance / span**2
-    ends = intervals.effective_wilson(_standard(name, values), bias, variance, reach, clusters, level)
+    ends = intervals.effective_wilson(_standard(name, values), bias, variance, reach, units, level)
     low, high = np.sort(worst + span * np.array(ends), axis=0)
     return low, high
 
@@ -77,9 +77,9 @@ def _binomial(name: str, values: Array, trials: Array, level: float) -> Bounds:
     return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
-def _with_unseen_loss(bounds: Bounds, values: Array, reach: Bounds) -> Bounds:
-    """The doubt that resampling shows, and that about mistakes which it cannot draw, add as variances do."""
-    return bounds[0], values + np.hypot(bounds[1] - values, np.nan_to_num(reach[1] - values))
+def _with_unseen_loss(bounds: Bounds, reach: Bounds) -> Bounds:
+    """The upper end also allows for mistakes that resampling cannot draw."""
+    return bounds[0], np.where(reach[1] > bounds[1], reach[1], bounds[1])
 
 
 class _Builder:
@@ -141,20 +141,20 @@ class _Builder:
             return trials[self.problem.positive]
         return None
 
-    def _units_by_class(self, metric: Metric) -> Array:
-        """The effective number of rows or clusters behind each per-class value."""
+    def _behind_each_class(self, metric: Metric) -> Side:
+        """The rows behind each per-class value."""
         side = self.classes.others() if metric.name == "specificity" else self.classes
-        if self.problem.multilabel and not metric.rate:
-            units = 1 / side.pooled().share[:, 0]
-        else:
-            units = 1 / unseen.per_class(side.share, self.problem)
-        return np.fmin(units, self.sample.effective_clusters)
+        own = (0, ...)
+        if self.problem.multilabel:
+            side, own = (side, (..., 1)) if metric.rate else (side.pooled(), (..., 0))
+        return Side(side.weight[own], side.share[own], side.rows[own], side.clustered)
 
-    def _clusters(self, metric: Metric) -> float:
-        """The effective number of clusters behind the headline value."""
-        overall = self.sample.effective_clusters
-        by_weight = bool(metric.term or is_share(metric)) and self.problem.prior is None
-        return overall if by_weight else unseen.effective_clusters(self.classes.share, overall)
+    def _units(self, metric: Metric) -> float:
+        """The `Side.units` behind the headline value."""
+        side, most = self.classes, self.sample.effective_clusters
+        if self.problem.prior is not None or not (metric.term or is_share(metric)):  # a small class counts as much
+            return unseen.combined_units(side.units, most)
+        return most if side.clustered else float(np.fmin.reduce(side.pooled().units[:, 0]))
 
     def _add_binomial(self, metric: Metric) -> None:
         """Those of a metric's values that are binomial proportions."""
@@ -168,25 +168,25 @@ class _Builder:
         name, value, level = metric.name, self.report[metric.name], self.level
         headline, per_class = unseen.of_tallied(metric, value, self.w, self.classes, level)
         reach, spread = _standard(name, headline), spread_of(drawn.values)
-        self._put(name, _bounded(name, value, spread, reach, self._clusters(metric), level), EFFECTIVE_WILSON)
+        self._put(name, _bounded(name, value, spread, reach, self._units(metric), level), EFFECTIVE_WILSON)
         if drawn.per_class and self._trials_by_class(metric) is None:
-            clusters = self._units_by_class(metric) if self.sample.clustered else math.inf
+            units = np.fmin(self._behind_each_class(metric).units, self.sample.effective_clusters)
             values, reach = self.report._per_class[name], _standard(name, per_class)
-            self._put_per_class(name, _bounded(name, values, drawn.per_class, reach, clusters, level), EFFECTIVE_WILSON)
+            self._put_per_class(name, _bounded(name, values, drawn.per_class, reach, units, level), EFFECTIVE_WILSON)
 
     def _add_loss(self, metric: Metric, drawn: Replicates, left_out: Replicates) -> None:
         name, value, level = metric.name, self.report[metric.name], self.level
         headline, per_class = unseen.of_tallied(metric, value, self.w, self.classes, level)
-        units = min(self.sample.n_units, max(self._clusters(metric), 2))
+        units = min(self.sample.n_units, max(self._units(metric), 2))
         bounds = intervals.from_replicates(value, drawn.values, left_out.values, level, units)
-        self._put(name, _with_unseen_loss(bounds, value, headline), "BCa bootstrap")
+        self._put(name, _with_unseen_loss(bounds, headline), "BCa bootstrap")
         if drawn.per_class:
-            values, units = self.report._per_class[name], self._units_by_class(metric)
-            units = np.where(units > 1 + 1e-9, np.maximum(units, 2), math.nan)
+            values, side = self.report._per_class[name], self._behind_each_class(metric)
+            units = np.where(side.alone, math.nan, np.clip(1 / side.share, 2, self.sample.n_units))
             positive = name != "edge" and not (values < 0).any()
             bounds = intervals.from_moments(values, drawn.per_class.variance, units, level, positive)
             method = "bootstrap standard error, log scale" if positive else "bootstrap standard error"
-            self._put_per_class(name, _with_unseen_loss(bounds, values, per_class), method)
+            self._put_per_class(name, _with_unseen_loss(bounds, per_class), method)
 
     def _add_tallied(self, metrics: list[Metric]) -> None:
         for metric in metrics:
@@ -214,7 +214,7 @@ class _Builder:
         sides = [sample.sides(column, scored) for column, scored in sample.problems()]
         positives, negatives = (Side.stacked(side) for side in zip(*sides, strict=True))
         alone, overall, level = positives.alone | negatives.alone, sample.effective_clusters, self.level
-        clusters = np.array([unseen.effective_clusters([own.share, other.share], overall) for own, other in sides])
+        units = np.array([unseen.combined_units([own.units, other.units], overall) for own, other in sides])
         for name, drawn in replicates.of_ranked(sample, names, self.draws).items():
             self._note_undefined(name, drawn)
             value = self.report[name]
@@ -222,11 +222,11 @@ class _Builder:
             standard = _standard(name, values)
             reach = unseen.of_ranked(name, standard, positives, negatives, level)
             headline = unseen.of_average(_standard(name, value), standard, reach)
-            behind = unseen.effective_clusters(1 / clusters, overall)
+            behind = unseen.combined_units(units, overall)
             bounds = _bounded(name, value, spread_of(drawn.values), headline, behind, level)
             self._put(name, (math.nan, math.nan) if alone.all() else bounds, EFFECTIVE_WILSON, self._too_few())
             if drawn.per_class and name in self.report._per_class:
-                bounds = _bounded(name, values, drawn.per_class, reach, clusters, level)
+                bounds = _bounded(name, values, drawn.per_class, reach, units, level)
                 self._put_per_class(name, np.where(alone, math.nan, bounds), EFFECTIVE_WILSON)
 
     def build(self) -> Report:

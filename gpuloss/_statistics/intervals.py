@@ -12,8 +12,8 @@ from .._inputs import positive_integer
 Bounds = tuple[Array, Array]
 
 MOST_RESAMPLES = 1_000_000
-FEW_COUNTS = 25
-"""With this many successes and failures, Wilson's 95% interval covers at least 93% by itself."""
+FEW_COUNTS, FEW_TRIALS = 15, 60
+"""From this many successes and failures, and this many trials, Wilson's 95% interval covers 93% by itself."""
 MOST_MISSES = 0.7
 """With fewer, each end may miss this share of 1 - level, so that the two together miss 7% at most."""
 NO_VARIANCE = 1e-24
@@ -77,7 +77,8 @@ def _exact_low(p: Array, n: Array, tail: float) -> Array:
     """Clopper and Pearson's lower end, which misses with the chance `tail`; NaN where the counts are not few."""
     from scipy import special
 
-    successes = np.where(np.minimum(p, 1 - p) * n < FEW_COUNTS - 1e-9, p * n, np.nan)
+    few = (np.minimum(p, 1 - p) * n < FEW_COUNTS - 1e-9) | (n < FEW_TRIALS - 1e-9)
+    successes = np.where(few, p * n, np.nan)
     return special.betaincinv(successes, n - successes + 1, tail)
 
 
@@ -106,24 +107,25 @@ def _with_unseen_rows(bounds: Bounds, p: Array, half: Array, reach: Bounds) -> B
     return np.fmin(bounds[0], low(p, reach[0])), np.fmax(bounds[1], 1 - low(1 - p, 1 - reach[1]))
 
 
-def effective_wilson(p: Array, bias: Array, variance: Array, reach: Bounds, clusters: Array, level: float) -> Bounds:
+def effective_wilson(p: Array, bias: Array, variance: Array, reach: Bounds, units: Array, level: float) -> Bounds:
     """Wilson's interval for a value in [0, 1], at the number of independent rows that would give this variance.
 
-    That number is Korn and Graubard's effective size. `clusters` is infinite if the rows are independent.
+    That number is Korn and Graubard's effective size. The variance is itself uncertain, as if it came from
+    `units` observations, which is infinite for independent rows of equal weight.
     """
     p = np.clip(p, 0.0, 1.0)
-    half = quantile(level, np.maximum(clusters, 2)) * np.sqrt(variance)
+    half = quantile(level, np.maximum(units, 2)) * np.sqrt(variance)
     constant = (variance <= NO_VARIANCE) | (p == 0) | (p == 1)
-    size = np.where(constant, clusters, p * (1 - p) * (quantile(level) / half) ** 2)
+    size = np.where(constant, units, p * (1 - p) * (quantile(level) / half) ** 2)
     low, high = _with_unseen_rows(wilson(p, size, level), p, half, reach)
     return np.maximum(low - np.maximum(bias, 0), 0), np.minimum(high - np.minimum(bias, 0), 1)
 
 
-def on_logit_scale(p: float, variance: float, reach: Bounds, clusters: float, level: float) -> Bounds:
+def on_logit_scale(p: float, variance: float, reach: Bounds, units: float, level: float) -> Bounds:
     """Symmetric in log odds, but where a handful of rows carry the variance."""
     from scipy import special
 
-    half = float(quantile(level, max(clusters, 2))) * math.sqrt(variance)
+    half = float(quantile(level, max(units, 2))) * math.sqrt(variance)
     if not (variance > NO_VARIANCE and 0 < p < 1):
         return _with_unseen_rows((p, p), p, half, reach)
     low, high = special.expit(special.logit(p) + np.array([-half, half]) / (p * (1 - p)))

@@ -30,8 +30,10 @@ class Auc(NamedTuple):
         low, high = math.nan, math.nan
         if not (self.positives.alone or self.negatives.alone):
             reach = unseen.of_ranked("roc_auc", self.value, self.positives, self.negatives, level)
-            clusters = unseen.effective_clusters([self.positives.share, self.negatives.share], self.effective_clusters)
-            low, high = on_logit_scale(self.value, float(self.parts @ self.parts), reach, clusters, level)
+            units = math.inf
+            if self.positives.clustered:
+                units = unseen.combined_units([self.positives.units, self.negatives.units], self.effective_clusters)
+            low, high = on_logit_scale(self.value, float(self.parts @ self.parts), reach, units, level)
         return Interval(self.value, float(low), float(high), level, "DeLong, logit scale")
 
 

@@ -40,6 +40,14 @@ class Side(NamedTuple):
         """Whether one row or cluster holds all the weight, if there is any, so that there is no variance."""
         return np.logical_not(self.share < 1 - 1e-9)
 
+    @property
+    def units(self) -> Array:
+        """How many observations a variance rests on: the effective number of clusters.
+
+        For independent rows, only what unequal weights take away counts; with equal ones, it is infinite.
+        """
+        return np.divide(1, self.share if self.clustered else np.maximum(self.share - np.divide(1, self.rows), 0))
+
     def step(self, seen: Array) -> Array:
         """The share of one unseen row, of a kind that makes up the share `seen` of this side.
 
@@ -70,11 +78,10 @@ class Side(NamedTuple):
         return Side(whole.weight - self.weight, share, whole.rows - self.rows, self.clustered)
 
 
-def effective_clusters(shares: Array, overall: float) -> float:
-    """How many clusters stand behind a value in which classes with these `Side.share` count alike (Satterthwaite)."""
-    if overall == math.inf:
-        return overall
-    return float(np.fmin(np.nansum(shares) ** 2 / np.nansum(np.power(shares, 3)), overall))
+def combined_units(units: Array, most: float) -> float:
+    """The `Side.units` of a value in which classes with these count alike, by Satterthwaite's rule; `most` at most."""
+    shares = np.divide(1, units)
+    return float(np.fmin(np.nansum(shares) ** 2 / np.nansum(shares**3), most))
 
 
 class Reach(NamedTuple):

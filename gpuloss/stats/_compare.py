@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -12,6 +12,7 @@ from .._drawing import text
 from .._evaluation.plan import Request
 from .._evaluation.report import strict
 from .._evaluation.running import report_for
+from .._evaluation.settings import in_words
 from .._inputs import Options, brief, fraction
 from .._inputs.options import Cost, Kind, LabelOptions, Prior
 from .._inputs.signatures import shared_options
@@ -54,6 +55,10 @@ class Comparison:
     test: str
     values: Mapping[Any, Interval]
     pairs: Mapping[tuple[Any, Any], TestResult]
+    _settings: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict, kw_only=True)
+    """For each model, the positive class and the other settings in force. The threshold follows a model's kind."""
+    _remark: str = field(default="", kw_only=True)
+    """How the metric is averaged."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON."""
@@ -61,6 +66,7 @@ class Comparison:
             {
                 "metric": self.metric,
                 "test": self.test,
+                "settings": self._settings,
                 "metrics": {name: found.estimate for name, found in self.values.items()},
                 "intervals": {name: vars(found) for name, found in self.values.items()},
                 "pairs": [
@@ -69,6 +75,14 @@ class Comparison:
             }
         )
 
+    def _in_force(self) -> list[str]:
+        """A line on the settings; or one for each model, if they differ."""
+        words = {name: "; ".join(in_words(dict(own))) for name, own in self._settings.items()}
+        lines = (
+            set(words.values()) if len(set(words.values())) == 1 else [f"{name}: {own}" for name, own in words.items()]
+        )
+        return [text.printable(line) for line in (self._remark and f"{self.metric}: {self._remark}", *lines) if line]
+
     def __repr__(self) -> str:
         models = text.table(
             [[name, v.estimate, v.low, v.high] for name, v in self.values.items()], ["", self.metric, "low", "high"]
@@ -76,7 +90,9 @@ class Comparison:
         rows = [[f"{a} - {b}", r.estimate, r.low, r.high, r.pvalue] for (a, b), r in self.pairs.items()]
         title = f"{self.test}, corrected for {len(rows)} pairs" if len(rows) > 1 else self.test
         verdicts = [result.verdict for result in self.pairs.values()]
-        return "\n".join([models, "", title, text.table(rows, ["", "difference", "low", "high", "p"]), *verdicts])
+        return "\n".join(
+            [models, *self._in_force(), "", title, text.table(rows, ["", "difference", "low", "high", "p"]), *verdicts]
+        )
 
 
 def require_distinct_text(names: Iterable[Any]) -> None:
@@ -158,7 +174,7 @@ def compare(
     require_resamplable(metric)
     level, own = fraction("confidence_level", confidence_level), _options_by_model(models, options)
     request = Request.of(str(metric), bins, positive, level, n_resamples, rng)
-    values = {}
+    values, settings = {}, {}
     for name, scores in models.items():
         try:
             report = report_for(y, scores, own[name], request)
@@ -168,6 +184,7 @@ def compare(
             raise ValueError(
                 f"{metric} is no finite number for {name!r}, so it cannot be compared. {' '.join(report.notes)}".strip()
             )
+        settings[name] = report._settings
         values[name] = report.intervals.get(metric, Interval(report[metric], math.nan, math.nan, level, "none"))
 
     problem, independent = report._tallied.problem, options.get("clusters") is None
@@ -188,4 +205,5 @@ def compare(
         test = paired_bootstrap
     tests = {(a, b): partial(test, rows[a], rows[b]) for a, b in itertools.combinations(models, 2)}
     pairs = corrected(tests, metric, level)
-    return Comparison(metric, next(iter(pairs.values())).method, values, pairs)
+    method = next(iter(pairs.values())).method
+    return Comparison(metric, method, values, pairs, _settings=settings, _remark=report._remarks[metric])
