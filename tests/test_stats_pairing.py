@@ -98,7 +98,7 @@ def test_names_that_are_the_same_as_text_are_refused(models):
 def test_a_mapping_of_kinds_names_the_models(models):
     y, a, _ = models
     both = {"logit": a, "p": 1 / (1 + np.exp(-a))}
-    with pytest.raises(ValueError, match="kind names .*'P'"):
+    with pytest.raises(ValueError, match=r"kind names .*'P'"):
         gl.compare(y, both, kind={"logit": "logits", "P": "probabilities"})
     result = gl.compare(y, both, kind={"logit": "logits", "p": "probabilities"})
     assert result.pairs["logit", "p"].estimate == 0
