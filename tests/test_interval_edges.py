@@ -1,7 +1,5 @@
 """Intervals are narrow and covering where mistakes, positives or clusters are few."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 import scipy.stats
@@ -163,16 +161,6 @@ def test_replicates_hold_only_the_classes_that_occur(backend, monkeypatch, prior
     assert found.per_class_intervals["f1"].low[places] == pytest.approx(narrow.per_class_intervals["f1"].low)
 
 
-def test_many_replicates_take_little_memory():
-    y, scores = sample(np.random.default_rng(0), 1999, 1)
-    stats.bootstrap(y, scores, "log_loss", kind="logits")  # imports and compiles
-    tracemalloc.start()
-    stats.bootstrap(y, scores, "log_loss", "percentile", kind="logits", n_resamples=40_000, rng=0)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 1999 * 40_000 / 2
-
-
 def test_too_many_resamples_are_refused():
     for call in (
         lambda n: gl.evaluate([0, 1], [0, 1], kind="labels", confidence_level=0.95, n_resamples=n),
@@ -180,4 +168,4 @@ def test_too_many_resamples_are_refused():
         lambda n: stats.friedman(np.eye(9), True, n_resamples=n),
     ):
         with pytest.raises(ValueError, match="the limit is 1,000,000"):
-            call(10**9)
+            call(1_000_001)

@@ -152,6 +152,8 @@ class _Builder:
     def _units(self, metric: Metric) -> float:
         """The `Side.units` behind the headline value."""
         side, most = self.classes, self.sample.effective_clusters
+        if metric.rate and self.problem.has_positive:
+            return float(np.fmin(self._behind_each_class(metric).units[self.problem.positive], most))
         if self.problem.prior is not None or not (metric.term or is_share(metric)):  # a small class counts as much
             return unseen.combined_units(side.units, most)
         return most if side.clustered else float(np.fmin.reduce(side.pooled().units[:, 0]))
