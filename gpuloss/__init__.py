@@ -11,6 +11,7 @@ from ._evaluation.results import Calibration, Confusion
 from ._models.classifier import Classifier, fit
 from ._models.learners import compare_learners, scorer
 from ._models.validation import Validation, validate
+from ._scan import Loss, Row
 from ._statistics import Interval
 from .stats._compare import Comparison, compare
 
@@ -24,10 +25,12 @@ __all__ = [
     "CostCurve",
     "Evaluator",
     "Interval",
+    "Loss",
     "OperatingPoint",
     "PrCurve",
     "Report",
     "RocCurve",
+    "Row",
     "Validation",
     "average_precision",
     "calibration",

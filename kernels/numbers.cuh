@@ -62,23 +62,25 @@ INLINE double widen(u64 x) { return x > (1ull << 53) ? not_a_number() : double(x
 INLINE float decay(float x) { return fast_exp2(x * 1.44269504f); }
 INLINE double decay(double x) { return exp(x); }
 
+// Leaves in each of WIDTH neighbouring lanes the combination of all their values.
+template <int WIDTH, class T, class Combine>
+INLINE T team_fold(T x, Combine combine) {
+#pragma unroll
+    for (int step = WIDTH / 2; step; step /= 2) x = combine(x, __shfl_xor_sync(ALL_LANES, x, step));
+    return x;
+}
+
 template <int WIDTH = 32, class T>
 INLINE T team_sum(T x) {
-#pragma unroll
-    for (int step = WIDTH / 2; step; step /= 2) x += __shfl_xor_sync(ALL_LANES, x, step);
-    return x;
+    return team_fold<WIDTH>(x, [](T a, T b) { return a + b; });
 }
 
 template <int WIDTH = 32, class T>
 INLINE T team_max(T x) {
-#pragma unroll
-    for (int step = WIDTH / 2; step; step /= 2) x = max(x, __shfl_xor_sync(ALL_LANES, x, step));
-    return x;
+    return team_fold<WIDTH>(x, [](T a, T b) { return max(a, b); });
 }
 
 template <int WIDTH = 32, class T>
 INLINE T team_min(T x) {
-#pragma unroll
-    for (int step = WIDTH / 2; step; step /= 2) x = min(x, __shfl_xor_sync(ALL_LANES, x, step));
-    return x;
+    return team_fold<WIDTH>(x, [](T a, T b) { return min(a, b); });
 }

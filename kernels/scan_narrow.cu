@@ -7,44 +7,13 @@
 // ADJACENT the columns lie side by side
 // UNROLL   rows that a thread has in flight
 // FUSED_COST  find the class of least expected cost
-#include "summary.cuh"
+// MULTICLASS  the scores are those of more than two classes
+#include "tally.cuh"
 
 constexpr int LOADED = COLUMNS ? COLUMNS : 1;
 struct alignas(PACK * sizeof(SCORE)) Pack {
     SCORE x[PACK];
 };
-
-template <class T>
-INLINE u32 bits_of(T x) {
-    if constexpr (LEVELS) return x.bits;
-    else return 0;
-}
-
-INLINE void read_binary(const Args& a, Checker& checker, Place place, const REAL (&x)[LOADED], Row& r) {
-    const REAL first = x[0], last = x[LOADED - 1];
-    if (LOADED == 1) {
-        const REAL complement = KIND == PROBABILITIES ? 1 - last : -last;
-        r.score = last, r.truth = r.label ? last : complement, r.other = r.label ? complement : last;
-    } else {
-        r.score = KIND == PROBABILITIES ? double(last) : double(last) - double(first);
-        r.truth = r.label ? last : first, r.other = r.label ? first : last;
-    }
-    if (NEED_BEST) r.predicted = r.score >= (LABELS_PER_ROW > 1 ? a.thresholds[r.slot % LABELS_PER_ROW] : a.threshold);
-    r.cheapest = a.cheapest_sign * r.score >= a.cheapest_cut;
-    if (first != first || last != last) checker.refuse(a, place, r, NAN_SCORE);
-    else if (KIND == PROBABILITIES && (min(first, last) < 0 || max(first, last) > 1))
-        checker.refuse(a, place, r, OUT_OF_RANGE);
-    else if (KIND == PROBABILITIES && LOADED == 2 && fabs(first + last - 1) > REAL(a.tolerance))
-        checker.refuse(a, place, r, BAD_SUM);
-    else if (LOADED == 2 && r.score != r.score) checker.refuse(a, place, r, INFINITE_SCORE);
-}
-
-INLINE void read_truth(const Args& a, Checker& checker, Place place, Row& r) {
-    r.truth = widen(place.scores(a)[r.label * a.score_column]);
-    if (r.truth != r.truth) checker.refuse(a, place, r, NAN_SCORE);
-    else if (KIND == PROBABILITIES && (r.truth < 0 || r.truth > 1)) checker.refuse(a, place, r, OUT_OF_RANGE);
-    else if (r.truth == infinity()) checker.refuse(a, place, r, INFINITE_SCORE);
-}
 
 // The argmin does not depend on the softmax's denominator.
 INLINE int cheapest_class(const REAL* regret, const REAL (&x)[LOADED], REAL top) {
@@ -62,20 +31,19 @@ INLINE int cheapest_class(const REAL* regret, const REAL (&x)[LOADED], REAL top)
     return cheapest;
 }
 
-INLINE void read_classes(const Args& a, Checker& checker, Place place, const REAL (&x)[LOADED], Row& r) {
+INLINE void read_classes(const REAL* regret, const REAL (&x)[LOADED], int label, Found& found) {
 #pragma unroll
-    for (int j = 0; j < LOADED; j++) r.truth = j == r.label ? x[j] : r.truth;  // x[label] would leave the registers
-    Summary s = Summary::empty();
-    s.add(x, [](int j) { return j; }, r.label, r.truth);
-    s.finish(a, checker, place, r);
+    for (int j = 0; j < LOADED; j++) found.truth = j == label ? x[j] : found.truth;  // x[label] would leave the registers
+    found.summary = Summary::empty();
+    found.summary.add(x, [](int j) { return j; }, label, found.truth);
+    if (FUSED_COST) found.cheapest = cheapest_class(regret, x, found.summary.top);
 }
 
 KERNEL scan(const Args a) {
-    __shared__ Tally tally;
+    __shared__ Shared shared;
     alignas(16) __shared__ REAL regret[FUSED_COST ? LOADED * LOADED : 1];
-    for (int i = threadIdx.x; FUSED_COST && i < LOADED * LOADED; i += THREADS) regret[i] = a.regret[i];
-    tally.open();  // its barrier covers `regret` too
-    Checker checker;
+    for (int i = threadIdx.x; FUSED_COST && i < LOADED * LOADED; i += THREADS) regret[i] = ((const REAL*)a.regret)[i];
+    Tally tally(shared);  // its barrier covers `regret` too
 
     const u32 rows = u32(a.rows);
     for (u32 first = blockIdx.x * THREADS * UNROLL + threadIdx.x; first < rows; first += gridDim.x * THREADS * UNROLL) {
@@ -92,28 +60,19 @@ KERNEL scan(const Args a) {
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
             if (first + u * THREADS >= rows) break;
-            const Place place = sides[u].place;
-            Row r = checker.open(a, sides[u]);
-            if (r.label < 0) continue;
-            REAL x[LOADED];
+            Found found = {};
+            if (!MULTICLASS) {
+                found.first = packs[u][0].x[0], found.last = packs[u][(LOADED - 1) / PACK].x[PACK - 1];
+            } else if (const int label = true_class(a, sides[u]); COLUMNS) {
+                REAL x[LOADED];
 #pragma unroll
-            for (int j = 0; j < COLUMNS; j++) x[j] = widen(packs[u][j / PACK].x[j % PACK]);
-
-            if (FORM == HARD) {
-                r.predicted = checker.decode(a, value_of(packs[u][0].x[0]));
-                if (r.predicted < 0) checker.refuse(a, place, r, BAD_PREDICTION);
-            } else if (FORM == BINARY) {
-                read_binary(a, checker, place, x, r);
-                r.bits = bits_of(packs[u][0].x[0]);
-            } else if (COLUMNS == 0) {
-                read_truth(a, checker, place, r);
-            } else {
-                read_classes(a, checker, place, x, r);
-                if (FUSED_COST) r.cheapest = cheapest_class(regret, x, r.top);
+                for (int j = 0; j < COLUMNS; j++) x[j] = widen(packs[u][j / PACK].x[j % PACK]);
+                read_classes(regret, x, label, found);
+            } else if (label >= 0) {
+                found.truth = widen(sides[u].place.scores(a)[label * a.score_column]);
             }
-            tally.record(a, place, r);
+            tally.record(a, sides[u], found);
         }
     }
-    checker.close(a);
     tally.close(a);
 }

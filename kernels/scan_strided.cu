@@ -3,12 +3,11 @@
 //
 // DEPTH  classes that a lane has in flight
 // SPLIT  the block's warps share 32 rows and split the classes, when rows are few
-#include "summary.cuh"
+#include "tally.cuh"
 
 KERNEL scan(const Args a) {
-    __shared__ Tally tally;
-    tally.open();
-    Checker checker;
+    __shared__ Shared shared;
+    Tally tally(shared);
 
     constexpr int ROWS = SPLIT ? 32 : THREADS;  // in a block at a time
     const int columns = int(a.columns), share = threadIdx.x / ROWS;
@@ -17,8 +16,8 @@ KERNEL scan(const Args a) {
         Side side;
         side.load(a, min(mine, u32(a.rows) - 1));
         const SCORE* scores = side.place.scores(a);
-        Row r = checker.open(a, side);
-        if (mine >= a.rows) r.label = -1;
+        const int label = mine < a.rows ? true_class(a, side) : -1;
+        const REAL truth = label < 0 ? 0 : REAL(widen(scores[label * a.score_column]));
 
         Summary s = Summary::empty();
         const auto chunk = [&](int at, auto is_loaded) {
@@ -29,21 +28,15 @@ KERNEL scan(const Args a) {
             REAL x[DEPTH];
 #pragma unroll
             for (int d = 0; d < DEPTH; d++) x[d] = is_loaded(at + d) ? REAL(widen(loaded[d])) : padding();
-            s.add(x, [=](int d) { return at + d; }, r.label, r.truth);
+            s.add(x, [=](int d) { return at + d; }, label, truth);
         };
-        if (r.label >= 0) {
-            r.truth = widen(scores[r.label * a.score_column]);
+        if (label >= 0) {
             int at = share * DEPTH;
             for (; at + DEPTH <= columns; at += THREADS / ROWS * DEPTH) chunk(at, [](int) { return true; });
             if (at < columns) chunk(at, [=](int column) { return column < columns; });
         }
         if (SPLIT) s.merge_warps();
-        if (share == 0) {
-            s.finish(a, checker, side.place, r);
-            if (GIVEN_CHEAPEST && r.label >= 0) r.cheapest = a.cheapest[mine];
-            tally.record(a, side.place, r);
-        }
+        if (share == 0 && mine < a.rows) tally.record(a, side, {{}, {}, truth, s, GIVEN_CHEAPEST ? a.cheapest[mine] : 0});
     }
-    checker.close(a);
     tally.close(a);
 }

@@ -7,7 +7,7 @@
 // TEAM     threads on one row: 2 to 32, or the whole block
 // DEPTH    loads that each has in flight
 // ALIGNED  every row starts and ends on a 16-byte boundary
-#include "summary.cuh"
+#include "tally.cuh"
 
 constexpr int V = 16 / sizeof(SCORE);
 constexpr int LANES = TEAM < 32 ? TEAM : 32;
@@ -60,20 +60,20 @@ INLINE Summary scan_body(const SCORE* scores, int columns, int label, REAL truth
                 largest = j ? max(largest, score) : score;
                 if (NEED_RANK) beaten[j % 2] += !(score <= bar) ? 1.0f : 0.0f;
             }
-            if (NEED_BEST && largest > top) leader = loaded[d], leader_at = at + d * TEAM;
+            if (NEED_PREDICTED && largest > top) leader = loaded[d], leader_at = at + d * TEAM;
             top = max(top, largest);
         }
-        s.add_sums(x, top);
+        s.reduce(x, [=](int j) { return head + (at + j / V * TEAM) * V + j % V; }, label, top);
     };
     // Whole chunks skip the bounds checks. The test is the same for a whole team.
     int at = 0;
     for (; at + DEPTH * TEAM <= vectors; at += DEPTH * TEAM) chunk(at + threadIdx.x % TEAM, [](int) { return true; });
     if (at < vectors) chunk(at + threadIdx.x % TEAM, [=](int v) { return v < vectors; });
 
-    if (NEED_BEST && leader_at >= 0) {
+    if (NEED_PREDICTED && leader_at >= 0) {
 #pragma unroll
         for (int j = V - 1; j >= 0; j--)
-            if (element(leader, j) == s.top) s.best = head + leader_at * V + j;
+            if (element(leader, j) == s.top) s.predicted = head + leader_at * V + j;
     }
     s.rank = int(beaten[0]) + int(beaten[1]);
     return s;
@@ -99,9 +99,8 @@ INLINE Summary scan_rest(const SCORE* scores, int columns, int label, REAL truth
 }
 
 KERNEL scan(const Args a) {
-    __shared__ Tally tally;
-    tally.open();
-    Checker checker;
+    __shared__ Shared shared;
+    Tally tally(shared);
 
     // Each warp, or each block if it is one team, takes an equal run of rows.
     constexpr bool WHOLE_BLOCK = TEAM > 32;
@@ -119,27 +118,21 @@ KERNEL scan(const Args a) {
         Side side;
         side.load(a, min(mine, end - 1));
         const SCORE* scores = side.place.scores(a);
-        Row r = checker.open(a, side);
-        if (mine >= end) r.label = -1;
-        if (r.label >= 0) r.truth = widen(scores[r.label]);
+        const int label = mine < end ? true_class(a, side) : -1;
+        const REAL truth = label < 0 ? 0 : REAL(widen(scores[label]));
 
         Summary body = Summary::empty();
         for (int round = 0; round < LANES && first + round * TEAMS < end; round++) {
             Summary part = scan_body((const SCORE*)__shfl_sync(ALL_LANES, u64(scores), round, LANES), columns,
-                                     __shfl_sync(ALL_LANES, r.label, round, LANES),
-                                     __shfl_sync(ALL_LANES, r.truth, round, LANES));
+                                     __shfl_sync(ALL_LANES, label, round, LANES),
+                                     __shfl_sync(ALL_LANES, truth, round, LANES));
             part.merge_lanes<LANES>();
             if (lane % LANES == round) body = part;
         }
-        Summary s = owner && r.label >= 0 ? scan_rest(scores, columns, r.label, r.truth) : Summary::empty();
+        Summary s = owner && label >= 0 ? scan_rest(scores, columns, label, truth) : Summary::empty();
         s.merge(body);
         if (WHOLE_BLOCK) s.merge_warps();
-        if (owner) {
-            s.finish(a, checker, side.place, r);
-            if (GIVEN_CHEAPEST && r.label >= 0) r.cheapest = a.cheapest[mine];
-            tally.record(a, side.place, r);
-        }
+        if (owner && mine < end) tally.record(a, side, {{}, {}, truth, s, GIVEN_CHEAPEST ? a.cheapest[mine] : 0});
     }
-    checker.close(a);
     tally.close(a);
 }

@@ -1,123 +1,82 @@
-// Sums of per-row terms by class, by (true, predicted) pair and by confidence bin.
-// The layout is that of gpuloss/_scan/totals.py.
+// What a thread does with a row once it is scanned: the checks, the terms and the tally.
+// gpuloss/_scan/cuda_code.py prints them from their definitions, and totals.py has the layout.
 //
-// SUMS(X), EMITS(X)  the terms to sum, and those to write out row by row
-// TALLIED, DECIDES, PAIRS, BINNED, BINS_BY_CLASS, LEVELS  which tables to fill
-// <TABLE>_CELLS, <TABLE>_COPIES  each table's room in shared memory
-#include "terms.cuh"
+// TRUE_CLASS  returns the row's class, unless it does SKIP or REFUSE
+// RECORD      checks the row, writes out its terms, and adds them to the tables
+// TABLES(X)   each table's name, and its cells and copies in shared memory
+#include "summary.cuh"
+#include "tables.cuh"
 
-// A block's share of one table. Real labels are skewed and atomics on one address
-// take turns, so there are three ways to spread them:
-//   COPIES == THREADS  each thread has its own copy and needs no atomics;
-//   COPIES > 0         lanes share that many copies;
-//   COPIES == 0        the table is too large. The first cells touched, which tend to
-//                      be the busy ones, claim shared memory; the rest go to global.
-template <int CELLS, int COPIES>
-struct Table {
-    static constexpr int WIDTH = COPIES ? COPIES : 1;
-    // Shared memory adds 32-bit integers natively, but doubles by compare-and-swap.
-    static constexpr bool INTEGER_COUNTS = !WEIGHTED && COPIES < THREADS;
-    union Cell {
-        double sum;
-        u32 count;
-    } cells[CELLS * WIDTH];
-    int owners[COPIES ? 1 : CELLS];
+enum Header { FIRST_FAULT, FAULT_BATCH, FAULT_BATCH_START, SAW_MINUS_ONE, SAW_ZERO, FIRST_INFINITE };
 
-    INLINE void clear() {
-        for (int i = threadIdx.x; i < CELLS * WIDTH; i += THREADS) {
-            cells[i].sum = 0;
-            if (!COPIES) owners[i] = -1;
-        }
-    }
-
-    // The cell for an entry, or null if it must go to global memory.
-    INLINE Cell* find(int index) {
-        if (COPIES) return &cells[index * WIDTH + threadIdx.x % WIDTH];
-        const int line = u32(index) % CELLS, owner = atomicCAS(&owners[line], -1, index);
-        return owner == -1 || owner == index ? &cells[line] : nullptr;
-    }
-
-    INLINE void add(double* table, int index, double x) {
-        Cell* cell = find(index);
-        if (COPIES == THREADS) cell->sum += x;
-        else if (COPIES || cell) atomicAdd(&cell->sum, x);
-        else atomicAdd(table + index, x);
-    }
-
-    INLINE void count(double* table, int index, double weight) {
-        if (!INTEGER_COUNTS) add(table, index, weight);
-        else if (Cell* cell = find(index); COPIES || cell) atomicAdd(&cell->count, 1u);
-        else atomicAdd(table + index, 1.0);
-    }
-
-    // Cells below `counts` were filled by count(), the others by add().
-    INLINE void flush(double* table, int counts) {
-        constexpr int SPAN = WIDTH < 32 ? WIDTH : 32;
-        for (int first = 0; first < CELLS; first += THREADS / SPAN) {
-            const int i = first + threadIdx.x / SPAN;
-            const int index = COPIES || i >= CELLS ? i : owners[i];
-            double x = 0;
-            for (int copy = threadIdx.x % SPAN; i < CELLS && copy < WIDTH; copy += SPAN)
-                x += INTEGER_COUNTS && index < counts ? cells[i * WIDTH + copy].count : cells[i * WIDTH + copy].sum;
-            x = team_sum<SPAN>(x);
-            if (threadIdx.x % SPAN == 0 && x != 0) atomicAdd(table + index, x);
-        }
-    }
+struct Args : Piece {
+    double* totals;
+    const i32* cheapest;  // by row of the piece, where a matrix product found it
+    i64 batch, batch_start;
+    PRINTED_ARGUMENTS
 };
 
+// What was read of a row: one or two scores as they are stored, or what the scan found among more.
+struct Found {
+    SCORE first, last;
+    REAL truth;
+    Summary summary;
+    int cheapest;
+};
+
+// Negative if the row is ignored or its label is bad. Its scores are then not read.
+INLINE int true_class(const Args& a, const Side& side) {
+#define SKIP return -1
+#define REFUSE(fault) return -1
+    TRUE_CLASS
+#undef SKIP
+#undef REFUSE
+}
+
+struct Shared {
+#define DECLARE(name, cells, copies) Table<cells, copies> name;
+    TABLES(DECLARE)
+};
+
+// A thread keeps its first bad row to itself until the end, so that a batch of NaN causes no storm of atomics.
 struct Tally {
-    Table<CLASS_CELLS, CLASS_COPIES> by_class;
-    Table<PAIR_CELLS, PAIR_COPIES> by_pair;
-    Table<BIN_CELLS, BIN_COPIES> by_bin;
-    Table<LEVEL_CELLS, LEVEL_COPIES> by_level;
+    static constexpr i64 NONE = 1ll << 53;
+    Shared& shared;
+    i64 first_fault = NONE, first_infinite = NONE;
+    bool minus_one = false, zero = false;
 
-    static constexpr int COUNT_COLUMNS = DECIDES ? 3 : 1;  // right, wrong, wrongly predicted
-    static INLINE int slots(const Args& a) { return (GROUPED ? int(a.n_groups) : 1) * LABELS_PER_ROW; }
-    static INLINE int class_column(const Args& a) { return slots(a) * classes(a); }
-    static INLINE int bin_column(const Args& a) { return (BINS_BY_CLASS ? class_column(a) : slots(a)) * int(a.bins); }
-
-    INLINE void open() {
-        by_class.clear(), by_pair.clear(), by_bin.clear(), by_level.clear();
+    INLINE Tally(Shared& tables) : shared(tables) {
+#define CLEAR(name, cells, copies) shared.name.clear();
+        TABLES(CLEAR)
         __syncthreads();  // no thread adds before all have cleared
     }
 
-    INLINE void record(const Args& a, Place place, const Row& r) {
-        if (r.label < 0) return;
-#define EMIT(offset, type, term) ((type*)(a.emitted + offset * a.emitted_stride))[place.position(a)] = type(term(a, r));
-        EMITS(EMIT)
-        if (r.weight == 0) return;  // 0 x inf must not reach the sums
-        // With the sign next to the label, the scores that occur lie close together.
-        if (LEVELS)
-            by_level.count(a.level_table, r.slot << 17 | (r.bits & 0x7fff) << 2 | r.bits >> 15 << 1 | r.label,
-                           r.weight);
-        if (!TALLIED) return;
-
-        const int column = class_column(a), cell = r.slot * classes(a) + r.label;
-        const bool wrong = DECIDES && r.predicted != r.label;
-        by_class.count(a.class_table, wrong * column + cell, r.weight);
-        if (wrong) by_class.count(a.class_table, 2 * column + cell - r.label + r.predicted, r.weight);
-        if (WEIGHTED) by_class.add(a.class_table, COUNT_COLUMNS * column + cell, 1);
-#define SUM(i, term) \
-    if (const double x = term(a, r); x != 0) \
-        by_class.add(a.class_table, (COUNT_COLUMNS + WEIGHTED + i) * column + cell, r.weight * x);
-        SUMS(SUM)
-
-        if (PAIRS && wrong) by_pair.count(a.pair_table, cell * classes(a) + r.predicted, r.weight);
-        if (BINNED) {
-            const double confidence = term_confidence(a, r);
-            const int bins = int(a.bins);
-            const int bin = (BINS_BY_CLASS ? cell : r.slot) * bins + min(int(confidence * bins), bins - 1);
-            const bool hit = FORM == BINARY ? r.label : !wrong;
-            by_bin.count(a.bin_table, hit * bin_column(a) + bin, r.weight);
-            by_bin.add(a.bin_table, 2 * bin_column(a) + bin, r.weight * confidence);
-        }
+    INLINE void refuse(const Args& a, i64 position, int fault) {
+        first_fault = min(first_fault, (a.batch_start + position) * 8 + fault);
     }
 
+    INLINE void record(const Args& a, const Side& side, const Found& found) {
+        const i64 position = side.place.position(a);
+#define SKIP return
+#define REFUSE(fault) return refuse(a, position, fault)
+        RECORD
+    }
+
+    // The header holds 2^53 - x, so that zeroed memory means "none" and the largest is
+    // the first. Positive doubles order as their bits do.
+    static INLINE void keep_least(double* cell, i64 x) { atomicMax((u64*)cell, bit_cast<u64>(double(NONE - x))); }
+
     INLINE void close(const Args& a) {
+        if (first_fault != NONE) {
+            keep_least(a.totals + FIRST_FAULT, first_fault);
+            keep_least(a.totals + FAULT_BATCH, a.batch);
+            keep_least(a.totals + FAULT_BATCH_START, a.batch_start);
+        }
+        if (first_infinite != NONE) keep_least(a.totals + FIRST_INFINITE, a.batch_start + first_infinite);
+        if (minus_one) a.totals[SAW_MINUS_ONE] = 1;
+        if (zero) a.totals[SAW_ZERO] = 1;
         __syncthreads();  // every thread has added its last row
-        if (TALLIED) by_class.flush(a.class_table, COUNT_COLUMNS * class_column(a));
-        if (PAIRS) by_pair.flush(a.pair_table, 0x7fffffff);
-        if (LEVELS) by_level.flush(a.level_table, 0x7fffffff);
-        if (BINNED) by_bin.flush(a.bin_table, 2 * bin_column(a));
+#define FLUSH(name, cells, copies) shared.name.flush(a.totals + a.name##_at, int(a.name##_counts));
+        TABLES(FLUSH)
     }
 };

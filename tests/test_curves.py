@@ -8,8 +8,8 @@ from scipy.special import softmax
 from sklearn import metrics as sk
 
 import gpuloss as gl
+from gpuloss._backend import sizes
 from gpuloss._evaluation import plan
-from gpuloss._scan import device
 
 from .support import oracle
 from .support.oracle import BF16, close, sample
@@ -202,7 +202,7 @@ def test_groups_equal_separate_calls(backend, rng, k, prior):
 
 
 def test_views_pieces_and_a_prior_shift(backend, monkeypatch, rng):
-    monkeypatch.setattr(device, "TUNING", device.TUNING._replace(piece_rows=100, staged_bytes=2000))
+    monkeypatch.setattr(sizes, "CUDA", sizes.CUDA._replace(piece_rows=100, staged_bytes=2000))
     y, scores = sample(rng, 360, 5, dtype=float)
     trained = rng.random(5)
     expected = oracle.one_vs_rest(y, scores - np.log(trained), "logits", oracle.row_weights(y, 5, prior=np.ones(5)))
@@ -215,7 +215,7 @@ def test_views_pieces_and_a_prior_shift(backend, monkeypatch, rng):
 @pytest.mark.device
 def test_a_host_matrix_is_staged_for_each_pass(use, monkeypatch, rng):
     use("staged")
-    monkeypatch.setattr(device, "TUNING", device.TUNING._replace(staged_bytes=2000))
+    monkeypatch.setattr(sizes, "CUDA", sizes.CUDA._replace(staged_bytes=2000))
     y, scores = sample(rng, 300, 5)
     assert np.array(both(y, scores, average=None, kind="logits")) == close(
         oracle.one_vs_rest(y, scores, "logits", np.ones(300))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import gpuloss as gl
-from gpuloss._evaluation import state
-from gpuloss._scan import blocks, device, totals
+from gpuloss._backend import sizes
+from gpuloss._scan import totals
 
 from .support import oracle
 from .support.oracle import BF16, close, sample
@@ -145,10 +145,9 @@ def test_signed_zeros_tie_and_subnormals_do_not(backend, k):
 
 @pytest.mark.parametrize("k", [1, 5, 70])
 def test_many_small_pieces_give_the_same(backend, monkeypatch, k):
-    small = device.TUNING._replace(piece_rows=150, staged_bytes=3000, temporary_bytes=2000)
-    monkeypatch.setattr(device, "TUNING", small)
-    for name in ("LOOP_ROWS", "TEMPORARY_ROWS", "TEMPORARY_SCORES", "PRODUCT_SCORES"):
-        monkeypatch.setattr(blocks, name, 190)
+    monkeypatch.setattr(sizes, "CUDA", sizes.CUDA._replace(piece_rows=150, staged_bytes=3000, temporary_bytes=2000))
+    small = dict.fromkeys(("loop_rows", "temporary_rows", "temporary_scores", "product_scores"), 190)
+    monkeypatch.setattr(sizes, "CPU", sizes.CPU._replace(**small))
     rng = np.random.default_rng(4)
     y, scores = sample(rng, 400, k)
     agree(y, scores, "logits", weights=rng.random(400), cost=rng.random((max(k, 2),) * 2))
@@ -157,7 +156,7 @@ def test_many_small_pieces_give_the_same(backend, monkeypatch, k):
 @pytest.mark.device
 def test_host_pieces_are_staged(use, monkeypatch):
     use("staged")
-    monkeypatch.setattr(device, "TUNING", device.TUNING._replace(staged_bytes=9000))
+    monkeypatch.setattr(sizes, "CUDA", sizes.CUDA._replace(staged_bytes=9000))
     y, scores = sample(np.random.default_rng(5), 360, 67, dtype=BF16)
     agree(y, scores, "logits", LAYOUTS["images"](y, scores))
 
@@ -170,7 +169,7 @@ def test_sparse_pairs_under_a_prior(backend, monkeypatch):
 
 
 def test_large_totals_are_finished_on_the_device(kernels, monkeypatch):
-    monkeypatch.setattr(state, "FINISH_ON_DEVICE_FROM", 0)
+    monkeypatch.setattr(sizes, "CUDA", sizes.CUDA._replace(finished_from=0))
     rng = np.random.default_rng(7)
     agree(*sample(rng, 500, 10), "logits", prior=rng.random(10))
 

@@ -14,7 +14,7 @@ from gpuloss._backend import cpu_formulas as formulas
 from gpuloss._backend import threads
 from gpuloss._compile import machine
 from gpuloss._ranking import place_loop, softmax_loop
-from gpuloss._scan import pass_loop, traverse
+from gpuloss._scan import pass_loop, passes, traverse
 
 from .support.oracle import BF16, close, sample
 from .support.processes import python
@@ -90,7 +90,14 @@ def older_processor(request, monkeypatch, loops):
     """One with shorter vectors, and one that also lacks fused multiplication, rounding and 16-bit floats."""
     if platform.machine() != "x86_64" or "+avx2" not in machine.processor()[1]:
         pytest.skip("needs x86-64 with AVX2")
-    caches = pass_loop.compiled, place_loop.compiled, softmax_loop._routine, formulas._routine, traverse._view
+    caches = (
+        passes.prepare,
+        pass_loop.compiled,
+        place_loop.compiled,
+        softmax_loop._routine,
+        formulas._routine,
+        traverse._view,
+    )
     monkeypatch.setattr(machine, "processor", lambda: request.param)
     [cache.cache_clear() for cache in caches]
     yield
@@ -149,7 +156,7 @@ def test_a_repeated_call_reads_and_checks_the_new_values(loops, library):
     for y, scores, weights, by in batches:
         agree(y, scores, "logits", (convert(y), convert(scores), {"weights": convert(weights)}), weights=weights)
         evaluator.update(*map(convert, (y, scores, weights, by)))
-    assert evaluator._replays
+    assert evaluator._passes
 
     spoilt = scores.copy()
     spoilt[7, 2] = np.nan

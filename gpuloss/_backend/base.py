@@ -1,5 +1,6 @@
 """What the layers above may ask of a device."""
 
+import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -13,6 +14,7 @@ from .sources import THREADS, Arguments
 
 Macros = tuple[tuple[str, object], ...]
 _NO_SCOPE = nullcontext()
+_MEMORY = (ctypes.c_char * (1 << 62)).from_address(1)  # the whole address space, as a buffer for views
 
 
 class Kernel(ABC):
@@ -81,6 +83,20 @@ class Backend(ABC):
         """All that a kernel launch or a vector loop depends on, and the address, of an array that needs no adopting."""
         return None
 
+    def describe(self, array: Array) -> tuple[tuple[Any, ...], int]:
+        """A native array's dtype, shape, strides and alignment, from which `view` makes it again; and its address."""
+        address = self.address(array)
+        return (array.dtype, array.shape, array.strides, address % 16), address
+
+    def view(self, description: tuple[Any, ...], address: int) -> Array:
+        """The native array at an address. The caller keeps that memory alive."""
+        dtype, shape, strides, _ = description
+        return np.ndarray(shape, dtype, _MEMORY, address - 1, strides)
+
+    def as_native(self, array: Array) -> Array:
+        """A host array, or a native one, as a native one."""
+        return array
+
     def put(self, array: Array) -> Array:
         """Bring a NumPy array to the device."""
         return self.xp.asarray(array, device=self.device)
@@ -97,7 +113,7 @@ class Backend(ABC):
         """An array of `xp` as one of `native`."""
         return self.get(array)
 
-    def zeros(self, shape: int | tuple[int, ...], dtype: str = "float64") -> Array:
+    def zeros(self, shape: int | tuple[int, ...], dtype: Any = "float64") -> Array:
         return self.xp.zeros(shape, dtype=getattr(self.xp, dtype), device=self.device)
 
     def float64(self, array: Array) -> Array:
@@ -182,4 +198,4 @@ class Backend(ABC):
         raise TypeError(f"the {self.name} backend runs no CUDA kernels")
 
     def address(self, array: Array) -> int:
-        return int(array.__array_interface__["data"][0])
+        return int(array.ctypes.data)

@@ -113,21 +113,25 @@ class Cuda(Backend):
         if library == owner.library == "torch" and x.numel() and not x.is_neg():
             # The work runs on the tensor's own stream, so DLPack has nothing to order.
             dtype = _torch_dtype(x.dtype)
-            shape, strides = x.shape, [step * dtype.itemsize for step in x.stride()]
-            size = dtype.itemsize + sum([(n - 1) * step for n, step in zip(shape, strides, strict=True)])
-            memory = cupy.cuda.UnownedMemory(x.data_ptr(), size, x, index)
-            return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0), strides)
+            return self.view((dtype, x.shape, [step * dtype.itemsize for step in x.stride()], 0), x.data_ptr(), x)
         return cupy.from_dlpack(x.detach().resolve_neg() if library == "torch" else x)
 
     def glance(self, x: Any) -> tuple[Hashable, int] | None:
         if type(x) is cupy.ndarray:
-            memory = x.data
-            signature = "cupy", x.dtype, x.shape, x.strides, memory.ptr % 16
-            return (signature, memory.ptr) if memory.device_id == self.index else None
+            return self.describe(x) if x.data.device_id == self.index else None
         return glance_at_tensor(x, self.index)
+
+    def view(self, description: tuple[Any, ...], address: int, owner: object = None) -> Array:
+        dtype, shape, strides, _ = description
+        reaches = [(length - 1) * step for length, step in zip(shape, strides, strict=True)]
+        below = sum([reach for reach in reaches if reach < 0])
+        memory = cupy.cuda.UnownedMemory(address + below, sum(map(abs, reaches)) + dtype.itemsize, owner, self.index)
+        return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, -below), strides)
 
     def put(self, array: Array) -> Array:
         return array if isinstance(array, cupy.ndarray) else self._ring.upload(array)
+
+    as_native = put
 
     def constant(self, array: Array) -> Array:
         return self._constant(array.dtype, array.shape, array.tobytes())
@@ -147,7 +151,7 @@ class Cuda(Backend):
     def lower(self, array: Array) -> Array:
         return array
 
-    def zeros(self, shape: int | tuple[int, ...], dtype: str = "float64") -> Array:
+    def zeros(self, shape: int | tuple[int, ...], dtype: Any = "float64") -> Array:
         return cupy.zeros(shape, dtype)
 
     def room(self, wanted: int) -> int:

@@ -40,15 +40,12 @@ class Host(Backend):
         return "HOST"
 
     def glance(self, x: Any) -> tuple[Hashable, int] | None:
-        if type(x) is not np.ndarray:
-            return glance_at_tensor(x, -1)
-        pointer = x.ctypes.data
-        return (x.dtype, x.shape, x.strides, pointer % 16), pointer
+        return self.describe(x) if type(x) is np.ndarray else glance_at_tensor(x, -1)
 
     def put(self, array: Array) -> Array:
         return array
 
-    def zeros(self, shape: int | tuple[int, ...], dtype: str = "float64") -> Array:
+    def zeros(self, shape: int | tuple[int, ...], dtype: Any = "float64") -> Array:
         return np.zeros(shape, dtype)
 
     def compiles(self, scores: int, streaming: bool = False) -> bool:

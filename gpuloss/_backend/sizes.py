@@ -35,6 +35,10 @@ class Cpu(NamedTuple):
     """The multilabel cells whose rows are judged at once."""
     folded_from: int = 1 << 16
     """The kept rows at which those of each cluster are summed."""
+    dense_pairs_by_row: float = 4
+    """A confusion table with more cells than this for each row is slower to clear than the rows are to list."""
+    finished_from: int = 0
+    """See `Cuda`."""
     levels_from: int = 1 << 15
     """From this many 16-bit scores, counting each value is quicker than sorting."""
 
@@ -96,6 +100,7 @@ class Cuda(NamedTuple):
     whole_row_cells: int = 1 << 21
     folded_from: int = 1 << 22
     levels_from: int = 1 << 15
+    dense_pairs_by_row: float = float("inf")
     finished_from: int = 1 << 16
     """Groups and priors take some twenty launches, so smaller totals than this are finished on the host."""
     ranked_from: int = 1 << 13

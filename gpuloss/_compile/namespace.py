@@ -134,3 +134,10 @@ def logaddexp(a: Any, b: Any) -> Any:
 def tanh(x: Value) -> Any:
     shrunk = expm1(-2 * abs(x))
     return sign(x) * -shrunk / (2 + shrunk)
+
+
+FOR_FORMULAS = (
+    *("abs", "asarray", "astype", "ceil", "clip", "exp", "expm1", "floor", "isfinite", "isinf", "isnan", "log", "log10"),
+    *("log1p", "log2", "logaddexp", "maximum", "minimum", "pow", "sign", "sqrt", "square", "take", "tanh", "where"),
+)
+"""What a message offers to the writer of a loss, beside the operators."""

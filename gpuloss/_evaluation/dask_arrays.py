@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 
 from .._backend import to_numpy
-from .._inputs import Options, check_ignore, is_numeric
+from .._inputs import Options, check_ignore, is_numeric, require_same_rows
 from .evaluator import Evaluator
 from .plan import Request
 from .report import Report
@@ -39,7 +39,7 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
         return options
     ignored = [value for value in check_ignore(options.get("ignore")) if isinstance(value, int | float)]
     kept = ~da.isin(y, ignored) & da.isfinite(y)
-    labels = [da.where(kept, values, 0) for values in [y, *[scores.reshape(y.shape)] * hard]]
+    labels = [da.where(kept, values, 0) for values in ([y, scores.reshape(y.shape)] if hard else [y])]
     lows, highs = dask.compute([a.min() for a in labels], [a.max() for a in labels])
     if min(lows) == -1 and max(highs) <= 1:
         return options | {"classes": (-1, 1)}
@@ -48,6 +48,7 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
 
 def report_of_blocks(y: Any, scores: Any, options: Options, request: Request, by: Any) -> Report:
     given = {"y": y, "scores": scores, "by": by, "weights": options.get("weights"), "clusters": options.get("clusters")}
+    require_same_rows(**given)
     arrays = {name: da.atleast_1d(da.asarray(a)) for name, a in given.items() if a is not None}
     arrays = {name: a.compute_chunk_sizes() if np.isnan(a.shape).any() else a for name, a in arrays.items()}
     y, scores = arrays["y"], arrays["scores"]

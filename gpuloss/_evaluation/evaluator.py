@@ -3,23 +3,28 @@
 import math
 import numbers
 import os
+import sys
+import threading
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any, Self, Unpack
 
 import numpy as np
 
-from .._backend import HOST_ORIGIN, Array, Backend, Origin, locate, to_numpy
-from .._inputs import KINDS, Batch, Options, backend_for, check_names, further, glance, in_order, one_of, opened, takes
-from .._scan import Totals
-from .._scan.kept import Kept
-from .._scan.totals import lay_out
+from .._backend import HOST_ORIGIN, Array, Backend, Origin, locate
+from .._inputs import KINDS, Batch, Options, backend_for, check_names, further, glance, in_order, one_of, opened
+from .._inputs.options import StreamOptions
+from .._inputs.signatures import documented, shared_options
+from .._scan import Pass
 from . import snapshot
-from .merging import combined
+from .merging import empty_state, require_same, snapshot_of
 from .plan import Plan, Request
 from .ranking import no_rows
 from .report import Report
 from .snapshot import Snapshot, frozen
 from .state import State
+
+MOST_KNOWN_BATCHES = 4096
 
 
 def _is_empty(x: Any) -> bool:
@@ -27,11 +32,10 @@ def _is_empty(x: Any) -> bool:
 
 
 class Evaluator:
-    """Takes batches, and gives what `evaluate` would give on all of them. See docs/loop.md.
+    """Takes batches, and gives what `evaluate` would give on all of them. Threads may share one.
 
-    `groups` declares the names, or the number, of the integer codes in ``by=``. `memory_limit`
-    bounds the bytes kept for exact ranking metrics and intervals. The rest is as in `evaluate`.
-
+    Examples
+    --------
     >>> evaluator = Evaluator("accuracy", kind="logits")
     >>> evaluator.update([0, 1], [-2.0, 3.0])
     >>> evaluator.update([1, 1], [-1.0, 0.5])
@@ -39,7 +43,7 @@ class Evaluator:
     0.75
     """
 
-    @takes(without=("weights",))
+    @shared_options
     def __init__(
         self,
         metrics: str | Iterable[str] | None = None,
@@ -51,33 +55,48 @@ class Evaluator:
         confidence_level: float | None = None,
         n_resamples: int = 1000,
         rng: Any = None,
-        **options: Unpack[Options],
+        **options: Unpack[StreamOptions],
     ) -> None:
+        """Start with no rows. The first batch fixes the number of classes.
+
+        Parameters
+        ----------
+        {metrics}
+        groups : int or sequence, optional
+            The number, or the names, of the groups. ``by=`` then holds their places from 0, or their names.
+            It is needed where ``by=`` lies on a GPU.
+        memory_limit : float, default 2 GiB
+            The most bytes of state: the totals, and the rows that exact ranking metrics and intervals keep.
+        {bins, positive, confidence_level, n_resamples, rng}
+        {options}
+        """
         one_of("kind", options.get("kind"), (*KINDS, None))
         if not isinstance(memory_limit, numbers.Real) or not memory_limit > 0:
             raise ValueError(f"memory_limit must be a positive number of bytes, not {memory_limit!r}")
-        if groups is not None and not (
-            groups := list(check_names(range(groups) if isinstance(groups, int) else groups))
-        ):
-            raise ValueError("groups is empty; name at least one, or leave it out")
+        if groups is not None:
+            groups = list(check_names(range(groups) if isinstance(groups, int) else groups, "groups"))
+            if not groups:
+                raise ValueError("groups is empty; name at least one, or leave it out")
         request = Request.of(metrics, bins, positive, confidence_level, n_resamples, rng)
         device = options.pop("device", None)
         settings = {"request": request._asdict(), "options": options, "groups": groups, "memory_limit": memory_limit}
         self._configure(frozen(settings), device)
 
     def _configure(self, settings: dict[str, Any], device: Any) -> None:
-        self._settings, self._device = settings, device
+        self._settings, self._device, self._lock = settings, device, threading.RLock()
         self._request, self._groups = Request(**settings["request"]), settings["groups"]
         self._options: Options = settings["options"] | {"device": device}
         self.reset()
 
     def reset(self) -> None:
         """Forget every batch."""
-        self._state: State | None = None
-        self._home: Any = None  # the stream that all of the state's work goes to
-        self._replays: dict[Any, Any] = {}
-        self._empty_batches = 0
+        with self._lock:
+            self._state: State | None = None
+            self._home: Any = None  # the stream that all of the state's work goes to
+            self._passes: dict[Any, Pass] = {}  # by what `glance` says of a batch's arrays
+            self._empty_batches = 0
 
+    @documented
     def update(
         self,
         y: Array,
@@ -86,164 +105,196 @@ class Evaluator:
         by: Array | None = None,
         clusters: Array | None = None,
     ) -> None:
-        """Add a batch. With inputs on a GPU this only queues work, and `result` raises any bad value."""
-        state, seen = self._state, None
-        if state and clusters is None:
-            seen = glance(state.backend, (y, scores, weights, by))
-            if seen and (replay := self._replays.get(seen[0])):
-                with state.backend.scope(origin := locate(scores), self._home, waits=False):
-                    if state.sweep.repeat(replay, seen[1]):
-                        state.origin = origin
-                        return
-        if _is_empty(scores) and _is_empty(y):
-            self._empty_batches += state is None
+        """Add a batch. With inputs on a GPU this only queues work, and `result` raises any bad value.
+
+        Parameters
+        ----------
+        {y, scores, weights, by, clusters}
+        """
+        torch = sys.modules.get("torch")
+        add = torch.compiler.disable(self._update) if torch and torch.compiler.is_compiling() else self._update
+        add(y, scores, weights, by, clusters)
+
+    def _update(self, y: Any, scores: Any, weights: Any, by: Any, clusters: Any) -> None:
+        with self._lock:
+            state, seen = self._state, None
             if state:
-                state.sweep.batches += 1
-            return
+                state.require_whole()
+                seen = glance(state.backend, (y, scores, weights, by)) if clusters is None else None
+                if seen and (prepared := self._passes.get(seen[0])) and prepared.work.layout is state.totals.layout:
+                    with state.backend.scope(origin := locate(scores), self._home, waits=False):
+                        if state.repeat(prepared, seen[1]):
+                            state.origin = origin
+                            return
+            if _is_empty(scores) and _is_empty(y):
+                if state:
+                    state.totals.count(0)
+                else:
+                    self._empty_batches += 1
+                return
+            self._require_groups(by)
+            options: Options = self._options | {"weights": weights, "clusters": clusters}
+            if state is None:
+                self._start(y, scores, by, options)
+                return
+            origin, inputs = locate(scores), (y, scores, weights, by, clusters)
+            if origin.cuda is not None and state.backend.origin.cuda is None:
+                state = self._moved(backend_for(self._device, origin, math.inf), origin)
+            with state.backend.scope(origin, self._home, inputs, waits=False):
+                self._add(state, further(y, scores, options, by, self._groups, state.problem, state.backend), seen)
+                state.backend.hold(inputs)
+            state.origin = origin
+
+    def _require_groups(self, by: Any) -> None:
         if by is not None and self._groups is None and locate(by).cuda is not None:
             raise ValueError(
                 "by is on a GPU, where finding its values would mean waiting; declare groups= and pass integer codes"
             )
         if by is None and self._groups is not None:
             raise ValueError("groups= is declared, so every batch needs by=")
-        options: Options = self._options | {"weights": weights, "clusters": clusters}
-        if state is None:
-            with opened(y, scores, options, by, whole=False, groups=self._groups) as (problem, batch):
-                state = State.starting(
-                    Plan(problem, self._request, False), batch, Kept(batch.backend, self._settings["memory_limit"])
-                )
-                state.sweep.batches = self._empty_batches
-                state.add(batch)
-                state.backend.hold((y, scores, weights, by, clusters))
-                self._state, self._home = state, state.backend.stream()
-            return
-        origin = locate(scores)
-        if (
-            origin.cuda is not None
-            and not state.backend.has_kernels
-            and (backend := backend_for(self._device, origin, math.inf)).has_kernels
-        ):
-            state = self._rebuild([self._snapshot()], backend, origin)
-        with state.backend.scope(origin, self._home):
-            batch = further(y, scores, options, by, self._groups, state.problem, state.backend)
-            self._add(state, batch)
-            state.backend.hold((y, scores, weights, by, clusters))
-        state.origin = origin
-        layout = state.sweep.totals.layout
-        direct = (by is None or self._groups is not None) and (weights is not None) == layout.weighted
-        if seen and direct and len(self._replays) < 4096 and (replay := state.sweep.recording(batch, seen[1])):
-            self._replays[seen[0]] = replay
 
-    def _add(self, state: State, batch: Batch) -> None:
+    def _start(self, y: Any, scores: Any, by: Any, options: Options) -> None:
+        with opened(y, scores, options, by, whole=False, groups=self._groups) as (problem, batch):
+            state = State.starting(Plan(problem, self._request, False), batch, self._settings["memory_limit"])
+            state.totals.count(0, self._empty_batches)
+            state.add(batch)
+            state.backend.hold((y, scores, by, *options.values()))
+            self._home, self._state = state.backend.stream(), state
+
+    def _add(self, state: State, batch: Batch, seen: Any) -> None:
         """Fit the state and a further batch to each other, and add it."""
-        self._require_alike(state, batch.groups is not None, batch.clusters is not None, batch.scores.dtype)
-        sweep, xp = state.sweep, batch.xp
-        if self._groups is None and batch.group_names is not None and batch.groups is not None:
-            batch.groups = xp.asarray(self._places(state, batch.group_names).astype(np.int32))[batch.groups]
-        before = vars(sweep.totals).copy()
-        if batch.weights is not None and not sweep.totals.layout.weighted:
-            sweep.totals.add_row_counts()
-            self._replays.clear()
-        elif batch.weights is None and sweep.totals.layout.weighted:
-            batch.weights = xp.broadcast_to(xp.ones((), dtype=xp.float32), batch.labels.shape)
+        self._require_alike(state, batch)
+        groups, before = state.groups or {}, state.totals
+        known, xp = len(groups), batch.xp
         try:
+            if self._groups is None and batch.groups is not None:
+                places = np.array([groups.setdefault(name, len(groups)) for name in batch.group_names or ()], np.int32)
+                batch.groups = (state.backend.put(places) if batch.resident else places)[batch.groups]
+            state.totals = state.widened(len(groups), batch.weights is not None)
+            if batch.weights is None and state.totals.layout.weighted:
+                batch.weights = xp.broadcast_to(xp.ones((), dtype=xp.float32), batch.labels.shape)
             state.add(batch)
         except BaseException:
-            vars(sweep.totals).update(before)
+            if not state.totals.torn and state.totals.cells == before.cells:  # nothing of the batch is in
+                state.totals = before
+                for name in list(islice(groups, known, None)):
+                    del groups[name]
             raise
+        if seen and len(self._passes) < MOST_KNOWN_BATCHES and (prepared := state.pass_to_repeat(batch, seen[1])):
+            self._passes[seen[0]] = prepared
 
     @staticmethod
-    def _require_alike(state: State, grouped: bool, clustered: bool, dtype: Any) -> None:
+    def _require_alike(state: State, batch: Batch) -> None:
         assert state.kept is not None
-        if grouped != (state.group_names is not None):
+        if (batch.groups is None) != (state.groups is None):
             raise ValueError("by= must be given for every batch, or for none")
-        if state.kept.length and clustered != ("cluster" in state.kept.columns):
+        if state.plan.resamples and (batch.clusters is not None) != ("cluster" in state.kept.columns):
             raise ValueError("clusters= must be given for every batch, or for none")
-        if state.level_dtype is not None and dtype != state.level_dtype:
+        if state.level_dtype is not None and batch.scores.dtype != state.level_dtype:
             raise ValueError(
                 f"earlier scores were {state.level_dtype} and are ranked as such; give every batch one dtype"
             )
 
-    @staticmethod
-    def _places(state: State, names: list[Any]) -> Array:
-        """The index of each of these groups, making room for new ones."""
-        known = {name: i for i, name in enumerate(state.group_names or ())}
-        places = [known.setdefault(name, len(known)) for name in names]
-        totals, layout = state.sweep.totals, state.sweep.totals.layout
-        if len(known) > layout.n_groups:
-            state.sweep.check()
-            room = max(len(known), 3 * layout.n_groups // 2)
-            grown = Totals(lay_out(layout.job, room, layout.n_labels, layout.n_classes, layout.weighted), state.backend)
-            grown.absorb(totals.export(), np.arange(layout.n_groups))
-            state.sweep.totals = grown
-        state.group_names = list(known)
-        return np.array(places)
-
     def result(self) -> Report:
         """The report on all batches so far. More may follow."""
-        if (state := self._state) is None:
-            raise no_rows()
-        with state.backend.scope(state.origin, self._home):
-            report = state.report()
+        with self._lock:
+            if (state := self._state) is None:
+                raise no_rows()
+            state.require_whole()
+            with state.backend.scope(state.origin, self._home):
+                report = state.report()
         if self._groups is None:
             report._groups.reorder(in_order(list(report.groups)))
         return report
 
     def _snapshot(self) -> Snapshot:
-        if (state := self._state) is None:
-            return Snapshot(self._settings, None, {}, {})
-        problem, sweep = state.problem, state.sweep
-        assert state.kept is not None
-        shape = {"columns": problem.columns, "labels": problem.n_labels, "classes": problem.names}
-        shape |= {"groups": state.group_names, "batches": sweep.batches, "cells": sweep.cells}
-        shape["levels"] = state.level_dtype and state.level_dtype.name
-        with state.backend.scope(state.origin, self._home):
-            sweep.check()
-            rows = {name: to_numpy(values) for name, values in state.kept.columns.items()}
-            return Snapshot(self._settings, shape, sweep.totals.export(), rows)
+        with self._lock:
+            if (state := self._state) is None:
+                return Snapshot(self._settings, None, {}, {})
+            state.require_whole()
+            with state.backend.scope(state.origin, self._home):
+                return snapshot_of(self._settings, state)
 
-    def _rebuild(self, parts: Sequence[Snapshot], backend: Backend, origin: Origin) -> State:
-        self._state, self._replays = combined(self._settings, parts, backend, origin), {}
-        with backend.scope(origin):
-            self._home = backend.stream()
+    def _moved(self, backend: Backend, origin: Origin) -> State:
+        """The state, once it is on this backend."""
+        assert self._state is not None
+        if backend is not self._state.backend:
+            self._restore(self._snapshot(), backend, origin)
         return self._state
 
-    def _absorb(self, parts: Sequence[Snapshot], like: State | None) -> None:
-        if any(part.shape for part in parts):
-            origin = like.origin if like else HOST_ORIGIN
-            backend = self._state.backend if self._state else backend_for(self._device, origin, 0)
-            self._rebuild([self._snapshot(), *parts], backend, origin)
+    def _restore(self, part: Snapshot, backend: Backend, origin: Origin) -> None:
+        """Replace the state by a snapshot's."""
+        with backend.scope(origin):
+            state = empty_state(self._settings, part, backend, origin)
+            self._absorb_into(state, part)
+            self._home, self._state, self._passes = backend.stream(), state, {}
+
+    def _absorb_into(self, state: State, part: Snapshot) -> None:
+        assert part.shape is not None
+        require_same(state, self._groups, part)
+        state.absorb(part.totals, part.rows, part.shape)
+
+    def _absorb(self, part: Snapshot, like: State | None) -> None:
+        with self._lock:
+            if part.shape is None:
+                return
+            if state := self._state:
+                state.require_whole()
+                with state.backend.scope(state.origin, self._home):
+                    state.check()
+                    self._absorb_into(state, part)
+            else:
+                origin = like.origin if like else HOST_ORIGIN
+                self._restore(part, backend_for(self._device, origin, 0), origin)
 
     def merge(self, other: "Evaluator") -> Self:
-        """Add another evaluator's batches to this one's; the other stays as it is."""
+        """Add another evaluator's batches to this one's, and return this one.
+
+        Parameters
+        ----------
+        other : Evaluator
+            One with the same metrics and options, on any device. It stays as it is.
+        """
         if not isinstance(other, Evaluator):
             raise TypeError(f"merge takes an Evaluator, not {type(other).__name__}")
-        self._absorb([other._snapshot()], self._state or other._state)
+        self._absorb(other._snapshot(), other._state)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the settings and the state to a file that loads on any device. It replaces `path` atomically."""
+        """Write the settings and the state to a file that loads on any device.
+
+        Parameters
+        ----------
+        path : path
+            It is replaced atomically.
+        """
         snapshot.write(self._snapshot(), path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: Any = None) -> Self:
-        """Read a file from `save`. The state moves to a GPU with the first batch that is on one."""
+        """Read an evaluator that `save` wrote.
+
+        Parameters
+        ----------
+        path : path
+            A damaged file, or one from a newer gpuloss, is refused.
+        device : str, optional
+            As in `evaluate`. By default the state moves to a GPU with the first batch that is on one.
+        """
         return cls._from([snapshot.read(path)], device)
 
     @classmethod
     def _from(cls, parts: Sequence[Snapshot], device: Any, like: State | None = None) -> Self:
         evaluator = cls.__new__(cls)
         evaluator._configure(parts[0].settings, device)
-        evaluator._absorb(parts, like)
+        for part in parts:
+            evaluator._absorb(part, like)
         return evaluator
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._from, ([self._snapshot()], self._device)
 
     def __repr__(self) -> str:
-        state = self._state
-        return (
-            f"Evaluator({state.sweep.batches:,} batches, on {state.backend.name})"
-            if state
-            else "Evaluator(no rows yet)"
-        )
+        if (state := self._state) is None:
+            return "Evaluator(no rows yet)"
+        return f"Evaluator({state.totals.batches:,} batches, on {state.backend.name})"

@@ -1,15 +1,17 @@
 """Losses, margins, predictions and weights: the array form of MATLAB's ``resubLoss`` family."""
 
-from collections.abc import Callable
-from typing import Any, Literal, Unpack
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Unpack, cast, overload
 
 import numpy as np
 
 from .._backend import Array, to_numpy
-from .._inputs import Batch, Options, Problem, one_of, opened, takes
+from .._inputs import Batch, Options, Problem, one_of, opened
+from .._inputs.options import DecisionOptions, LabelOptions, PredictOptions, ScoreOptions
 from .._inputs.positive import with_one_of_two
+from .._inputs.signatures import shared_options
 from .._metrics import LOSSES, find_metric, require_readable, unknown_name
-from .._scan import Job, emit, sweep_for
+from .._scan import Job, Loss, scan_once
 from .._scan.job import real_dtype, sum_tolerance
 from .._scan.rows import shifted
 from .plan import Request
@@ -18,19 +20,29 @@ from .running import report_for
 LossFunction = Callable[[Array, Array, Array, Array], Any]
 
 
-def _effort(options: Options) -> float:
+def _effort(options: Mapping[str, Any]) -> float:
     """A cost matrix multiplies the work by the number of classes, though at the speed of a matrix product."""
-    cost = options.get("cost")
-    return 1 + len(cost) / 30 if hasattr(cost, "shape") and np.ndim(cost) == 2 else 1  # type: ignore[arg-type]
+    cost: Any = options.get("cost")
+    return 1 + len(cost) / 30 if hasattr(cost, "shape") and np.ndim(cost) == 2 else 1
+
+
+def _term(problem: Problem, batch: Batch, name: str) -> Array:
+    """One term of every row, flat and native; 0 where the row is ignored."""
+    return scan_once(Job(tallied=False), problem, batch, [name])[0][name]
+
+
+def _zero_one_cost(k: int) -> Array:
+    """Beyond a small size it is a view of 2K numbers, in which each row starts one further back."""
+    line = (np.arange(2 * k - 1) != k - 1).astype(np.float64)
+    cost = np.lib.stride_tricks.sliding_window_view(line, k)[::-1]
+    return cost.copy() if k <= 1024 else cost
 
 
 def _normalized(problem: Problem, batch: Batch, *more: str) -> tuple[Array, Array]:
     """Each row's class plus one, or 0 if it does not count, and its weight rescaled within that class to the prior."""
-    backend, sweep = batch.backend, sweep_for(Job(), problem, batch)
-    rows = sweep.add(batch, ["mark", *["mass"] * (batch.weights is not None), *more])
-    header, sums = sweep.totals.read(on_host=True)
-    sweep.check(header, batch)
-    support = sums.tables["classes"][0, 0, 0]
+    backend, names = batch.backend, ["mark", *more] if batch.weights is None else ["mark", "mass", *more]
+    rows, tables = scan_once(Job(), problem, batch, names)
+    support = tables["classes"][0, 0, 0]
     share = support if problem.prior is None else problem.prior * (support > 0)
     if not 0 < share.sum() < np.inf:
         raise ValueError("no row has weight: every one is ignored, or has weight 0 or a class of prior 0")
@@ -57,14 +69,34 @@ def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> floa
         scores = xp.concat([1 - scores if problem.kind == "probabilities" else -scores, scores], axis=1)
     if not mark.all():  # 0 * inf would spoil the sum
         scores, mark, weight = (values[mark > 0] for values in (scores, mark, weight))
-    cost = 1 - np.eye(k) if problem.cost is None else problem.cost
+    cost = _zero_one_cost(k) if problem.cost is None else problem.cost
     value = to_numpy(function(*map(batch.origin.export, (mark[:, None] == xp.arange(1, k + 1), scores, weight, cost))))
     if value.size != 1 or value.dtype.kind not in "biufV":
         raise ValueError(f"a callable loss must return one number, not {value.dtype} of the shape {value.shape}")
     return float(value.item())
 
 
-@takes()
+@overload
+def loss(
+    y: Array,
+    scores: Array,
+    name: str | LossFunction,
+    reduction: Literal["mean"] = "mean",
+    *,
+    positive: Any = None,
+    **options: Unpack[DecisionOptions],
+) -> float: ...
+@overload
+def loss(
+    y: Array,
+    scores: Array,
+    name: str,
+    reduction: Literal["none"],
+    *,
+    positive: Any = None,
+    **options: Unpack[DecisionOptions],
+) -> Array: ...
+@shared_options
 def loss(
     y: Array,
     scores: Array,
@@ -72,69 +104,116 @@ def loss(
     reduction: Literal["mean", "none"] = "mean",
     *,
     positive: Any = None,
-    **options: Unpack[Options],
-) -> Any:
+    **options: Unpack[DecisionOptions],
+) -> float | Array:
     """The weighted mean of a loss; docs/losses.md has the formulas.
 
-    `name` is one of "binodeviance", "exponential", "hinge", "logit", "quadratic",
-    "classiferror", "classifcost", "mincost", "crossentropy", "log_loss" and "brier", or a
-    callable ``f(C, S, W, cost)``. With ``reduction="none"`` the result is each row's
-    unweighted term, in the shape of `y`, and 0 where it is ignored.
+    Parameters
+    ----------
+    {y, scores}
+    name : str, Loss or callable
+        "binodeviance", "exponential", "hinge", "logit", "quadratic", "classiferror", "classifcost", "mincost",
+        "crossentropy", "log_loss", "brier" or "entropy"; your own `Loss`; or, as in MATLAB, a callable
+        ``f(C, S, W, cost)`` of the N x K membership, the N x K scores, the normalised weights and the K x K cost.
+    reduction : {"mean", "none"}, default "mean"
+        With "none", each row's unweighted term, in the shape of `y`, and 0 where the row is ignored.
+    {positive}
+    {options}
 
+    Returns
+    -------
+    float or array
+
+    Examples
+    --------
     >>> loss([1, -1, 1], [2.0, 0.5, 0.25], "hinge", kind="decision")
     0.75
     """
+    given = cast(Options, options)
     one_of("reduction", reduction, ("mean", "none"))
     if callable(name) and reduction == "none":
         raise ValueError('a callable loss returns one number, so reduction must be "mean"')
-    if not callable(name) and name not in LOSSES:
+    if not (callable(name) or isinstance(name, Loss) or name in LOSSES):
         raise unknown_name(name, LOSSES, "name")
     if not callable(name) and reduction == "mean":
-        return report_for(y, scores, options, Request((name,), positive=positive), effort=_effort(options))[name]
-    with opened(y, scores, options, effort=_effort(options)) as (problem, batch):
+        return report_for(y, scores, given, Request.of(name, positive=positive), effort=_effort(options))[name]
+    with opened(y, scores, given, effort=_effort(options)) as (problem, batch):
         problem = with_one_of_two(problem, positive)
         if callable(name):
             return _custom_loss(name, problem, batch)
-        (terms,) = emit(problem, batch, str(find_metric(name, problem).term))
+        terms = _term(problem, batch, find_metric(name, problem).term or name)
         return batch.export(terms / problem.n_classes if name == "crossentropy" else terms)
 
 
-@takes(without=("cost", "threshold"))
-def margin(y: Array, scores: Array, **options: Unpack[Options]) -> Array:
+@shared_options
+def margin(y: Array, scores: Array, **options: Unpack[ScoreOptions]) -> Array:
     """Each row's true-class score minus the best other; 0 where the row is ignored.
 
     One binary score f stands for the columns (-f, f), and a probability p for (1 - p, p).
 
+    Parameters
+    ----------
+    {y, scores}
+    {options}
+
+    Returns
+    -------
+    array
+        In the shape of `y`.
+
+    Examples
+    --------
     >>> margin([0, 2], [[5, 1, 3], [0, 4, 1]]).tolist()
     [2.0, -3.0]
     """
-    with opened(y, scores, options) as (problem, batch):
+    with opened(y, scores, cast(Options, options)) as (problem, batch):
         require_readable("margin", "scores", problem)
-        return batch.export(emit(problem, batch, "margin")[0])
+        return batch.export(_term(problem, batch, "margin"))
 
 
-@takes(without=("cost", "threshold"))
-def edge(y: Array, scores: Array, **options: Unpack[Options]) -> float:
+@shared_options
+def edge(y: Array, scores: Array, **options: Unpack[ScoreOptions]) -> float:
     """The weighted mean margin.
 
+    Parameters
+    ----------
+    {y, scores}
+    {options}
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> edge([0, 2], [[5, 1, 3], [0, 4, 1]])
     -0.5
     """
-    return report_for(y, scores, options, Request(("edge",)))["edge"]
+    return report_for(y, scores, cast(Options, options), Request(("edge",)))["edge"]
 
 
-@takes(without=("weights", "ignore"))
-def predict(scores: Array, *, positive: Any = None, **options: Unpack[Options]) -> Array:
+@shared_options
+def predict(scores: Array, *, positive: Any = None, **options: Unpack[PredictOptions]) -> Array:
     """Each row's class: the top score or, given a cost, the least expected cost.
 
-    The result holds column indices, or the names if `classes` or a data frame gives them.
+    Parameters
+    ----------
+    {scores, positive}
+    {options}
 
+    Returns
+    -------
+    array
+        Column indices, or the names if `classes` or a data frame gives them.
+
+    Examples
+    --------
     >>> predict([0.2, 0.05], kind="probabilities", cost={"fn": 9, "fp": 1}).tolist()
     [1, 0]
     """
     if options.get("kind") == "labels":
         raise ValueError('kind="labels" says that these are predictions already; predict takes scores')
-    with opened(None, scores, options, labelled=False, effort=_effort(options)) as (problem, batch):
+    with opened(None, scores, cast(Options, options), labelled=False, effort=_effort(options)) as (problem, batch):
         problem = with_one_of_two(problem, positive)
         require_readable("predict", "decisions", problem)
         term = "predicted"
@@ -144,7 +223,7 @@ def predict(scores: Array, *, positive: Any = None, **options: Unpack[Options]) 
                 raise ValueError("cost and threshold each fix where a score turns positive; pass only one")
             term = "cheapest" if find_metric("mincost", problem).term == "mincost" else term
         xp = batch.backend.native
-        indices = emit(problem, batch, term)[0].astype(np.int64)
+        indices = _term(problem, batch, term).astype(np.int64)
         if problem.names is None or problem.multilabel:
             return batch.export(indices)
         names = np.asarray(problem.names, dtype=None if len(set(map(type, problem.names))) == 1 else object)
@@ -153,12 +232,24 @@ def predict(scores: Array, *, positive: Any = None, **options: Unpack[Options]) 
         return names[to_numpy(indices)].reshape(batch.labels.shape)
 
 
-@takes(without=("kind", "score_prior", "cost", "threshold", "class_axis", "multilabel"))
-def normalize_weights(y: Array, **options: Unpack[Options]) -> Array:
+@shared_options
+def normalize_weights(y: Array, **options: Unpack[LabelOptions]) -> Array:
     """The weights that every mean uses: they sum to each class's prior, and so to 1.
 
+    Parameters
+    ----------
+    {y}
+    {options}
+
+    Returns
+    -------
+    array
+        In the shape of `y`.
+
+    Examples
+    --------
     >>> normalize_weights([0, 0, 0, 0, 1], prior="uniform").tolist()
     [0.125, 0.125, 0.125, 0.125, 0.5]
     """
-    with opened(y, y, options | {"kind": "labels"}) as (problem, batch):
+    with opened(y, y, cast(Options, options) | {"kind": "labels"}) as (problem, batch):
         return batch.export(_normalized(problem, batch)[1])

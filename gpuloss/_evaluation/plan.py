@@ -1,16 +1,20 @@
 """Which primitives a set of metrics needs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backend import Array, is_float
-from .._backend.fusion import Program
 from .._inputs import Batch, Form, Problem, fraction, positive_integer
 from .._inputs.positive import column_of, with_positive
 from .._metrics import NAMES, Weighted, default_metrics, find_metric, is_metric, job_for, require_readable, unknown_name
-from .._ranking.grid import grid_shape
+from .._ranking import grid_shape
+from .._scan import Job, Loss
+from .._statistics import resample_count
 from .curves import CURVES
 from .ranking import AREAS, OF_CURVES
 
@@ -19,8 +23,23 @@ RANKED = (*AREAS, *OF_CURVES, *CURVES)
 BINNED = tuple(f"binned_{name}" for name in AREAS)
 ONE_SIDED = ("average_precision", "binned_average_precision", "break_even", "calibration", *CURVES)
 """Besides the rates, these change when the other of two classes is positive."""
-LEVELS_FROM = 1 << 15
-"""From this many 16-bit scores, counting each value is quicker than sorting."""
+MOST_CLASSES_IN_GROUPS = 1024
+"""Beyond this, groups and clusters have totals for each class only if a metric needs them."""
+
+
+def _checked_names(metrics: str | Iterable[str]) -> tuple[str, ...]:
+    given = [metrics] if isinstance(metrics, str) else metrics
+    names = tuple(dict.fromkeys(name if isinstance(name, Loss) else str(name) for name in given))
+    if not names:
+        raise ValueError("metrics is empty; name at least one, or leave it out for the default report")
+    for name in names:
+        built_in = is_metric(str(name)) or name in VIEWS + RANKED + BINNED
+        if not isinstance(name, Loss):
+            if not built_in:
+                raise unknown_name(name, {*NAMES, *VIEWS, *RANKED, *BINNED}, "metrics")
+        elif built_in or name == "support" or names.count(str(name)) > 1:
+            raise ValueError(f"{name!r} is the name of another metric too; give the Loss a name of its own")
+    return names
 
 
 class Request(NamedTuple):
@@ -44,17 +63,11 @@ class Request(NamedTuple):
         rng: Any = None,
     ) -> "Request":
         """From a caller's arguments."""
-        if metrics is not None:
-            metrics = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(map(str, metrics)))
-            if not metrics:
-                raise ValueError("metrics is empty; name at least one, or leave it out for the default report")
-            for name in metrics:
-                if not is_metric(name) and name not in VIEWS + RANKED + BINNED:
-                    raise unknown_name(name, {*NAMES, *VIEWS, *RANKED, *BINNED}, "metrics")
+        metrics = None if metrics is None else _checked_names(metrics)
         request = cls(metrics, bins if type(bins) is int and bins > 0 else positive_integer("bins", bins), positive)
         if confidence_level is None:
             return request
-        level, count = fraction("confidence_level", confidence_level), positive_integer("n_resamples", n_resamples, 2)
+        level, count = fraction("confidence_level", confidence_level), resample_count(n_resamples)
         return request._replace(confidence_level=level, n_resamples=count, seed=seed_of(rng))
 
 
@@ -91,7 +104,17 @@ class Plan:
         self.job = job_for(needed, problem, request.bins, "confusion" in self.views)
         if self.binned:
             self.job = self.job._replace(grid=grid_shape(problem))
-        self._programs: dict[tuple[str, ...], Program] = {}
+        self.by_class = (
+            problem.n_classes <= MOST_CLASSES_IN_GROUPS
+            or problem.prior is not None
+            or self.job.pairs
+            or bool(self.ranked or self.binned)
+            or any([metric.by_class_totals for metric in self.metrics])
+        )
+        """Whether groups and clusters have totals for each class."""
+        self.folds = self.resamples and not (self.ranked or self.job.whole_rows)
+        """Whether the rows of a cluster may be summed."""
+        self._formulas: dict[Any, Callable[..., list[Array]]] = {}
 
     def _default_names(self, in_memory: bool) -> tuple[str, ...]:
         """The usual metrics that the problem allows. The notes say how to get the others."""
@@ -127,7 +150,7 @@ class Plan:
         """Whether a histogram of 16-bit scores can stand for the rows."""
         problem, dtype = self.problem, batch.scores.dtype
         single = problem.columns == 1 and not problem.multilabel and problem.shift is None and batch.groups is None
-        worthwhile = streaming or batch.labels.size >= LEVELS_FROM
+        worthwhile = streaming or batch.labels.size >= batch.backend.sizes.levels_from
         return (
             bool(self.ranked)
             and single
@@ -141,50 +164,46 @@ class Plan:
         """What the scan must write out for each row; with `ranks`, enough to rank them."""
         if not (ranks or self.resamples):
             return []
-        names = ["mark", *["mass"] * (batch.weights is not None), *["group"] * (batch.groups is not None)]
-        if ranks:
+        names = ["mark"]
+        if batch.weights is not None:
+            names.append("mass")
+        if batch.groups is not None:
+            names.append("group")
+        if ranks or self.job.ranks_labels:
             names.append("score" if self.problem.form == Form.BINARY else "truth")
         if self.resamples:
-            names += [*self.job.sums, *["predicted"] * self.job.decides]
+            names += [*self.job.sums, "predicted"] if self.job.decides else self.job.sums
         return names
 
-    def values(self, w: Weighted) -> list[Array]:
-        """The rows, the total weight, and then each tallied metric."""
-        return [w.xp.sum(w.rows, axis=-1), w.total, *[metric.value(w) for metric in self.metrics]]
+    def job_for(self, grouped: bool, levels: bool) -> Job:
+        """`levels` is what `counts_levels` says."""
+        by_class = self.by_class or not grouped
+        return self.job if by_class and not levels else self.job._replace(levels=levels, groups_by_class=by_class)
 
-    def program(self, columns: tuple[str, ...]) -> Program:
-        """`values` as a kernel."""
-        if columns not in self._programs:
+    def formula(self, columns: tuple[str, ...], tables: tuple[str, ...]) -> Callable[..., list[Array]]:
+        """From the columns of these tables to the rows, the total weight, and then each tallied metric.
 
-            def formula(xp: Any, _: Any, classes: list[Any], bins: list[Any]) -> list[Any]:
-                return self.values(Weighted(xp, self.problem, dict(zip(columns, classes, strict=True)), bins))
+        It is the same object each time, because a GPU's code for it is found by that.
+        """
 
-            self._programs[columns] = Program(formula, [len(columns), 3])
-        return self._programs[columns]
+        def values(xp: Any, *given: list[Array]) -> list[Array]:
+            w = Weighted(xp, self.problem, columns, dict(zip(tables, given, strict=True)))
+            return [xp.sum(w.rows, axis=-1), w.total, *[metric.value(w) for metric in self.metrics]]
+
+        return self._formulas.setdefault((columns, tables), values)
 
 
-_PLANS: dict[Any, Plan] = {}
+_FIELDS = attrgetter(*[field.name for field in fields(Problem)])
+
+
+@lru_cache(256, typed=True)
+def _plan_from(request: Request, in_memory: bool, *values: Any) -> Plan:
+    return Plan(Problem(*values), request, in_memory)
 
 
 def plan_for(problem: Problem, request: Request, in_memory: bool) -> Plan:
-    """A plan, reused where the problem has no tables."""
-    tables = problem.names, problem.prior, problem.cost, problem.threshold, request.positive, request.confidence_level
-    if any([table is not None for table in tables]) or problem.shift is not None:
-        return Plan(problem, request, in_memory)
-    key = (
-        request,
-        in_memory,
-        problem.form,
-        problem.kind,
-        problem.columns,
-        problem.n_classes,
-        problem.n_labels,
-        problem.multilabel,
-        problem.signed,
-        problem.ignore,
-    )
-    if (plan := _PLANS.get(key)) is None:
-        if len(_PLANS) > 256:
-            _PLANS.clear()
-        plan = _PLANS[key] = Plan(problem, request, in_memory)
-    return plan
+    """A plan, reused if the problem has no tables or names. Names such as 1 and True would be taken for each other."""
+    given = problem.names, problem.header, problem.prior, problem.shift, problem.cost, problem.threshold, request.positive
+    if request.confidence_level is None and all([value is None for value in given]):
+        return _plan_from(request, in_memory, *_FIELDS(problem))
+    return Plan(problem, request, in_memory)

@@ -14,14 +14,14 @@ from .._inputs.signatures import shared_options
 from .._inputs.tables import check_threshold
 from .._metrics import require_readable
 from .._ranking import plain_areas
-from .._scan import Job, sweep_for
+from .._scan import Job, scan_once
 from .curves import CostCurve, PrCurve, RocCurve
 from .plan import Plan, Request, plan_for
 from .ranking import AREAS, Rankings, mean_defined, no_rows
 from .report import Report
 from .results import Confusion
 from .running import report_for
-from .state import State, scan
+from .state import State
 
 Average = Literal["macro", "weighted", "micro"]
 SORTING_EFFORT = 32
@@ -31,12 +31,11 @@ FEW_ROWS = 1 << 15
 def rankings_for(plan: Plan, batch: Batch, levels: bool = False) -> Rankings:
     """Check the rows, and write out what ranking them takes; nothing is tallied."""
     backend = batch.backend
-    sweep = sweep_for(Job(tallied=False, levels=levels), plan.problem, batch)
     names = [] if levels else plan.terms(batch, bool(plan.ranked))
-    columns = scan(sweep, batch, names)
-    header, sums = sweep.totals.read(on_host=True)
-    sweep.check(header, batch)
-    counted = (sums.tables["levels"], batch.scores.dtype) if levels else None
+    columns, tables = scan_once(Job(tallied=False, levels=levels), plan.problem, batch, names)
+    if batch.clusters is not None:
+        columns["cluster"] = backend.as_native(batch.clusters.reshape(-1))
+    counted = (tables["levels"], batch.scores.dtype) if levels else None
     return Rankings(plan.problem, backend, batch.origin, columns, batch, counted)
 
 

@@ -13,9 +13,11 @@ import numpy as np
 
 from .._backend import Array, bfloat16, is_bfloat16, locate, to_numpy
 from .._backend.atomic import replacing
+from .._scan import Loss
+from .migration import from_format_1
 
 FORMAT = "gpuloss-evaluator"
-VERSION = 1
+VERSION = 2
 
 
 class Snapshot(NamedTuple):
@@ -47,6 +49,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         name = f"array_{len(arrays)}"
         arrays[name] = value.view(np.uint16) if is_bfloat16(value.dtype) else value
         return {"bfloat16" if is_bfloat16(value.dtype) else "array": name}
+    if isinstance(value, Loss):
+        return {"loss": [str(value), _encode(value.steps, arrays), value.higher_is_better]}
     if isinstance(value, Mapping):
         return {"items": [[_encode(key, arrays), _encode(item, arrays)] for key, item in value.items()]}
     if isinstance(value, range):
@@ -79,6 +83,8 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
     if form in ("array", "bfloat16"):
         array = _read_array(archive, content)
         return array if form == "array" else array.view(bfloat16())
+    if form == "loss":
+        return Loss.from_steps(*_decode(content, archive))
     return range(*content) if form == "range" else {"items": dict, "tuple": tuple}[form](_decode(content, archive))
 
 
@@ -97,7 +103,10 @@ def read(path: str | os.PathLike[str]) -> Snapshot:
                 meta = json.loads(_read_array(archive, "meta").tobytes())
                 is_ours, version = meta["format"] == FORMAT, meta["version"]
                 if is_ours and version <= VERSION:
-                    return Snapshot(**_decode(meta["state"], archive))
+                    state = _decode(meta["state"], archive)
+                    if version == 1:
+                        from_format_1(state)
+                    return Snapshot(**state)
         except MemoryError:
             raise
         except Exception as error:  # damage can name any compression or encryption, and each fails in its own way

@@ -1,177 +1,203 @@
 """The mergeable state behind every report: one-shot, streaming and distributed."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._backend import Array, Origin, is_float
-from .._inputs import Batch, Form, brief
-from .._metrics import Weighted, over_labels, reweighted
-from .._ranking.grid import add_to_grid
-from .._ranking.matrix import Matrix
-from .._scan import Sums, Sweep, sweep_for, terms
-from .._scan.kept import Kept
-from .._scan.totals import HEADER
-from . import intervals
+from .._backend import Array, Backend, Origin
+from .._inputs import Batch, Form
+from .._ranking import add_to_grid, matrix_of
+from .._scan import Pass, Rules, Totals, check, lay_out, scan, terms
+from .._scan.clusters import folded
+from .._scan.kept import Kept, row_bytes
+from .._scan.totals import HEADER, Layout
+from .finishing import finished
 from .plan import Plan
-from .ranking import Extras, Rankings, fill_binned, no_rows
-from .report import Groups, Report
-from .results import Tallied
-
-# Groups and priors take some twenty launches, which only large totals are worth.
-FINISH_ON_DEVICE_FROM = 1 << 16
-
-
-def scan(sweep: Sweep, batch: Batch, names: list[str]) -> dict[str, Array]:
-    """Add a batch, and return these terms. Scores that need no change are borrowed, not copied."""
-    scores, problem = batch.scores, sweep.problem
-    borrow = (
-        "score" in names
-        and problem.columns == 1
-        and (batch.resident or not batch.backend.has_kernels)
-        and is_float(scores.dtype)
-        and scores.dtype == terms.dtype("score", problem, batch)
-        and scores.flags.c_contiguous
-        and problem.shift is None
-    )
-    columns = sweep.add(batch, [name for name in names if not (borrow and name == "score")])
-    if borrow:
-        columns["score"] = scores.reshape(-1)
-    if batch.clusters is not None:
-        columns["cluster"] = batch.backend.native.asarray(batch.clusters.reshape(-1))
-    return columns
-
-
-def _report(plan: Plan, device: str, table: Array, tallied: Tallied, extras: Extras, groups: Groups) -> Report:
-    """From one group's slice of `State._table`."""
-    values = table[2:]
-    notes = list(plan.notes) if tallied.group is None else []
-    if np.count_nonzero(undefined := np.isnan(values)):
-        for metric, missing in zip(plan.metrics, undefined, strict=True):
-            why = metric.undefined if table[1].any() else "no row has weight"
-            if missing.all():
-                notes.append(f"{metric.name} is undefined: {why}")
-            elif missing.any():
-                names = brief([plan.problem.titles[i] for i in np.flatnonzero(missing).tolist()])
-                notes.append(f"{metric.name} leaves out the labels {names}, for which it is undefined")
-    named = dict(zip([metric.name for metric in plan.metrics], over_labels(values).tolist(), strict=True))
-    if extras.values:
-        named = {name: (named | extras.values)[name] for name in plan.names}
-    rows = int(max(table[0].tolist()))
-    return Report(named, tallied, plan.views, extras, rows, device, (*notes, *extras.notes), groups)
-
-
-def _group_report(plan: Plan, device: str, table: Array, whole: Tallied, extras: list[Extras], code: int) -> Report:
-    own = extras[code] if extras else Extras()
-    return _report(plan, device, table[:, code], replace(whole, group=code), own, Groups())
+from .ranking import Rankings
+from .report import Report
 
 
 class State:
-    """A plan's totals so far, and the rows that they cannot stand for."""
+    """A plan's totals so far, and the rows that they cannot stand for. A stream has a `memory_limit`."""
 
     def __init__(
         self,
         plan: Plan,
-        sweep: Sweep,
+        rules: Rules,
+        layout: Layout,
         origin: Origin,
-        group_names: list[Any] | None = None,
+        groups: dict[Any, int] | None = None,
         level_dtype: Any = None,
-        kept: Kept | None = None,
+        memory_limit: float | None = None,
     ) -> None:
-        self.plan, self.problem, self.sweep, self.backend = plan, plan.problem, sweep, sweep.backend
-        self.origin, self.group_names, self.level_dtype = origin, group_names, level_dtype
-        self.kept = kept
+        self.plan, self.problem, self.rules, self.origin = plan, plan.problem, rules, origin
+        self.backend: Backend = rules.backend
+        self.groups = groups
+        """Each group's place in the totals, by name."""
+        self.level_dtype = level_dtype
+        """That of 16-bit scores whose values are counted."""
+        self.memory_limit = memory_limit
+        self.kept = None if memory_limit is None else Kept(self.backend)
         """A stream's rows. A one-shot call has `_columns` and its batch."""
         self._columns: dict[str, Array] = {}
+        self._rows_after_folding = 0
+        self.totals = self._empty_totals(layout)
 
     @classmethod
-    def starting(cls, plan: Plan, batch: Batch, kept: Kept | None = None) -> "State":
+    def starting(cls, plan: Plan, batch: Batch, memory_limit: float | None = None) -> "State":
         """Empty, and suited to a first batch."""
-        streaming = kept is not None
-        levels = plan.counts_levels(batch, streaming)
-        sweep = sweep_for(plan.job._replace(levels=True) if levels else plan.job, plan.problem, batch, streaming)
-        return cls(plan, sweep, batch.origin, batch.group_names, batch.scores.dtype if levels else None, kept)
+        problem, streaming, backend = plan.problem, memory_limit is not None, batch.backend
+        groups = None if batch.group_names is None else {name: i for i, name in enumerate(batch.group_names)}
+        level_dtype = batch.scores.dtype if plan.counts_levels(batch, streaming) else None
+        job, n_groups, k = plan.job_for(groups is not None, level_dtype is not None), len(groups or [0]), problem.n_classes
+        sparse = job.pairs and not streaming and n_groups * k * k > backend.sizes.dense_pairs_by_row * batch.labels.size + 4096
+        layout = lay_out(job, n_groups, problem.n_labels, k, batch.weights is not None, sparse)
+        return cls(plan, Rules(problem, backend), layout, batch.origin, groups, level_dtype, memory_limit)
+
+    def _empty_totals(self, layout: Layout) -> Totals:
+        if self.kept is not None:
+            self._require_room(8 * layout.size, self.kept.bytes_with(0, 0))
+        return Totals(layout, self.backend, streaming=self.kept is not None)
+
+    def _require_room(self, of_totals: int, of_rows: int) -> None:
+        if self.memory_limit is None or of_totals + of_rows <= self.memory_limit:
+            return
+        if of_totals > of_rows:
+            cause = "the totals, which grow with the groups and the classes,"
+            remedy = "use fewer groups; or ask only for means, such as accuracy and log_loss"
+        else:
+            cause = "exact ranking metrics and intervals keep rows, and with the totals they"
+            remedy = (
+                "use binned_roc_auc and binned_average_precision, which take constant memory; "
+                "or leave out confidence_level="
+            )
+        raise MemoryError(
+            f"{cause} would take {of_totals + of_rows:,} bytes, and memory_limit is {self.memory_limit:,}. "
+            f"Raise memory_limit=; or {remedy}"
+        )
+
+    def require_whole(self) -> None:
+        if self.totals.torn:
+            raise RuntimeError(
+                "an earlier call was interrupted while it added rows, so this evaluator holds only part of them; "
+                "call reset() and start again, or load a saved state"
+            )
+
+    def widened(self, n_groups: int, weighted: bool, by_class: bool = True) -> Totals:
+        """The totals, or a copy that has room for so many groups and for weights, or no classes within groups."""
+        old = self.totals.layout
+        job = old.job._replace(groups_by_class=old.job.groups_by_class and by_class)
+        if n_groups <= old.n_groups and weighted <= old.weighted and job == old.job:
+            return self.totals
+        self.check()
+        room = old.n_groups
+        if n_groups > room:  # with some to spare, so that growing takes linear time in all
+            assert self.memory_limit is not None
+            affordable = self.memory_limit / 2 / (8 * old.size / old.n_groups)
+            room = max(n_groups, int(min(1.5 * room, affordable)))
+        totals = self._empty_totals(lay_out(job, room, old.n_labels, old.n_classes, weighted or old.weighted))
+        totals.absorb(self.totals.export(), np.arange(old.n_groups))
+        totals.count(self.totals.cells, self.totals.batches)
+        totals.torn = False
+        return totals
 
     def add(self, batch: Batch, more: Sequence[str] = ()) -> None:
         """`more` names terms to write out beyond the plan's."""
-        plan, problem = self.plan, self.problem
-        sorts = bool(plan.ranked) and self.level_dtype is None
+        plan, problem, kept = self.plan, self.problem, self.kept
         if batch.clusters is not None and not plan.resamples:
             raise ValueError("clusters= only affects intervals; pass confidence_level= too, or leave it out")
+        sorts = bool(plan.ranked) and self.level_dtype is None
         names = [*plan.terms(batch, sorts or bool(plan.binned)), *more]
-        keeps, whole_rows = (
-            self.kept is not None and (sorts or plan.resamples),
-            sorts and problem.form == Form.MULTICLASS,
-        )
-        if self.kept is not None and keeps:
-            size = sum([terms.dtype(name, problem, batch).itemsize for name in names]) + 8 * (
-                batch.clusters is not None
-            )
-            self.kept.require_room(batch.labels.size, size + whole_rows * problem.columns * batch.scores.itemsize)
-        columns = scan(self.sweep, batch, names)
+        keeps, keeps_matrix = sorts or plan.resamples, sorts and problem.form == Form.MULTICLASS
+        folds = batch.clusters is not None and plan.folds and not more
+        if kept is not None:
+            incoming = batch.labels.size if keeps and not folds else 0
+            size = self._bytes_in_row(batch, names, keeps_matrix) if incoming else 0
+            self._require_room(self.totals.nbytes, kept.bytes_with(incoming, size))
+        columns = scan(batch, self.rules, self.totals, names)
         if plan.binned:
-            add_to_grid(self.sweep.totals, Matrix.of(problem, self.backend, columns, batch))
-        if self.kept is None:
+            add_to_grid(self.totals, matrix_of(problem, self.backend, columns, batch))
+        if batch.clusters is not None:
+            columns["cluster"] = self.backend.as_native(batch.clusters.reshape(-1))
+        if folds and (batch.labels.size >= self.backend.sizes.folded_from or not (kept or plan.by_class)):
+            columns = folded(self.backend, columns, problem.n_labels, plan.by_class)
+        if kept is None:
             self._columns = columns
         elif keeps:
-            self.kept.append(columns | {"matrix": batch.scores.reshape(-1, problem.columns)} if whole_rows else columns)
+            self._keep(columns | {"matrix": batch.scores.reshape(-1, problem.columns)} if keeps_matrix else columns)
+        self.totals.torn = False
 
-    def _table(self, sums: Sums, header: Array) -> tuple[Array, Array]:
-        """On the host: the header, and (rows, total weight, then each tallied metric; group; label)."""
-        sums, backend = reweighted(sums, self.problem), sums.backend
-        tables = sums.tables
-        if backend.has_kernels and "subsets" not in tables:
-            given = [tables[name] for name in ("classes", "bins") if name in tables]
-            fetched = backend.get(self.plan.program(sums.columns)(backend, given, prefix=header))  # one wait for both
-            return fetched[:HEADER], fetched[HEADER:].reshape(-1, *tables["classes"].shape[1:3])
-        return backend.get(header), np.array(
-            [backend.get(v) for v in self.plan.values(Weighted.of(sums, self.problem))]
-        )
+    def _bytes_in_row(self, batch: Batch, names: Sequence[str], with_matrix: bool) -> int:
+        reading = self.rules.reading(batch)
+        size = sum([terms.dtype(name, reading, batch.weights).itemsize for name in names])
+        if batch.clusters is not None:
+            size += batch.clusters.itemsize
+        return int(size + self.problem.columns * batch.scores.itemsize if with_matrix else size)
+
+    def _keep(self, columns: Mapping[str, Array]) -> None:
+        assert self.kept is not None and self.memory_limit is not None
+        room = self.memory_limit - self.totals.nbytes
+        self.kept.append(columns, room)
+        due = max(self.backend.sizes.folded_from, 2 * self._rows_after_folding)
+        if self.kept.length >= due or self.kept.bytes_with(0, 0) > room:
+            self._fold()
+
+    def _fold(self) -> None:
+        """Sum a stream's rows by cluster, if its metrics allow that."""
+        if self.kept and self.plan.folds and self.kept.length > self._rows_after_folding:
+            columns, kept = self.kept.columns, Kept(self.backend)
+            if "cluster" in columns:
+                kept.append(folded(self.backend, columns, self.problem.n_labels, self.plan.by_class), 0)
+                self.kept, self._rows_after_folding = kept, kept.length
+
+    def repeat(self, prepared: Pass, addresses: Sequence[int]) -> bool:
+        """Add a batch like an earlier one, from its addresses. False if the CPU finds a bad row, which `add` words."""
+        totals = self.totals
+        if prepared(addresses, self.rules, totals, {}):
+            return False
+        totals.count(prepared.size)
+        totals.torn = False
+        return True
+
+    def pass_to_repeat(self, batch: Batch, addresses: Sequence[int]) -> Pass | None:
+        """The pass that has just added this batch, if it did all the work, on the caller's own arrays."""
+        prepared, read = self.totals.latest or (None, ())
+        return prepared if batch.repeatable and list(read) == list(addresses) else None
+
+    def absorb(self, totals: Mapping[str, Array], rows: Mapping[str, Array], shape: Mapping[str, Any]) -> None:
+        """Add the parts of another stream's snapshot."""
+        assert self.kept is not None
+        names, groups = shape["groups"] or [], self.groups or {}
+        new = {name: len(groups) + i for i, name in enumerate(name for name in names if name not in groups)}
+        places = np.array([new[name] if name in new else groups[name] for name in names] or [0], np.int32)
+        widened = self.widened(len(groups) + len(new), "class_rows" in totals, "group_right" not in totals)
+        incoming = 0 if self.plan.folds and "cluster" in rows else len(rows.get("mark", ()))
+        self._require_room(widened.nbytes, self.kept.bytes_with(incoming, row_bytes(rows)))
+        self.totals = widened
+        widened.absorb(totals, places)
+        widened.count(shape["cells"], shape["batches"])
+        groups |= new
+        if rows:
+            self._keep({**rows, "group": places[rows["group"]]} if groups else rows)
+        widened.torn = False
+
+    def check(self) -> None:
+        """Wait for the device, and raise any fault that it has flagged."""
+        check(self.backend.get(self.totals.data[:HEADER]), self.problem)
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """The terms of the rows, or of their sums by cluster."""
+        if self.kept is None:
+            return self._columns
+        self._fold()
+        return self.kept.columns
 
     def rankings(self, batch: Batch | None, levels: Array | None = None) -> Rankings:
-        columns = self._columns if self.kept is None else self.kept.columns
         counted = None if levels is None else (levels, self.level_dtype)
-        return Rankings(self.problem, self.backend, self.origin, columns, batch, counted)
+        return Rankings(self.problem, self.backend, self.origin, self.columns, batch, counted)
 
     def report(self, batch: Batch | None = None, with_intervals: bool = True) -> Report:
         """Wait for the device, raise any flagged fault, and compute. `batch` is the only one, if at hand."""
-        plan, problem, totals, grouped = self.plan, self.problem, self.sweep.totals, self.group_names is not None
-        small = self.backend.has_kernels and totals.layout.size < FINISH_ON_DEVICE_FROM
-        header, sums = totals.read(small and (grouped or problem.prior is not None), snapshot=self.kept is not None)
-        pooled = sums.pooled() if grouped else sums
-        with np.errstate(all="ignore"):  # 0/0 is NaN by design
-            fetched, table = self._table(pooled, header)
-            self.sweep.check(fetched, batch)
-            by_group = self._table(sums, header)[1] if grouped else table[:, :0]
-        weights = table[1, 0].tolist()
-        if not any(weight > 0 for weight in weights):
-            if table[0, 0].any():
-                raise ValueError("prior is zero for every class that occurs in y; give one of them a positive prior")
-            raise no_rows()
-        if np.inf in weights:
-            raise ValueError("weights sum to more than float64 can hold; scale them down")
-
-        whole, parts = Extras(), [Extras() for _ in self.group_names or ()] if plan.ranked or plan.binned else []
-        rankings = None
-        if plan.ranked or plan.resamples:
-            rankings = self.rankings(
-                batch, sums.backend.get(sums.tables["levels"]) if "levels" in sums.tables else None
-            )
-        for extras, own in (([whole], pooled), (parts, sums)):
-            if rankings and plan.ranked and extras:
-                rankings.fill(extras, plan.ranked, plan.column)
-            if plan.binned:
-                fill_binned(extras, plan.binned, own.backend.get(own.tables["grid"]), problem)
-        device, groups = self.backend.name, Groups()
-        if self.group_names:
-            codes = {self.group_names[i]: i for i in np.flatnonzero(by_group[0].any(axis=1)).tolist()}
-            groups = Groups(
-                codes, partial(_group_report, plan, device, by_group, Tallied(sums, problem, self.origin), parts)
-            )
-        report = _report(plan, device, table[:, 0], Tallied(pooled, problem, self.origin), whole, groups)
-        if rankings and plan.resamples and with_intervals:
-            return intervals.added(report, plan, rankings)
-        return report
+        return finished(self.plan, self.totals, self.groups, self.origin, batch, self.rankings, with_intervals)

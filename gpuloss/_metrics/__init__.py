@@ -14,7 +14,7 @@ from .catalog import (
     require_readable,
     unknown_name,
 )
-from .weighted import Weighted, over_labels, reweighted
+from .weighted import Weighted, over_labels, reweighted, tables_of
 
 __all__ = [
     "LOSSES",
@@ -31,5 +31,6 @@ __all__ = [
     "over_labels",
     "require_readable",
     "reweighted",
+    "tables_of",
     "unknown_name",
 ]

@@ -9,13 +9,13 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import Form, Problem, suggestion
-from .._scan import Job
+from .._scan import Job, Loss, losses
 from .._scan.terms import OUTSIDE_TOP
 from . import calibration, counts
 from .weighted import Weighted
 
 MARGIN_LOSSES = ("binodeviance", "exponential", "hinge", "logit", "quadratic")
-LOSSES = (*MARGIN_LOSSES, "classiferror", "classifcost", "mincost", "crossentropy", "log_loss", "brier")
+LOSSES = (*losses.LOSSES, "crossentropy")
 
 
 class Metric(NamedTuple):
@@ -33,7 +33,14 @@ class Metric(NamedTuple):
     by_prediction: bool = False
     """Whether it needs totals by predicted class."""
     binned: bool = False
+    whole_rows: str | None = None
+    """The table of whole multilabel rows that it reads."""
     undefined: str = "no row has weight"
+
+    @property
+    def by_class_totals(self) -> bool:
+        """Whether it needs totals for each class, and not only their sum."""
+        return self.by_prediction or self.name == "balanced_accuracy"
 
     def by_class(self, w: Weighted) -> Array | None:
         """Its value for each class or multilabel label, with a leading group axis, where that has a meaning."""
@@ -41,7 +48,7 @@ class Metric(NamedTuple):
             part, whole = self.rate(w)
             return (part / whole)[(slice(None), slice(None), 1) if w.problem.multilabel else (slice(None), 0, ...)]
         if w.problem.multilabel:
-            return None if self.name == "subset_accuracy" else self.value(w)
+            return None if self.whole_rows else self.value(w)
         if self.term is None:
             return None
         mean = (w.columns[self.term] / w.support)[:, 0, :]
@@ -67,23 +74,24 @@ def _counted(name: str, value: Callable[[Weighted], Array], **more: object) -> M
     return Metric(name, "decisions", value, decides=True)._replace(**more)  # type: ignore[arg-type]
 
 
+def _of_whole_rows(name: str, table: str) -> Metric:
+    exact = table == "subsets"
+    value = partial(counts.of_whole_rows, table=table)
+    return Metric(name, "decisions" if exact else "ranks", value, decides=exact, whole_rows=table)
+
+
 _NO_POSITIVES = "no label and no prediction is positive"
 _FIXED = {
     metric.name: metric
     for metric in (
-        *[_mean(name, "scores", name) for name in MARGIN_LOSSES],
+        *[_mean(name, reads, name) for name, (_, reads) in losses.LOSSES.items()],
         _mean("edge", "scores", "margin"),
-        _mean("classiferror", "decisions", "classiferror"),
-        _mean("classifcost", "decisions", "classifcost"),
-        _mean("mincost", "probabilities", "mincost"),
-        _mean("log_loss", "probabilities", "log_loss"),
         _mean("crossentropy", "probabilities", "log_loss", lambda w, mean: mean / w.problem.n_classes),
         _mean("perplexity", "probabilities", "log_loss", lambda w, mean: w.xp.exp(mean)),
-        _mean("brier", "probabilities", "brier"),
         Metric("ece", "probabilities", calibration.ece, decides=True, binned=True),
         _counted("accuracy", counts.accuracy),
         _counted("balanced_accuracy", counts.balanced_accuracy),
-        _counted("subset_accuracy", counts.subset_accuracy),
+        _of_whole_rows("subset_accuracy", "subsets"),
         _counted("mcc", counts.mcc, by_prediction=True, undefined="the labels or the predictions are all one class"),
         _counted("kappa", counts.kappa, by_prediction=True, undefined="the labels and predictions are all one class"),
         _rate("precision", counts.precision, "no prediction is positive"),
@@ -92,12 +100,13 @@ _FIXED = {
         _rate("iou", counts.iou, _NO_POSITIVES),
     )
 }
+_TOP = r"top([1-9][0-9]*)_accuracy"
 NAMES = (*_FIXED, "top5_accuracy", "f1")
 
 
 @cache
 def _named(name: str) -> Metric | None:
-    if match := re.fullmatch(r"top([1-9][0-9]*)_accuracy", name):
+    if match := re.fullmatch(_TOP, name):
         if match[1] == "1":
             return _FIXED["accuracy"]._replace(name=name)
         return _mean(name, "scores", OUTSIDE_TOP + match[1], lambda w, mean: w.xp.maximum(1 - mean, 0.0))
@@ -150,6 +159,16 @@ def unknown_name(name: object, known: Iterable[str], argument: str) -> ValueErro
 
 def find_metric(name: str, problem: Problem) -> Metric:
     """A metric by name, checked against what the scores are."""
+    if isinstance(name, Loss):
+        require_readable(name, name.reads, problem)
+        return _mean(name, name.reads, name.term)._replace(undefined="its formula gives NaN for some row")
+    if problem.multilabel and (match := re.fullmatch(_TOP, name)):
+        if int(match[1]) > problem.n_labels or problem.prior is not None or problem.form == Form.HARD:
+            raise ValueError(
+                f"{name} is the share of multilabel rows with a true label among the top {match[1]}: "
+                f"it needs scores for at least {match[1]} labels, and takes no prior"
+            )
+        return _of_whole_rows(name, f"top{match[1]}")
     if (metric := _named(name)) is None:
         raise unknown_name(name, NAMES, "metrics")
     require_readable(name, metric.reads, problem)
@@ -175,14 +194,18 @@ def find_metric(name: str, problem: Problem) -> Metric:
 
 
 def is_metric(name: str) -> bool:
-    return _named(name) is not None
+    return isinstance(name, Loss) or _named(name) is not None
 
 
 def needs_probabilities(name: str) -> bool:
+    if isinstance(name, Loss):
+        return name.reads == "probabilities"
     return name == "calibration" or ((metric := _named(name)) is not None and metric.reads == "probabilities")
 
 
 def higher_is_better(name: str) -> bool:
+    if isinstance(name, Loss):
+        return name.higher_is_better
     return name not in (*LOSSES, "perplexity", "ece", "expected_cost")
 
 
@@ -207,7 +230,7 @@ def job_for(metrics: Iterable[Metric], problem: Problem, bins: int = 0, matrix: 
         sums=tuple({m.term: None for m in metrics if m.term}),
         decides=matrix or any([m.decides for m in metrics]),
         pairs=matrix or (reweighted and any([m.by_prediction for m in metrics])),
-        bins=bins * binned,
+        bins=bins if binned else 0,
         bins_by_class=reweighted and binned,
-        subsets=any([m.name == "subset_accuracy" for m in metrics]),
+        whole_rows=tuple([m.whole_rows for m in metrics if m.whole_rows]),
     )

@@ -115,5 +115,7 @@ def kappa(w: Weighted) -> Array:
     return agreement / w.xp.sum(true * _rest(w, predicted), axis=-1)
 
 
-def subset_accuracy(w: Weighted) -> Array:
-    return w.xp.broadcast_to((w.subsets[0, :] / w.subsets[1, :])[:, None], w.total.shape)
+def of_whole_rows(w: Weighted, table: str) -> Array:
+    """The share of multilabel rows that are right."""
+    right, rows = w.tables[table]
+    return right[..., 0] / rows[..., 0]

@@ -1,6 +1,6 @@
 """Totals with the prior applied. It comes last, so batches merge exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -52,26 +52,35 @@ def reweighted(sums: Sums, problem: Problem) -> Sums:
     return replace(sums, columns=tuple(columns), tables=tables, factor=factor)
 
 
-class Weighted:
-    """Per-class weights, with the axes (group, label, class), as arrays or as symbols."""
+def tables_of(sums: Sums) -> dict[str, Array]:
+    """What the metrics read of `reweighted` totals, each with the axes (column, group, label, class or bin)."""
+    xp, classes = sums.backend.xp, sums.tables["classes"]
+    tables = {"classes": classes}
+    for name, table in sums.tables.items():
+        if name == "bins":
+            tables[name] = table[:, :, :, 0, :]
+        elif name.startswith(("subsets", "top")):  # every label stands for its whole row
+            tables[name] = xp.broadcast_to(table[:, :, None, None], (2, *classes.shape[1:3], 1))
+    return tables
 
-    def __init__(
-        self, xp: Any, problem: Problem, columns: dict[str, Array], bins: Sequence[Array] = (), subsets: Array = None
-    ) -> None:
-        self.xp, self.problem, self.columns, self.subsets = xp, problem, columns, subsets
-        self.bins = bins
+
+class Weighted:
+    """Per-class weights, with the axes (group, label, class), as arrays or as traced values."""
+
+    def __init__(self, xp: Any, problem: Problem, columns: Sequence[str], tables: Mapping[str, Sequence[Array]]) -> None:
+        self.xp, self.problem, self.tables = xp, problem, tables
+        self.columns = dict(zip(columns, tables["classes"], strict=True))
+        self.bins = tables.get("bins", ())
         """Misses, hits and summed confidence, each (group, label, bin)."""
-        self.right: Array = columns["right"]
-        self.support: Array = self.right + columns["wrong"] if "wrong" in columns else self.right
+        self.right: Array = self.columns["right"]
+        self.support: Array = self.right + self.columns["wrong"] if "wrong" in self.columns else self.right
         self.total: Array = xp.sum(self.support, axis=-1)
 
     @classmethod
     def of(cls, sums: Sums, problem: Problem) -> "Weighted":
         """From totals that are `reweighted` already."""
-        tables = sums.tables
-        columns = {name: tables["classes"][i, ...] for i, name in enumerate(sums.columns)}
-        bins = [tables["bins"][i, :, :, 0, :] for i in range(3)] if "bins" in tables else []
-        return cls(sums.backend.xp, problem, columns, bins, tables.get("subsets"))
+        tables = {name: [table[i, ...] for i in range(table.shape[0])] for name, table in tables_of(sums).items()}
+        return cls(sums.backend.xp, problem, sums.columns, tables)
 
     def mean(self, term: str) -> Array:
         return self.xp.sum(self.columns[term], axis=-1) / self.total

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import HOST, Array, Backend, is_float, lazy, threads
+from .._backend import HOST, Array, Backend, is_float, lazy, sizes, threads
 from .._inputs import Batch, Form, Piece, Problem, pieces
-from .._scan.blocks import TEMPORARY_SCORES
 from .._scan.device import describe, device_pieces
 from .._scan.job import sum_tolerance
 from .._scan.rows import shifted, widen
@@ -98,7 +97,7 @@ class Matrix:
             yield from device_pieces(problem, self.batch, most_scores and max(1, most_scores // self.n_columns))
             return
         in_place = problem.shift is None and is_float(dtype)
-        most_scores = most_scores or TEMPORARY_SCORES * (8 if in_place and self.compiles else 1)
+        most_scores = most_scores or sizes.CPU.temporary_scores * (8 if in_place and self.compiles else 1)
         for piece in pieces(self.batch, max(1, min(most_scores // self.n_columns, 1 << 18))):
             scores = piece.scores if in_place else widen(HOST, piece.scores)
             if problem.shift is not None:
@@ -133,7 +132,7 @@ class Matrix:
         backend, unit = self.backend, 2.0 ** (62 - self.n_columns.bit_length())
         if not backend.has_kernels:
             norms = np.empty((3, self.n_rows))
-            list(threads.imap(partial(self._fill_norms, norms, unit), self.pieces(2 * TEMPORARY_SCORES)))
+            list(threads.imap(partial(self._fill_norms, norms, unit), self.pieces(2 * sizes.CPU.temporary_scores)))
             return norms
         tops, rests = backend.native.empty((2, self.n_rows))
         for piece in self.pieces():

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import HOST, Array, Backend, lazy, threads
+from .._backend import HOST, Array, Backend, lazy, sizes, threads
 from .._backend.sources import THREADS, c_type
-from .._scan.blocks import SHARED_FROM
 from .._scan.device import describe
 from .._scan.rows import widen
 from .matrix import Matrix
@@ -193,7 +192,7 @@ class Placement:
 def column_tiles(matrix: Matrix, micro: bool) -> list[range]:
     """The columns, as tasks."""
     k = matrix.n_columns
-    if micro or not matrix.compiles or matrix.batch.scores.size < SHARED_FROM // 8:
+    if micro or not matrix.compiles or matrix.batch.scores.size < sizes.CPU.shared_from // 8:
         return [range(k)]
     fitting = TILE_POSITIVES * (8 if matrix.cells else k) // max(matrix.n_rows, 1)
     width = max(TILE_COLUMNS, fitting) if fitting or k > TILE_COLUMNS else 1

@@ -1,23 +1,23 @@
 """What one pass over the scores is to find, and the constants it needs."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backend import Array, Backend, is_bfloat16, is_float, lazy
-from .._inputs import Form, Problem
+from .._inputs import Batch, Form, Problem
 
-FUSED_COST_COLUMNS = 32
-"""Up to here the loops find the cheapest class themselves; beyond, a matrix product does."""
+FLOAT32_COST_RANGE = 1e9
+"""Where regrets differ by more than this factor, probabilities that float32 drops could decide the cheapest class."""
 
 
 class Job(NamedTuple):
     sums: tuple[str, ...] = ()
     """Terms to sum by true class."""
-    emits: tuple[str, ...] = ()
-    """Terms to write out row by row."""
     tallied: bool = True
     decides: bool = False
     """Count right and wrong predictions."""
@@ -25,12 +25,40 @@ class Job(NamedTuple):
     """Count wrong predictions by (true, predicted) class."""
     bins: int = 0
     bins_by_class: bool = False
-    subsets: bool = False
-    """Count the multilabel rows that are right as a whole."""
+    whole_rows: tuple[str, ...] = ()
+    """The tables of multilabel rows that are judged as a whole; see `whole_rows`."""
+    groups_by_class: bool = True
+    """Whether each group has totals for each class. Otherwise only all rows together have."""
     levels: bool = False
     """Count each of the 65,536 values of a 16-bit binary score."""
     grid: tuple[int, int] = (0, 0)
     """The columns and cells of the binned ranking metrics' histograms."""
+
+    @property
+    def subsets(self) -> bool:
+        return "subsets" in self.whole_rows
+
+    @property
+    def ranks_labels(self) -> bool:
+        return any([name != "subsets" for name in self.whole_rows])
+
+
+class Reading(NamedTuple):
+    """What the code of a pass knows of a problem and its scores. Tables and thresholds are in `Rules`."""
+
+    form: Form
+    kind: str | None
+    columns: int
+    n_classes: int
+    n_labels: int
+    signed: bool
+    positive: int
+    ignore: tuple[float, ...]
+    tolerance: float
+    real: Any
+    """The dtype of its arithmetic."""
+    shifted: bool
+    by_label: bool
 
 
 @cache
@@ -41,10 +69,18 @@ def real_dtype(stored: Any) -> Any:
 
 @cache
 def sum_tolerance(stored: Any, columns: int) -> float:
-    """How far from 1 a row of probabilities may sum."""
+    """How far from 1 a row of probabilities may sum: enough for two decimals, too little for logits or sigmoids."""
+    stored_error = 2e-4 + columns * 1e-8  # float64 too: it is so often a widened float32
     if is_float(stored) and stored.itemsize == 2:
-        return 2 * 2.0**-7 if is_bfloat16(stored) else 2 * 2.0**-10 + columns * 2.0**-25  # two ulps, and underflow
-    return 2e-4 + columns * 1e-8  # float64 too: it is so often a widened float32
+        stored_error = 2 * 2.0**-7 if is_bfloat16(stored) else 2 * 2.0**-10 + columns * 2.0**-25  # and underflow
+    return stored_error + min(0.005 * columns, 0.05)
+
+
+def traced_rules(printer: Any) -> Any:
+    """`Rules` as the arguments of printed code, which `Rules.arguments` gives at each call."""
+    threshold, *rule = [printer.argument(name, np.dtype(np.float64)) for name in ("threshold", "sign", "cut")]
+    tables = {name: printer.argument(name) for name in ("cost", "thresholds", "regret")}
+    return SimpleNamespace(threshold=threshold, cheapest_rule=rule, **tables)
 
 
 class Rules:
@@ -56,14 +92,48 @@ class Rules:
         # Every binary rule is "score >= cut", so "above" is "at least the next float".
         self.middle = math.nextafter(0.5 if problem.kind == "probabilities" else 0.0, 1)
         self.threshold = self.middle if problem.threshold is None else float(problem.threshold[0])
-        self.by_label = problem.threshold is not None and bool((problem.threshold != self.threshold).any())
+        self.by_label = problem.n_labels > 1 and problem.threshold is not None and bool((problem.threshold != self.threshold).any())
         """Whether multilabel labels have thresholds of their own."""
         self._regrets: dict[Any, Array] = {}
+        self._arguments: dict[tuple[frozenset[str], Any], dict[str, float]] = {}
+
+    def reading(self, batch: Batch, terms: Sequence[str] = ()) -> Reading:
+        """For a pass that finds these terms."""
+        problem, dtype = self.problem, batch.scores.dtype
+        shifted = problem.shift is not None
+        wide = ("mincost" in terms or "cheapest" in terms) and self._wide_costs
+        real = np.dtype(np.float64) if shifted or wide else real_dtype(dtype)
+        shape = problem.form, problem.kind, problem.columns, problem.n_classes, problem.n_labels
+        tolerance = sum_tolerance(dtype, problem.columns)
+        return Reading(*shape, problem.signed, problem.positive, batch.ignore, tolerance, real, shifted, self.by_label)
+
+    def arguments(self, needs: frozenset[str], reading: Reading) -> dict[str, float]:
+        """The values of `traced_rules`, with the addresses of those tables that a pass needs."""
+        if (key := (needs, reading.real)) not in self._arguments:
+            address, (sign, cut) = self.backend.address, self.cheapest_rule
+            costs = "cheapest" in needs and reading.form == Form.MULTICLASS
+            self._arguments[key] = {
+                "threshold": self.threshold,
+                "sign": sign,
+                "cut": cut,
+                "cost": address(self.cost) if "cost" in needs else 0,
+                "thresholds": address(self.thresholds) if self.by_label else 0,
+                "regret": address(self.regret(reading.real)) if costs else 0,
+            }
+        return self._arguments[key]
 
     @lazy
     def thresholds(self) -> Array:
-        given = self.problem.threshold
-        return self.backend.put(np.full(self.problem.n_labels, self.middle) if given is None else given)
+        return self.backend.put(self.problem.threshold)
+
+    @lazy
+    def _wide_costs(self) -> bool:
+        """Whether tiny probabilities may decide the cheapest class: regrets are far apart, or two of a class are 0."""
+        problem = self.problem
+        if problem.cost is None or problem.form != Form.MULTICLASS or problem.kind != "logits":
+            return False
+        least, second = np.partition(problem.cost, 1, axis=1)[:, :2].T
+        return bool((second - least).min() * FLOAT32_COST_RANGE < (problem.cost.max(axis=1) - least).max())
 
     @lazy
     def cost(self) -> Array:

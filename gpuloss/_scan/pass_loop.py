@@ -2,52 +2,45 @@
 
 import operator
 from functools import lru_cache
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._compile import Function, Routine, Value, Variable, xp
-from .._inputs import Fault, Form, Problem
+from .._inputs import Fault, Form
 from . import terms
-from .job import Job, real_dtype
-from .rows import Rows, Summary
+from .job import real_dtype, traced_rules
+from .rows import Rows
 from .scan_loop import Found, summarize
-from .tally import Entries, entries
-from .totals import SAW_MINUS_ONE, Layout
+from .signature import Work
+from .tally import Entries, entries, infinite_loss
+from .totals import SAW_MINUS_ONE
 from .traverse import TILE, Tile, View, tiles
 
-REFUSED = 1
-"""What the loop returns on a bad row."""
+REFUSED = -1
+"""What the loop returns on a bad row. Otherwise it gives the first with an infinite log loss, or `_NO_ROW`."""
+_NO_ROW = 2**31 - 1
 COPIES = 8
 """Neighbouring rows add to different copies of a small table, or a run of one class would wait on itself."""
 _FEW_CELLS = 4  # so few sums stay in registers
 
 
-class Variant(NamedTuple):
+class LoopShape(NamedTuple):
     """All that the loop's code depends on. Per-row arrays are contiguous, and their addresses have these names."""
 
-    layout: Layout
-    job: Job
-    form: Form
-    kind: str | None
-    columns: int
-    signed: bool
-    ignore: tuple[float, ...]
-    tolerance: float
-    by_label: bool
+    work: Work
     view: View | None
     arrays: tuple[tuple[str, Any], ...]
     """The dtype of each of "labels", "scores", "weights", "groups", "lanes" and "cheapest" that there is."""
-    emits: tuple[tuple[str, Any], ...]
     listed: bool
     """Whether to write out each row's keys and values, because the table is much larger than the piece."""
     joint: bool
     """See `entries`."""
 
 
-class Compiled(NamedTuple):
+class Loop(NamedTuple):
     routine: Routine
+    shape: LoopShape
     lists: list[Entries]
     """If `listed`: for keys and values, the names of their arguments."""
 
@@ -62,10 +55,9 @@ class _Registers(Rows):
 
 
 class _Writer:
-    def __init__(self, variant: Variant) -> None:
-        self.f, self.variant, self.dtypes = Function(), variant, dict(variant.arrays)
+    def __init__(self, shape: LoopShape) -> None:
+        self.f, self.shape, self.work, self.dtypes = Function(), shape, shape.work, dict(shape.arrays)
         self.lanes = self.f.lanes
-        self.needs = terms.needs(variant.job, variant.kind)
         self.lists: list[Entries] = []
         self.scattered: list[Entries] = []
         self.summed: list[tuple[int, Variable]] = []
@@ -80,28 +72,22 @@ class _Writer:
         return x.astype(np.int32) if dtype.kind == "b" else x
 
     def _rows(self, at: Value, left: Value, found: dict[str, Value]) -> _Registers:
-        f, variant, layout = self.f, self.variant, self.variant.layout
+        reading, layout = self.work.reading, self.work.layout
         given = {name: self._read(name, at, left) for name in self.dtypes if name != "scores"}
-        if variant.form != Form.MULTICLASS:
-            x = self._read("scores", at, left, columns=variant.columns)
-            scores = [x.shuffled(x, range(j, x.lanes, variant.columns)) for j in range(variant.columns)]
-        problem = Problem(variant.form, variant.kind, variant.columns, layout.n_classes, layout.n_labels)
-        problem.signed = variant.signed
-        threshold, *cheapest_rule = (f.argument(name, xp.float64) for name in ("threshold", "sign", "cut"))
-        tables = {name: f.argument(name) for name in ("cost", "thresholds")}
-        rules: Any = SimpleNamespace(problem=problem, threshold=threshold, cheapest_rule=cheapest_rule, **tables)
-        rules.by_label = variant.by_label
-        bits = variant.job.levels and self._read("scores", at, left, np.dtype(np.uint16)).astype(np.int32)
+        if reading.form != Form.MULTICLASS:
+            x = self._read("scores", at, left, columns=reading.columns)
+            scores = [x.shuffled(x, range(j, x.lanes, reading.columns)) for j in range(reading.columns)]
         with self.f.passing_numbers():
-            rows = _Registers(xp, rules, given["labels"], variant.ignore)
-            rows.take(given.get("weights"), given.get("groups"), layout.n_groups, given.get("lanes"))
-            if variant.form == Form.HARD:
-                rows.predicted = rows.decode(scores[0], Fault.PREDICTION)
-            elif variant.form == Form.BINARY:
-                rows.read_binary(scores[0], scores[-1], self.needs, variant.tolerance)
-                rows.bits = bits
+            rows = _Registers(xp, reading, traced_rules(self.f), given["labels"])
+            rows.read_sides(given.get("weights"), given.get("groups"), given.get("lanes"), layout.n_groups)
+            if reading.form == Form.HARD:
+                rows.read_prediction(scores[0])
+            elif reading.form == Form.BINARY:
+                rows.read_binary(scores[0], scores[-1])
             else:
-                rows.read_summary(Summary(**{"cheapest": given.get("cheapest")} | found), variant.tolerance)
+                rows.read_summary({"cheapest": given.get("cheapest")} | found)
+        if layout.job.levels:
+            rows.bits = self._read("scores", at, left, np.dtype(np.uint16)).astype(np.int32)
         return rows
 
     def _keep(self, identity: object, x: Value, row: Value) -> Value:
@@ -116,33 +102,38 @@ class _Writer:
         return name
 
     def _scan(self, view: View, start: Value, count: Value, *place: Value) -> Found:
-        f, logits = self.f, self.variant.kind == "logits"
-        needs = self.needs - {"cheapest"} | {"top"} if "cheapest" in self.dtypes else self.needs
-        found, last = Found(f, real_dtype(view.dtype), needs, logits), (f.argument("columns") - 1).astype(np.int32)
+        f, names = self.f, [name for name in terms.FOUND if name in self.work.needs and name not in self.dtypes]
+        found = Found(f, real_dtype(view.dtype), names, self.work.reading.kind)
+        last = (f.argument("columns") - 1).astype(np.int32)
         for row in f.range(0, count, self.lanes):  # the definitions check the labels afterwards
             label = self._read("labels", start + row, count - row).astype(np.int32)
             found.write("label", row, xp.minimum(xp.maximum(label, 0), last))
-        summarize(Tile(f, view, count, *place), found, logits)
+        summarize(Tile(f, view, count, *place), found)
         return found
 
-    def write(self) -> Compiled:
-        f, variant, lanes, table = self.f, self.variant, self.lanes, self.f.argument("table")
+    def write(self) -> Loop:
+        f, work, view, lanes, table = self.f, self.work, self.shape.view, self.lanes, self.f.argument("table")
         bad, *signs = [Variable(f.number(0, xp.bool).spread(lanes)) for _ in range(3)]
+        first_infinite = Variable(f.number(_NO_ROW, np.int32).spread(lanes))
         for start, count, *place in tiles(f):
-            found = self._scan(variant.view, start, count, *place) if variant.view else None
+            found = self._scan(view, start, count, *place) if view else None
             for row in f.range(0, count, lanes):
                 at, left = start + row, count - row
                 summary = {n: found.read(n, row, lanes) for n in found.dtypes if n != "label"} if found else {}
                 rows, present = self._rows(at, left, summary), f.first(left, lanes)
                 for seen, mask in zip((bad, *signs), (rows.bad, *rows.signs), strict=True):
                     seen.value |= present & mask
-                with self.f.passing_numbers():
-                    parts = list(entries(xp, variant.layout, rows, joint=variant.joint))
-                    emitted = [rows.emitted(terms.term(xp, name, rows)) for name, _ in variant.emits]
-                for (name, dtype), x in zip(variant.emits, emitted, strict=True):
-                    self._output(f"term {name}", x.astype(dtype), at, left)
+                with f.passing_numbers():
+                    parts = list(entries(xp, work.layout, rows, joint=self.shape.joint))
+                    emitted = [rows.emitted(terms.term(xp, name, rows)).astype(dtype) for name, dtype in work.emits]
+                for i, x in enumerate(emitted):
+                    self._output(f"output_{i}", x, at, left)
                 for part in parts:
                     self._tally(part, row, at, left, present)
+                if (infinite := infinite_loss(work.layout, rows)) is not None:
+                    with f.when((infinite & present).any()):
+                        own = xp.where(infinite & present, f.vector(range(lanes)) + at.astype(np.int32), _NO_ROW)
+                        first_infinite.value = xp.minimum(first_infinite.value, own)
             with f.when(bad.value.any()):
                 f.give(f.number(REFUSED))
             self._scatter(table, count)
@@ -150,7 +141,8 @@ class _Writer:
             f.add(table + self._passed(8 * offset), total.value.fold(operator.add))
         for offset, seen in enumerate(signs, SAW_MINUS_ONE):
             f.add(table + 8 * offset, seen.value.any())
-        return Compiled(f.compiled(), self.lists)
+        f.give(first_infinite.value.fold(xp.minimum))
+        return Loop(f.compiled(), self.shape, self.lists)
 
     def _passed(self, number: int, dtype: Any = np.int64) -> Value:
         with self.f.passing_numbers():
@@ -159,11 +151,9 @@ class _Writer:
     def _tally(self, part: Entries, row: Value, at: Value, left: Value, present: Value) -> None:
         f, keys = self.f, part.keys.astype(np.int32)
         values = None if part.values is None else part.values.astype(np.float64)
-        if self.variant.listed:
-            names = (
-                x is not None and self._output(f"list {len(self.lists)} {x.dtype}", x, at, left) for x in (keys, values)
-            )
-            self.lists.append(Entries(part.offset, part.size, *[name or None for name in names]))
+        if self.shape.listed:
+            names = [None if x is None else self._output(f"list {len(self.lists)} {x.dtype}", x, at, left) for x in (keys, values)]
+            self.lists.append(Entries(part.offset, part.size, *names))
         elif part.size <= _FEW_CELLS:
             for key in range(part.size):
                 total = Variable(f.number(0, np.int32 if values is None else np.float64).spread(self.lanes), once=True)
@@ -181,11 +171,11 @@ class _Writer:
         f = self.f
         for row in f.range(0, count) if self.scattered else ():
             keys = {e.keys.name: f.load(e.keys + 4 * row, np.dtype(np.uint32)) for e in self.scattered}
-            for offset, _, own, values in self.scattered:
+            for offset, _, own, values, *_ in self.scattered:
                 address = table + self._passed(8 * offset) + keys[own.name].astype(np.int64) * 8
                 f.add(address, 1 if values is None else f.load(values + 8 * row, xp.float64))
 
 
 @lru_cache(1024)
-def compiled(variant: Variant) -> Compiled:
-    return _Writer(variant).write()
+def compiled(shape: LoopShape) -> Loop:
+    return _Writer(shape).write()

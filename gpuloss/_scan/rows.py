@@ -1,114 +1,64 @@
-"""The row scan's definition, in array-API code: a few numbers for each row."""
+"""The checks on a row, and its numbers as the terms see them: array-API code that also runs on traced values."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from .._backend import Array, Backend, lazy
 from .._inputs import Fault, Form, Problem, matches
-from .job import Rules
+from .job import Reading
 
-
-class Summary(NamedTuple):
-    """Of multiclass rows. Fields that were not asked for are None; `top` is NaN if any score is."""
-
-    truth: Array
-    top: Array = None
-    best: Array = None
-    other: Array = None
-    rank: Array = None
-    total: Array = None
-    """The sum of exp(score - top) for logits, of the scores for probabilities."""
-    squares: Array = None
-    lowest: Array = None
-    cheapest: Array = None
-
-
-def cheapest(xp: Any, scores: Array, logits: bool, regret: Array) -> Array:
-    """The class of least expected cost in each row of an N x K block."""
-    if logits:  # bounded below, because subnormal numbers would stall the product
-        floor = -60.0 if scores.dtype == xp.float32 else -600.0
-        scores = xp.exp(xp.maximum(scores - xp.max(scores, axis=1, keepdims=True), floor))
-    return xp.astype(xp.argmin(scores @ regret.T, axis=1), xp.int32)
-
-
-def summarize(
-    xp: Any, scores: Array, labels: Array, needs: frozenset[str], logits: bool, regret: Array | None
-) -> Summary:
-    """Scan an N x K block. The vector loops and CUDA kernels are tested against this."""
-    rows, k = scores.shape
-    flat, starts = xp.reshape(scores, (-1,)), xp.arange(0, rows * k, k, device=scores.device)
-    best = xp.argmax(scores, axis=1)  # the first NaN, if any; on short rows, quicker than the maximum
-    truth, top = xp.take(flat, starts + labels), xp.take(flat, starts + best)
-    found = {"truth": truth, "top": top, "best": xp.astype(best, xp.int32)}
-    if needs & {"other", "rank"}:
-        own, columns = labels[:, None], xp.arange(k, dtype=labels.dtype, device=scores.device)
-    if "other" in needs:
-        others = xp.where(columns == own, -math.inf, scores)
-        found["other"] = xp.take(xp.reshape(others, (-1,)), starts + xp.argmax(others, axis=1))
-    if "rank" in needs:
-        ahead = (scores > truth[:, None]) | ((scores == truth[:, None]) & (columns < own))
-        found["rank"] = xp.count_nonzero(ahead, axis=1)
-    if regret is not None:
-        found["cheapest"] = cheapest(xp, scores, logits, regret)
-    if "total" in needs:
-        mass = xp.astype(xp.exp(scores - top[:, None]) if logits else scores, xp.float64, copy=False)
-        found["total"] = xp.vecdot(mass, xp.ones_like(mass[0, :]))
-        if not logits:
-            found["lowest"] = xp.take(flat, starts + xp.argmin(scores, axis=1))
-        if "squares" in needs:
-            found["squares"] = xp.vecdot(mass, mass)
-    return Summary(**found)
+WHOLE_NUMBERS = ("label", "predicted", "cheapest", "rank", "group", "cell")
+"""The attributes of rows that are int32."""
 
 
 class Rows:
-    """One block's rows as the terms see them.
+    """A block of rows. Refused and ignored ones hold harmless values, and `kept` marks the others.
 
-    Refused and ignored rows hold harmless values, and `kept` marks the others.
+    Multiclass rows get their attributes from the scan, one for each reduction too. Binary rows derive theirs.
     """
 
-    predicted: Array
-    cheapest: Array
-    rank: Array
     top: Array
-    total: Array
-    squares: Array
     score: Array
     """The one score of a binary row."""
     bits: Array
     """Its bits, if it has 16."""
 
-    def __init__(self, xp: Any, rules: Rules, labels: Array, ignore: tuple[float, ...]) -> None:
-        self.xp = xp
-        self.rules = rules
-        self.problem: Problem = rules.problem
+    def __init__(self, xp: Any, problem: Reading, rules: Any, labels: Array) -> None:
+        self.xp, self.problem, self.rules = xp, problem, rules
+        self.logits = problem.kind == "logits"
         self.kept: Array | None = None
         self.faults: list[tuple[Fault, Array]] = []
+        self.terms: dict[str, Array] = {}
         self.signs: list[Any] = [False, False]
         """Where -1, and 0, occur as labels."""
-        self.weight: Array | None = None
-        self.group: Array | None = None
-        self.slot: Array | None = None
-        self.lane: Array | None = None
-        """The label of each multilabel cell."""
-        if ignore and xp.any(ignored := matches(xp, labels, ignore)):
-            self.kept = ~ignored
-        self.label = self.decode(labels, Fault.LABEL)
+        if problem.ignore and xp.any(ignored := matches(xp, labels, problem.ignore)):
+            self.leave_out(ignored)
+        self.label = self._decode(labels, Fault.LABEL)
+
+    def __getattr__(self, name: str) -> Array:
+        raise AttributeError(f"rows have no {name!r}; it is neither one of their attributes nor a reduction")
+
+    def leave_out(self, rows: Array) -> None:
+        self.kept = ~rows if self.kept is None else self.kept & ~rows
 
     def refuse(self, fault: Fault, bad: Array) -> None:
         if self.kept is not None:
             bad = bad & self.kept
         if self.xp.any(bad):
             self.faults.append((fault, bad))
-            self.kept = ~bad if self.kept is None else self.kept & ~bad
+            self.leave_out(bad)
 
     def _index(self, values: Array, least: int, limit: int, fault: Fault) -> Array:
         """Whole numbers in a range as int32; the last of the range for rows that are not kept."""
         xp = self.xp
-        if not (whole := values.dtype in (xp.int64, xp.int32)):
-            narrow = values.dtype in (xp.float32, xp.int8, xp.uint8) and limit <= 1 << 24
-            values = xp.astype(values, xp.float32 if narrow else xp.float64, copy=False)
+        if values.dtype in (xp.int8, xp.uint8):
+            values = xp.astype(values, xp.int32)
+        whole = values.dtype in (xp.int64, xp.int32)
+        if not whole and (values.dtype != xp.float32 or limit > 1 << 24):
+            values = xp.astype(values, xp.float64, copy=False)
         if self.kept is not None:
             values = xp.where(self.kept, values, limit - 1)
         bad = (values < least) | (values >= limit)
@@ -119,69 +69,88 @@ class Rows:
             values = xp.where(bad, limit - 1, values)
         return xp.astype(values, xp.int32, copy=False)
 
-    def decode(self, values: Array, fault: Fault) -> Array:
+    def _decode(self, values: Array, fault: Fault) -> Array:
         """Class indices as int32."""
-        codes = self._index(values, -self.problem.signed, self.problem.n_classes, fault)
         if not self.problem.signed:
-            return codes
+            return self._index(values, 0, self.problem.n_classes, fault)
+        codes = self._index(values, -1, 2, fault)
         self.signs = [(codes == label) | seen for label, seen in zip((-1, 0), self.signs, strict=True)]
         return self.xp.maximum(codes, 0)
 
-    def take(self, weights: Array | None, groups: Array | None, n_groups: int, lanes: Array | None) -> None:
-        """Read what else is given for each row."""
+    def read_sides(self, weights: Array | None, groups: Array | None, lanes: Array | None, n_groups: int) -> None:
+        """Read what else is given for each row. `lanes` has the label of each multilabel cell."""
+        self.weight, self.group, self.slot, self.lane = weights, groups, lanes, lanes
         if weights is not None:
             self.weight = self.xp.astype(weights, self.xp.float64, copy=False)
             self.refuse(Fault.WEIGHT, ~((self.weight >= 0) & (self.weight < math.inf)))
-        self.slot = self.lane = lanes
         if groups is not None:
             self.group = self._index(self.xp.astype(groups, self.xp.int64, copy=False), 0, n_groups, Fault.GROUP)
             self.slot = self.group if lanes is None else self.group * self.problem.n_labels + lanes
 
+    def _check_scores(self, low: Array, high: Array, total: Array | None) -> None:
+        """`low` and `high` bound the scores read from each row, and `high` is NaN if any is."""
+        self.refuse(Fault.NAN, self.xp.isnan(high))
+        if self.problem.kind == "probabilities":
+            self.refuse(Fault.RANGE, (low < 0) | (high > 1))
+            if total is not None:
+                self.refuse(Fault.SUM, self.xp.abs(total - 1) > self.problem.tolerance)
+
+    def read_prediction(self, predicted: Array) -> None:
+        vars(self)["predicted"] = self._decode(predicted, Fault.PREDICTION)
+
+    def read_summary(self, found: Mapping[str, Array]) -> None:
+        """Take what the scan found in multiclass rows. The "top" score is NaN if any is."""
+        vars(self).update(found)
+        if "top" in found:
+            self._check_scores(found.get("lowest"), self.top, found.get("total"))
+            self.refuse(Fault.INFINITE, self.xp.isinf(self.top))
+        else:
+            self._check_scores(self.truth, self.truth, None)
+            self.refuse(Fault.INFINITE, self.truth == math.inf)
+
+    def read_binary(self, first: Array, last: Array) -> None:
+        """From two columns, or the same one twice."""
+        xp = self.xp
+        self._first, self._last, self.score = first, last, last
+        if self.problem.columns == 1:
+            self._check_scores(last, last, None)
+        elif self.problem.kind == "probabilities":
+            self._check_scores(xp.minimum(first, last), xp.maximum(first, last), first + last)
+        else:
+            self.refuse(Fault.NAN, xp.isnan(first) | xp.isnan(last))
+            self.score = xp.astype(last, xp.float64) - first
+            self.refuse(Fault.INFINITE, xp.isnan(self.score))
+
     def emitted(self, values: Array) -> Array:
         return values if self.kept is None else self.xp.where(self.kept, values, 0)
+
+    @property
+    def cost(self) -> Array:
+        return self.rules.cost
 
     @lazy
     def cell(self) -> Array:
         """The flat index of (slot, true class)."""
         return self.label if self.slot is None else self.slot * self.problem.n_classes + self.label
 
-    def _check_scores(self, low: Array, high: Array, total: Array | None, tolerance: float) -> None:
-        """`low` and `high` bound the scores read from each row, and `high` is NaN if any is."""
-        self.refuse(Fault.NAN, self.xp.isnan(high))
-        if self.problem.kind == "probabilities":
-            self.refuse(Fault.RANGE, (low < 0) | (high > 1))
-            if total is not None:
-                self.refuse(Fault.SUM, self.xp.abs(total - 1) > tolerance)
+    def _reaches(self, sign: Any, cut: Any) -> Array:
+        score = self.xp.astype(self.score, self.xp.float64, copy=False)
+        return self.xp.astype((score if sign is None else sign * score) >= cut, self.xp.int32)
 
-    def read_summary(self, found: Summary, tolerance: float) -> None:
-        self.truth, self.top, self.predicted, self.other = found[:4]
-        self.rank, self.total, self.squares, lowest, self.cheapest = found[4:]
-        if self.top is None:
-            self._check_scores(self.truth, self.truth, None, tolerance)
-            self.refuse(Fault.INFINITE, self.truth == math.inf)
-        else:
-            self._check_scores(lowest, self.top, self.total, tolerance)
-            self.refuse(Fault.INFINITE, self.xp.isinf(self.top))
+    @lazy
+    def predicted(self) -> Array:
+        rules = self.rules
+        return self._reaches(None, self.xp.take(rules.thresholds, self.lane) if self.problem.by_label else rules.threshold)
 
-    def read_binary(self, first: Array, last: Array, needs: frozenset[str], tolerance: float) -> None:
-        """From two columns, or the same one twice."""
-        xp = self.xp
-        self._first, self._last, self.score = first, last, last
-        if self.problem.columns == 1:
-            self._check_scores(last, last, None, tolerance)
-        else:
-            self.refuse(Fault.NAN, xp.isnan(first) | xp.isnan(last))
-            if self.problem.kind == "probabilities":
-                self._check_scores(xp.minimum(first, last), xp.maximum(first, last), first + last, tolerance)
-            else:
-                self.score = xp.astype(last, xp.float64) - first
-                self.refuse(Fault.INFINITE, xp.isnan(self.score))
-        if "best" in needs:
-            cut = xp.take(self.rules.thresholds, self.lane) if self.rules.by_label else self.rules.threshold
-            self.predicted = xp.astype(xp.astype(self.score, xp.float64, copy=False) >= cut, xp.int32)
-        if "cheapest" in needs:
-            sign, cut = self.rules.cheapest_rule
-            self.cheapest = xp.astype(sign * xp.astype(self.score, xp.float64, copy=False) >= cut, xp.int32)
+    @lazy
+    def cheapest(self) -> Array:
+        return self._reaches(*self.rules.cheapest_rule)
+
+    @lazy
+    def rank(self) -> Array:
+        """How many classes come before the true one."""
+        second_leads = self._reaches(None, math.nextafter(0.5 if self.problem.kind == "probabilities" else 0.0, 1))
+        return self.xp.astype(second_leads != self.label, self.xp.int32)
 
     @lazy
     def signed_score(self) -> Array:

@@ -1,10 +1,11 @@
 """The tally's definition: what a block of rows adds to each table."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from .._backend import Array
-from .._inputs import Fault, Form
+from .._inputs import Form
 from . import terms
 from .rows import Rows
 from .totals import HEADER, Layout
@@ -17,17 +18,9 @@ class Entries(NamedTuple):
     size: int
     keys: Array
     values: Array | None
-
-
-class Outcome(NamedTuple):
-    """What a piece of `size` rows adds to the totals."""
-
-    size: int
-    first: tuple[int, Fault] | None
-    """The position and fault of the first bad row."""
-    sums: list[tuple[int, Array]]
-    """Each with its offset."""
-    scattered: list[Entries]
+    table: str = ""
+    counts: bool = False
+    """Whether the values are the rows' weights. In each table these entries come first."""
 
 
 def add_marginals(layout: Layout, table: Array) -> None:
@@ -40,52 +33,61 @@ def add_marginals(layout: Layout, table: Array) -> None:
     wrong[...], false[...] = pairs.sum(axis=2), pairs.sum(axis=1)
 
 
+def infinite_loss(layout: Layout, r: Rows) -> Array | None:
+    """Where a row that counts has an infinite log loss, if that is summed."""
+    if "log_loss" not in layout.job.sums:
+        return None
+    infinite = terms.term(r.xp, "log_loss", r) == math.inf
+    if r.kept is not None:
+        infinite = infinite & r.kept
+    return infinite if r.weight is None else infinite & (r.weight > 0)
+
+
 def entries(
     xp: Any, layout: Layout, r: Rows, term: Callable[[Any, str, Any], Array] = terms.term, joint: bool = False
 ) -> Iterator[Entries]:
     """With `joint`, a decision is one entry of the pairs table and not three, and `add_marginals` must follow."""
-    job, column, weight = layout.job, layout.n_groups * layout.n_labels * layout.n_classes, r.weight
-    counted = r.kept
+    job, weight, counted = layout.job, r.weight, r.kept
     if weight is not None and xp.any(weight == 0):
         counted = weight > 0 if counted is None else counted & (weight > 0)
-
-    def weighed(values: Array | None) -> Array | None:
-        if weight is not None:
-            values = weight if values is None else weight * values
-        return masked(values)
 
     def masked(values: Array | None) -> Array | None:
         if counted is None:
             return values
         return xp.astype(counted, xp.float32) if values is None else xp.where(counted, values, 0.0)  # not 0 * inf
 
-    def at(name: str) -> int:
-        return HEADER + layout.columns.index(name) * column
+    def weighed(values: Array) -> Array:
+        return masked(values if weight is None else weight * values)
 
+    def part(table: str, column: int, keys: Array, values: Array | None, counts: bool = False, width: int = 1) -> Entries:
+        at, shape = layout.tables[table]
+        size = math.prod(shape if table in ("pairs", "levels") else shape[1:])
+        return Entries(at + column * size, width * size, keys, values, table, counts)
+
+    each = masked(weight)
     if job.levels:
-        keys = (r.bits & 0x7FFF) << 2 | r.bits >> 15 << 1 | r.label
-        yield Entries(
-            layout.at("levels"), layout.cells("levels"), keys if r.slot is None else r.slot << 17 | keys, weighed(None)
-        )
+        keys = (r.bits & 0x7FFF) << 2 | r.bits >> 15 << 1 | r.label  # so that the scores that occur lie close together
+        yield part("levels", 0, keys if r.slot is None else r.slot << 17 | keys, each, True)
     if not job.tallied:
         return
+    cells = {"classes": r.cell} if job.groups_by_class else {"classes": r.label, "groups": r.group}
     if job.decides:
         wrong = xp.astype(r.predicted != r.label, xp.int32)
         misses = weighed(xp.astype(wrong, xp.float32))
-        if not joint:
-            yield Entries(at("right"), 2 * column, wrong * column + r.cell, weighed(None))
-            yield Entries(
-                at("false"), column, r.predicted if r.slot is None else r.cell - r.label + r.predicted, misses
-            )
-        if job.pairs and not layout.sparse_pairs:
-            pair = r.cell * layout.n_classes + r.predicted
-            yield Entries(layout.at("pairs"), column * layout.n_classes, pair, weighed(None) if joint else misses)
-    else:
-        yield Entries(at("right"), column, r.cell, weighed(None))
-    if layout.weighted:
-        yield Entries(at("rows"), column, r.cell, masked(None))
-    for name in job.sums:
-        yield Entries(at(name), column, r.cell, weighed(term(xp, name, r)))
+        if "pairs" in layout.tables:
+            yield part("pairs", 0, r.cell * layout.n_classes + r.predicted, each if joint else misses, True)
+    sums = [(layout.columns.index(name), weighed(term(xp, name, r))) for name in job.sums]
+    for table, cell in cells.items():
+        if not job.decides:
+            yield part(table, 0, cell, each, True)
+        elif not joint:
+            yield part(table, 0, wrong * math.prod(layout.tables[table][1][1:]) + cell, each, True, 2)
+            if table == "classes":
+                yield part(table, 2, r.predicted if cell is r.label else cell - r.label + r.predicted, misses, True)
+        if layout.weighted:
+            yield part(table, layout.columns.index("rows"), cell, masked(None))
+        for column, values in sums:
+            yield part(table, column, cell, values)
 
     if job.bins:
         confidence = xp.astype(term(xp, "confidence", r), xp.float64, copy=False)
@@ -94,7 +96,6 @@ def entries(
         keys = xp.minimum(xp.astype(confidence * job.bins, xp.int32), job.bins - 1)
         if (owner := r.cell if job.bins_by_class else r.slot) is not None:
             keys = owner * job.bins + keys
-        hit = r.label if r.problem.form == Form.BINARY else 1 - wrong
-        start, length = layout.at("bins"), layout.cells("bins") // 3
-        yield Entries(start, 2 * length, hit * length + keys, weighed(None))
-        yield Entries(start + 2 * length, length, keys, weighed(confidence))
+        hit = 1 - wrong if r.problem.form != Form.BINARY else r.label if r.problem.positive else 1 - r.label
+        yield part("bins", 0, hit * (layout.cells("bins") // 3) + keys, each, True, 2)
+        yield part("bins", 2, keys, weighed(confidence))

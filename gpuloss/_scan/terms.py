@@ -1,67 +1,39 @@
-"""What one row adds to each metric: the definitions.
+"""Every number that the scan can sum or write out for a row, by name: the losses, and a few others."""
 
-kernels/terms.cuh has the CUDA forms, which tests hold equal to these.
-"""
-
-from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from .._backend import Array
-from .._inputs import Batch, Form, Problem
-from .job import Job, real_dtype
-from .rows import Rows
+from .._compile import Source
+from .._compile import xp as traced
+from .._compile.recording import replay
+from .._inputs import Form
+from .job import Job, Reading, real_dtype
+from .losses import LOSSES, Term, sigmoid, wide
+from .reductions import REDUCTIONS
+from .rows import WHOLE_NUMBERS, Rows
+from .user_loss import Loss
 
-Term = Callable[[Any, Rows], Array]
-
-
-def _logistic_loss(xp: Any, m: Array) -> Array:
-    """log(1 + exp(-m)), without overflow."""
-    return xp.log1p(xp.exp(-xp.abs(m))) - xp.minimum(m, 0.0)
-
-
-def _sigmoid(xp: Any, x: Array) -> Array:
-    return 1 / (1 + xp.exp(-x))
-
-
-def _wide(xp: Any, x: Array) -> Array:
-    return xp.astype(x, xp.float64, copy=False)
-
-
-def _cost(xp: Any, r: Rows, predicted: Array) -> Array:
-    return xp.take(r.rules.cost, xp.astype(r.label, xp.int64) * r.problem.n_classes + predicted)
-
-
-def _log_loss(xp: Any, r: Rows) -> Array:
-    logits = r.problem.kind == "logits"
-    if r.problem.form == Form.MULTICLASS:
-        return _wide(xp, r.top) - r.truth + xp.log(r.total) if logits else -xp.log(r.truth)
-    if logits:
-        return _logistic_loss(xp, r.signed_score)
-    return -xp.where(r.label == 1, xp.log(r.score), xp.log1p(-r.score))
-
-
-def _brier(xp: Any, r: Rows) -> Array:
-    logits = r.problem.kind == "logits"
-    if r.problem.form != Form.MULTICLASS:
-        return xp.square(_sigmoid(xp, -r.signed_score) if logits else r.score - xp.astype(r.label, r.score.dtype))
-    if logits:
-        return xp.maximum((r.squares / r.total - 2 * xp.exp(r.truth - r.top)) / r.total + 1, 0.0)
-    return xp.maximum(r.squares - 2 * r.truth + 1, 0.0)
+OUTSIDE_TOP = "outside_top"
+"""With a number k appended: 1 where the true class is not among the top k."""
+FOUND = ("top", "predicted", "rank", "cheapest", *REDUCTIONS)
+"""What a multiclass row has only if the scan looks for it."""
 
 
 def _confidence(xp: Any, r: Rows) -> Array:
-    logits = r.problem.kind == "logits"
+    """The top class's probability; of two classes, the positive one's."""
     if r.problem.form == Form.MULTICLASS:
-        return 1 / r.total if logits else r.top
-    return _sigmoid(xp, r.score) if logits else r.score
+        return 1 / r.total if r.logits else r.top
+    if r.logits:
+        return sigmoid(xp, r.score if r.problem.positive else -r.score)
+    return r.score if r.problem.positive else 1 - wide(xp, r.score)
 
 
-def _mark(xp: Any, r: Rows) -> Array:
-    """The class plus one, so that 0 is left for the rows that do not count."""
-    return r.label + 1 if r.weight is None else xp.where(r.weight > 0, r.label + 1, 0)
+def _checked_truth(xp: Any, r: Rows) -> Array:
+    """Reading the top score makes the scan check the whole row, as ranking needs."""
+    return xp.minimum(r.truth, r.top)
 
 
 def _pair(xp: Any, r: Rows) -> Array:
@@ -70,68 +42,96 @@ def _pair(xp: Any, r: Rows) -> Array:
     return key * xp.astype(r.predicted != r.label, xp.int64)
 
 
-# Each term's formula, and what it needs of a multiclass row beyond the true-class score.
-_TERMS: dict[str, tuple[Term, str]] = {
-    "binodeviance": (lambda xp, r: _logistic_loss(xp, 2 * r.truth), ""),
-    "exponential": (lambda xp, r: xp.exp(-_wide(xp, r.truth)), ""),
-    "hinge": (lambda xp, r: xp.maximum(1 - r.truth, 0.0), ""),
-    "logit": (lambda xp, r: _logistic_loss(xp, r.truth), ""),
-    "quadratic": (lambda xp, r: xp.square(1 - _wide(xp, r.truth)), ""),
-    "margin": (lambda xp, r: _wide(xp, r.truth) - r.other, "other best"),
-    "classiferror": (lambda xp, r: xp.astype(r.predicted != r.label, xp.float32), "best"),
-    "classifcost": (lambda xp, r: _cost(xp, r, r.predicted), "best"),
-    "mincost": (lambda xp, r: _cost(xp, r, r.cheapest), "cheapest"),
-    "log_loss": (_log_loss, "total"),
-    "brier": (_brier, "total squares"),
-    "confidence": (_confidence, "total"),
-    # Not losses, but wanted row by row in the same way.
-    "weight": (lambda xp, r: xp.ones_like(r.label) if r.weight is None else r.weight, ""),
-    "mark": (_mark, ""),
-    "mass": (lambda xp, r: r.weight, ""),
-    "group": (lambda xp, r: r.group, ""),
-    "score": (lambda xp, r: r.score, ""),
-    "truth": (lambda xp, r: r.truth, "best"),  # for ranking, which needs the whole row checked
-    "predicted": (lambda xp, r: r.predicted, "best"),
-    "cheapest": (lambda xp, r: r.cheapest, "cheapest"),
-    "pair": (_pair, "best"),
+_TERMS: dict[str, Term] = {
+    "margin": lambda xp, r: wide(xp, r.truth) - r.other,
+    "confidence": _confidence,
+    # The class plus one, so that 0 is left for the rows that do not count.
+    "mark": lambda xp, r: r.label + 1 if r.weight is None else xp.where(r.weight > 0, r.label + 1, 0),
+    "mass": lambda xp, r: xp.ones_like(r.label) if r.weight is None else r.weight,
+    "group": lambda xp, r: r.group,
+    "score": lambda xp, r: r.score,
+    "truth": _checked_truth,
+    "predicted": lambda xp, r: r.predicted,
+    "cheapest": lambda xp, r: r.cheapest,
+    "pair": _pair,
 }
-OUTSIDE_TOP = "outside_top"
-"""With a number k appended: 1 where the true class is not among the top k."""
 
 
-def _entry(name: str) -> tuple[Term, str]:
+def _probability(xp: Any, r: Rows) -> Array:
+    if r.logits:
+        return xp.exp(-wide(xp, term(xp, "log_loss", r)))
+    return r.truth if r.problem.form == Form.MULTICLASS else xp.where(r.label == 1, r.score, 1 - wide(xp, r.score))
+
+
+def _field(xp: Any, name: str, r: Rows) -> Array:
+    """One of the fields of `user_loss.Row`."""
+    if name == "p":
+        return _probability(xp, r)
+    if name in ("label", "score", "rank"):
+        return r.label if name == "label" else r.truth if name == "score" else r.rank + 1
+    found = term(xp, name, r)
+    return xp.maximum(found, 1 - found) if name == "confidence" and r.problem.form == Form.BINARY else found
+
+
+def _evaluated(xp: Any, name: str, rows: Rows) -> Array:
+    if isinstance(name, Loss):
+        return replay(xp, name.steps, lambda field: _field(xp, field, rows), rows.label)
     if name.startswith(OUTSIDE_TOP):
-        k = int(name.removeprefix(OUTSIDE_TOP))
-        return (lambda xp, r: xp.astype(r.rank >= k, xp.float32)), "rank"
-    return _TERMS[name]
+        return xp.astype(rows.rank >= int(name.removeprefix(OUTSIDE_TOP)), xp.float32)
+    return (LOSSES[name][0] if name in LOSSES else _TERMS[name])(xp, rows)
 
 
 def term(xp: Any, name: str, rows: Rows) -> Array:
-    return _entry(name)[0](xp, rows)
+    if name not in rows.terms:
+        rows.terms[name] = _evaluated(xp, name, rows)
+    return rows.terms[name]
 
 
-def dtype(name: str, problem: Problem, batch: Batch) -> Any:
+def dtype(name: str, reading: Reading, weights: Array | None) -> Any:
     """The narrowest type in which a term can be written out exactly."""
     if name == "mark":
-        return np.dtype(np.int8 if problem.n_classes < 127 else np.int32)
-    if name == "mass" and batch.weights is not None:
-        return real_dtype(batch.weights.dtype)
-    if name == "score" and problem.shift is None and (problem.columns == 1 or problem.kind == "probabilities"):
-        return real_dtype(batch.scores.dtype)
-    return np.dtype(np.int32 if name in ("group", "predicted", "cheapest") else np.float64)
+        return np.dtype(np.int8 if reading.n_classes < 127 else np.int32)
+    if name == "mass":
+        return np.dtype(np.float32) if weights is None else real_dtype(weights.dtype)
+    if name == "score" and (reading.columns == 1 or reading.kind == "probabilities"):
+        return reading.real
+    return np.dtype(np.int32 if name in WHOLE_NUMBERS else np.float64)
 
 
-def cuda_name(name: str) -> str:
-    if name.startswith(OUTSIDE_TOP):
-        return f"term_{OUTSIDE_TOP}<{name.removeprefix(OUTSIDE_TOP)}>"
-    return f"term_{name}"
+class _Probe:
+    """Stands for rows, and notes which of their numbers a term reads."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.problem, self.logits, self.source = reading, reading.kind == "logits", Source()
+        self.terms: dict[str, Array] = {}
+
+    def __getattr__(self, name: str) -> Array:
+        return self.source.argument(name, traced.int32 if name in WHOLE_NUMBERS else traced.float64)
 
 
-@cache
-def needs(job: Job, kind: str | None) -> frozenset[str]:
-    """What the scan must find. Nothing at all means that it reads only the true-class score."""
-    names = (*job.sums, *job.emits, *["predicted"] * job.decides, *["confidence"] * bool(job.bins))
-    found = {need for name in names for need in _entry(name)[1].split()}
-    if found and kind == "probabilities":
-        found.add("total")  # to check that they sum to 1
+def _reads_probabilities(name: str) -> bool:
+    """Then the whole row is checked, even if the term reads one of them."""
+    return (name.reads if isinstance(name, Loss) else LOSSES.get(name, (None, None))[1]) == "probabilities"
+
+
+@lru_cache(1024)
+def needs(job: Job, emits: tuple[str, ...], reading: Reading) -> frozenset[str]:
+    """What the terms read of a row. With none of `FOUND`, the scan reads only the true class's score.
+
+    It traces them, so an operation that the printers lack fails here, whatever the input's size.
+    """
+    probe: Any = _Probe(reading)
+    for name in (*job.sums, *emits):
+        term(traced, name, probe)
+    if job.decides:
+        term(traced, "predicted", probe)
+    if job.bins:
+        term(traced, "confidence", probe)
+    found = set(probe.source.arguments)
+    if found.intersection(FOUND) or any(map(_reads_probabilities, probe.terms)):
+        found.add("top")
+        if reading.kind == "probabilities":
+            found |= {"total", "lowest"}  # to check them
+        if any(REDUCTIONS[name].merge == "sum" for name in found.intersection(REDUCTIONS)):
+            found.add("total")
     return frozenset(found)

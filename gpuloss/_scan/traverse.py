@@ -104,13 +104,13 @@ class Tile:
             columns = f.vector(range(lanes)) + column.astype(np.int32)
             yield f.load(self.address(row, column), self.view.dtype, lanes), columns
 
-    def tail(self, row: Value) -> tuple[Any, Any]:
+    def tail(self, row: Value, padding: float = -np.inf) -> tuple[Any, Any]:
         """What follows a row's whole vectors."""
         f, first = self.f, self.columns - self.lanes
         columns = f.vector(range(self.lanes)) + first.astype(np.int32)
         new = columns >= (self.columns & -self.lanes).astype(np.int32)
         x = f.load(self.address(row, first), self.view.dtype, self.lanes)
-        return xp.where(new, x, -np.inf), xp.where(new, columns, self.columns.astype(np.int32))
+        return xp.where(new, x, padding), xp.where(new, columns, self.columns.astype(np.int32))
 
     def across(self, row: Value, start: Any, stop: Value, buffer: Value) -> None:
         """Put some columns of the rows from `row` in a buffer, a vector for each."""

@@ -3,11 +3,11 @@
 from typing import Any
 
 from .._backend import Array, Backend, bfloat16
-from . import device
+from .device import Stored
 from .job import Rules, real_dtype
 
 
-def cheapest(backend: Backend, rules: Rules, stored: device.Stored, fields: dict[str, Any]) -> Array:
+def cheapest(backend: Backend, rules: Rules, stored: Stored, fields: dict[str, Any]) -> Array:
     """One class for each row of a piece; kernels/cheapest.cu explains the parts."""
     xp, real, rows = backend.native, real_dtype(stored.scores), fields["rows"]
     parts = 6 if backend.has_bfloat16_products and real.itemsize == 4 else 1
@@ -24,7 +24,7 @@ def cheapest(backend: Backend, rules: Rules, stored: device.Stored, fields: dict
     cost = operand(padded)
     costs.over(stored.columns**2, fields | {"operand": cost, "expected": rules.regret(real)})
     row_bytes = padded * (parts * operand_type.itemsize + real.itemsize)
-    step = max(1, backend.room(device.TUNING.temporary_bytes + 16 * rows) // row_bytes)
+    step = max(1, backend.room(backend.sizes.temporary_bytes + 16 * rows) // row_bytes)
     step = min(rows, step // 128 * 128 or step)
     mass, expected = operand(step), xp.empty((step, padded), dtype=real)
     for first in range(0, rows, step):

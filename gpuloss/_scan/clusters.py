@@ -1,0 +1,53 @@
+"""Sum the rows of each cluster, so that its intervals need totals and not every pixel or token.
+
+A bootstrap of clusters counts all rows of one alike. So those that share a cluster, a group, a label and a prediction
+can be one row, with the sum of their weights and the weighted mean of each term.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from .._backend import Array, Backend
+
+_KEYS = ("cluster", "group", "mark", "predicted")
+
+
+def _numbered(backend: Backend, keys: Array) -> tuple[Array, int]:
+    """Codes from 0 for integer keys, and how many there are."""
+    xp, low = backend.native, int(keys.min())
+    if (span := int(keys.max()) - low + 1) <= 4 * keys.size:
+        present = xp.cumsum(backend.bincount(keys - low, None, span) > 0)
+        return present[keys - low] - 1, int(present[-1])
+    starts = xp.concat([xp.ones(1, dtype=bool), keys[1:] != keys[:-1]])  # a cluster's rows tend to come together
+    values, codes = xp.unique(keys[starts], return_inverse=True)
+    return codes[xp.cumsum(starts) - 1], values.size
+
+
+def folded(backend: Backend, columns: Mapping[str, Array], n_labels: int, by_class: bool) -> dict[str, Array]:
+    """Fewer rows with the same totals in each cluster. Unless `by_class`, all have the first class as their label."""
+    xp = backend.native
+    (counted,) = xp.nonzero(columns["mark"])
+    own = dict(columns) if counted.size == columns["mark"].size else {name: a[counted] for name, a in columns.items()}
+    if not counted.size:
+        return own
+    if not by_class:
+        if "predicted" in own:
+            own["predicted"] = (own["predicted"] != own["mark"] - 1).astype(np.int32)
+        own["mark"] = xp.ones_like(own["mark"])
+    codes, count = _numbered(backend, own["cluster"])
+    for name in [name for name in _KEYS[1:] if name in own]:
+        codes, count = _numbered(backend, codes * (int(own[name].max()) + 1) + own[name])
+    examples = xp.empty(count, dtype=np.int64)
+    examples[codes] = xp.arange(codes.size)
+    found = {name: xp.repeat(own.pop(name)[examples], n_labels) for name in _KEYS if name in own}
+
+    cells = codes * n_labels + counted % n_labels if n_labels > 1 else codes
+    weights = backend.float64(own.pop("mass")) if "mass" in own else None
+    total = found["mass"] = backend.bincount(cells, weights, count * n_labels)
+    found["mark"] *= total > 0
+    for name, values in own.items():
+        with np.errstate(all="ignore"):  # a term may be infinite
+            sums = backend.bincount(cells, backend.float64(values) * (1.0 if weights is None else weights), count * n_labels)
+        found[name] = sums / xp.where(total > 0, total, 1.0)
+    return found

@@ -1,0 +1,137 @@
+"""The pass on the CPU, as calls of the vector loop that `pass_loop` writes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._backend import HOST, Array
+from .._inputs import Form, Piece, split
+from .job import Rules
+from .numpy import ArrayPass, Outcome, cheapest
+from .pass_loop import COPIES, REFUSED, Loop, LoopShape, compiled
+from .rows import widen
+from .signature import ARRAYS, Refusal, Signature
+from .tally import Entries, add_marginals
+from .totals import HEADER, Totals
+from .traverse import describe, readable, view_of
+
+Call = tuple[Loop, dict[str, Any], tuple[int, int, tuple[int, int]]]
+"""A loop and its arguments for one piece; then that piece's start, the length of its inner axis, and its steps."""
+
+
+class LoopPass(ArrayPass):
+    def __init__(self, signature: Signature) -> None:
+        super().__init__(signature)
+        self._calls: list[Call] | None = None
+        """If every piece is read in place: its call, with offsets in place of the batch's addresses."""
+
+    def _in_place(self, scores: Array) -> bool:
+        multiclass = self.reading.form == Form.MULTICLASS
+        return not self.converts(scores) and (readable(scores) if multiclass else bool(scores.flags.c_contiguous))
+
+    def most_rows(self, grid: Piece | None = None) -> int:
+        sizes = self.sizes
+        if grid is None or self.product or not self._in_place(grid.scores):
+            return super().most_rows()
+        copied = self.reading.n_labels > 1 or not all([a is None or a.flags.c_contiguous for a in grid.arrays[1:]])
+        listed = self.work.layout.size > min(self.size // 2, sizes.loop_rows)
+        strided = grid.scores.strides[2] != grid.scores.itemsize  # then each class should be a long run
+        most = sizes.temporary_rows if listed else sizes.loop_rows // 4 if copied else sizes.loop_rows
+        return int(min(most, max(512 if strided else 1, sizes.loop_scores // self.reading.columns)))
+
+    def _call_for(self, piece: Piece, rules: Rules) -> tuple[Call, dict[str, Array]]:
+        """Also the arrays that the call reads, which may be copies."""
+        layout, size, scores, view = self.work.layout, piece.labels.size, self.scores(piece, rules), None
+        given = {"labels": piece.labels, "weights": piece.weights, "groups": piece.groups, "lanes": self.lanes(piece)}
+        if self.product:
+            block = widen(HOST, scores, self.reading.real).reshape(size, -1)
+            given["cheapest"] = cheapest(HOST.xp, block, self.reading.kind == "logits", rules.regret(self.reading.real))
+        arrays = {name: np.ascontiguousarray(a) for name, a in given.items() if a is not None}
+        fields = {"outer": 1, "inner": size}
+        if self.reading.form == Form.MULTICLASS:
+            arrays["scores"] = scores if readable(scores) else np.ascontiguousarray(scores).reshape(1, size, -1)
+            view = view_of(arrays["scores"])
+            describe(arrays["scores"], fields)
+        else:
+            arrays["scores"] = np.ascontiguousarray(scores)
+        listed = layout.size > 2 * size + scores.size // 64 + (1 << 14)
+        copies = COPIES if size > max(32 * layout.size, 4096) else 1
+        types = tuple([(name, a.dtype) for name, a in arrays.items()])
+        loop = compiled(LoopShape(self.work, view, types, listed, copies > 1 and "pairs" in layout.tables))
+        fields |= {name: a.ctypes.data for name, a in arrays.items()}
+        fields |= {"copies": copies, "copy_step": layout.size if copies > 1 else 0}
+        return (loop, fields, (piece.start, piece.labels.shape[1], piece.steps)), arrays
+
+    def _run(self, call: Call, arguments: dict[str, Any]) -> Outcome | None:
+        """None if a row is bad."""
+        (routine, shape, lists), fields, (start, inner, steps) = call
+        layout, fields = self.work.layout, fields | arguments
+        size = fields["outer"] * fields["inner"]
+        copies = np.zeros((fields["copies"], HEADER if shape.listed else layout.size))
+        fields["table"], found = copies.ctypes.data, []
+        for part in lists:
+            keys, values = np.empty(size, np.int32), None if part.values is None else np.empty(size)
+            fields[part.keys], fields[part.values] = keys.ctypes.data, 0 if values is None else values.ctypes.data
+            found.append(Entries(part.offset, part.size, keys, values))
+        if (infinite := routine(fields)) == REFUSED:
+            return None
+        table = copies[0] if len(copies) == 1 else copies.sum(axis=0)
+        if shape.joint:
+            add_marginals(layout, table)
+        found.append(Entries(0, len(table), None, table))
+        position = start + infinite // inner * steps[0] + infinite % inner * steps[1]
+        return Outcome(size, None, found, position if infinite < size else None)
+
+    def outcome(self, piece: Piece, rules: Rules, outputs: Mapping[str, Array]) -> Outcome:
+        call, _kept_alive = self._call_for(piece, rules)
+        targets = [piece.view(target) for target in outputs.values()]
+        written = [a if a.flags.c_contiguous else np.empty(a.shape, a.dtype) for a in targets]
+        arguments = {f"output_{i}": a.ctypes.data for i, a in enumerate(written)}
+        if outcome := self._run(call, arguments | rules.arguments(self.needs, self.reading)):
+            for target, a in zip(targets, written, strict=True):
+                if a is not target:
+                    target[...] = a
+            return outcome
+        parts = [ArrayPass.outcome(self, part, rules, outputs) for part in split(piece, self.most_rows())]
+        refusal = min([part.refusal for part in parts if part.refusal], default=None)
+        # A sum of probabilities may fall either side of its tolerance, so the definitions may refuse nothing.
+        infinite = min([part.infinite for part in parts if part.infinite is not None], default=None)
+        return Outcome(piece.labels.size, refusal, [entry for part in parts for entry in part.entries], infinite)
+
+    def _lay_out(self, addresses: Sequence[int], rules: Rules) -> list[Call]:
+        """Each piece's call; none if a piece must be copied."""
+        calls = []
+        for piece in self.pieces(self.batch_at(addresses)):
+            sides = [a for a in piece.arrays[1:] if a is not None]
+            if not (self._in_place(piece.scores) and all([a.flags.c_contiguous for a in sides])):
+                return []
+            (loop, fields, place), _ = self._call_for(piece, rules)
+            offsets = {name: fields.get(name, 0) - address for name, address in zip(ARRAYS, addresses, strict=True)}
+            calls.append((loop, fields | offsets, place))
+        return calls
+
+    def __call__(
+        self,
+        addresses: Sequence[int],
+        rules: Rules,
+        totals: Totals,
+        outputs: Mapping[str, Array],
+        release: Callable[[Piece], None] | None = None,
+    ) -> Refusal | None:
+        if self._calls is None:
+            direct = not (outputs or self.product or self.reading.n_labels > 1)
+            self._calls = self._lay_out(addresses, rules) if direct else []
+        if release or not self._calls:
+            return super().__call__(addresses, rules, totals, outputs, release)
+        tables = rules.arguments(self.needs, self.reading)
+
+        def work(index: int) -> Outcome:
+            call = self._calls[index]  # type: ignore[index]
+            moved = {name: address + call[1][name] for name, address in zip(ARRAYS, addresses, strict=True)}
+            if outcome := self._run(call, moved | tables):
+                return outcome
+            with np.errstate(all="ignore"):
+                return self.outcome(self.pieces(self.batch_at(addresses))[index], rules, outputs)
+
+        return self.add(work, range(len(self._calls)), totals)

@@ -1,0 +1,124 @@
+"""The parts of the scan's kernels that are printed from the definitions, as the macros that ``kernels/`` expects."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._backend import Macros, is_float
+from .._compile import Source, Value, c_type, xp
+from .._inputs import Fault, Form
+from . import terms
+from .device import Stored
+from .job import real_dtype, traced_rules
+from .reductions import REDUCTIONS, restated, steps
+from .rows import WHOLE_NUMBERS, Rows
+from .signature import Work
+from .tally import entries, infinite_loss
+
+_MERGES = {"sum": "plus", "max": "max", "min": "min"}
+
+
+class _Statements(Rows):
+    """One thread's row. Where it is ignored or refused, the printed function returns."""
+
+    def leave_out(self, ignored: Value) -> None:
+        ignored.f.write(f"if ({ignored}) SKIP;")
+
+    def refuse(self, fault: Fault, bad: Value) -> None:
+        bad.f.write(f"if ({bad}) REFUSE({int(fault)});")
+
+
+def _loaded(source: Source, code: str, dtype: Any) -> Value:
+    """A stored value, in a type that has arithmetic."""
+    halves = is_float(dtype) and dtype.itemsize == 2
+    return source.given(f"value_of({code})", xp.float32 if halves else xp.uint8 if dtype.kind == "b" else dtype)
+
+
+def _labelled(source: Source, work: Work, stored: Stored) -> Rows:
+    return _Statements(xp, work.reading, traced_rules(source), _loaded(source, "side.label", stored.labels))
+
+
+def _summary(source: Source, work: Work, real: Any) -> dict[str, Value]:
+    found = {"truth": source.given("found.truth", real)}
+    for name in [name for name in terms.FOUND if name in work.needs]:
+        place = "found" if name == "cheapest" else "found.summary.partials" if name in REDUCTIONS else "found.summary"
+        found[name] = source.given(f"{place}.{name}", xp.int32 if name in WHOLE_NUMBERS else real)
+    if "total" in found:  # which a NaN score makes NaN, as does a top score of +inf
+        found["top"] = xp.where(xp.isnan(found["total"]) & (found["top"] != math.inf), math.nan, found["top"])
+    elif "top" in found:
+        found["top"] = xp.where(source.given("found.summary.has_nan", xp.bool), math.nan, found["top"])
+    return found
+
+
+def _read(source: Source, work: Work, stored: Stored) -> Rows:
+    reading, real, rows = work.reading, real_dtype(stored.scores), _labelled(source, work, stored)
+    weight = None if stored.weights is None else _loaded(source, "side.weight", stored.weights)
+    group = None if stored.groups is None else _loaded(source, "side.group", stored.groups)
+    lane = source.given(f"position % {reading.n_labels}", xp.int32) if reading.n_labels > 1 else None
+    rows.read_sides(weight, group, lane, work.layout.n_groups)
+    if reading.form == Form.HARD:
+        rows.read_prediction(_loaded(source, "found.first", stored.scores))
+    elif reading.form == Form.BINARY:
+        rows.read_binary(source.given("widen(found.first)", real), source.given("widen(found.last)", real))
+    else:
+        rows.read_summary(_summary(source, work, real))
+    if work.layout.job.levels:
+        rows.bits = source.given("found.first.bits", xp.int32)
+    return rows
+
+
+def _record(source: Source, work: Work, rows: Rows) -> dict[str, int]:
+    """Print what a good row writes and adds. Returns how many of each table's first cells hold counts."""
+    layout, counts = work.layout, dict[str, int]()
+    for i, (name, dtype) in enumerate(work.emits):
+        value = terms.term(xp, name, rows).astype(dtype)
+        source.write(f"(({c_type(dtype)}*){source.argument(f'output_{i}')})[position] = {value};")
+    for part in entries(xp, layout, rows):
+        start = part.offset - layout.at(part.table)
+        counts[part.table] = max(counts.get(part.table, 0), start + part.size if part.counts else 0)
+        value = 1 if part.values is None else part.values
+        method = f"shared.{part.table}.{'count' if part.counts else 'add'}"
+        source.write(f"if ({value} != 0) {method}(a.totals + a.{part.table}_at, {part.keys + start}, {value});")
+    if (infinite := infinite_loss(layout, rows)) is not None:
+        source.write(f"if ({infinite}) first_infinite = min(first_infinite, position);")
+    if work.reading.signed:
+        source.write("minus_one |= {}, zero |= {};".format(*rows.signs))
+    return counts
+
+
+def _reductions(source: Source, work: Work, real: Any, sums: Any) -> Macros:
+    names, logits = work.reductions if work.reading.form == Form.MULTICLASS else [], work.reading.kind == "logits"
+    fields = [
+        f"X({name}, {'SUM' if each.merge == 'sum' else 'REAL'}, {source.number(each.start, real)}, {_MERGES[each.merge]})"
+        for name, each in REDUCTIONS.items()
+        if name in names
+    ]
+    score, top = source.given("score", real), source.given("top", real)
+    column, label = source.given("column", xp.int32), source.given("label", xp.int32)
+    for name, value in steps(xp, names, logits, score, column, label, top).items():
+        source.write(f"out.{name} = {value};")
+    step = source.statements()
+    if logits:
+        dtypes = {name: sums if REDUCTIONS[name].merge == "sum" else real for name in names}
+        partials = {name: source.given(f"partials.{name}", dtype) for name, dtype in dtypes.items()}
+        for name, value in restated(xp, partials, source.given("top", real), source.given("new_top", real)).items():
+            source.write(f"partials.{name} = {value};")
+    return ("REDUCTIONS(X)", " ".join(fields)), ("STEP", step), ("RESTATE", source.statements())
+
+
+def printed(work: Work, stored: Stored, wide_sums: bool) -> tuple[Macros, dict[str, float], list[str]]:
+    """The macros, the values of the printed arguments that never change, and the tables that the kernel fills."""
+    source, real = Source(), real_dtype(stored.scores)
+    sums = np.dtype(np.float64) if wide_sums else real
+    macros = (*_reductions(source, work, real, sums), ("SUM_TYPE", c_type(sums)))
+    with source.passing_numbers():
+        source.write(f"return {_labelled(source, work, stored).label};")
+        true_class = source.statements()
+        counts = _record(source, work, _read(source, work, stored))
+    numbers = dict(source.numbers)
+    for table, cells in counts.items():
+        numbers |= {f"{table}_at": work.layout.at(table), f"{table}_counts": cells}
+    for name in numbers:
+        source.argument(name)
+    return (*macros, ("TRUE_CLASS", true_class), ("RECORD", source.statements()), source.declarations()), numbers, list(counts)

@@ -1,0 +1,207 @@
+"""The pass by its array definitions, a piece at a time on all threads. It serves small inputs, and finds bad rows."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import HOST, Array, is_float, progress, threads
+from .._inputs import Batch, Form, Piece, pieces, split
+from . import terms
+from .job import Rules
+from .reductions import REDUCTIONS, steps
+from .rows import Rows, shifted, widen
+from .signature import Pass, Refusal, Signature
+from .tally import Entries, entries, infinite_loss
+from .totals import SAW_MINUS_ONE, Totals
+
+
+class Outcome(NamedTuple):
+    """What a piece of `size` rows adds to the totals. Entries without keys are whole tables."""
+
+    size: int
+    refusal: Refusal | None
+    entries: list[Entries]
+    infinite: int | None = None
+    """The position of a row whose log loss is infinite."""
+
+
+def cheapest(xp: Any, scores: Array, logits: bool, regret: Array) -> Array:
+    """The class of least expected cost in each row of an N x K block."""
+    if logits:  # bounded below, because subnormal numbers would stall the product
+        floor = -60.0 if scores.dtype == xp.float32 else -700.0
+        scores = xp.exp(xp.maximum(scores - xp.max(scores, axis=1, keepdims=True), floor))
+    return xp.astype(xp.argmin(scores @ regret.T, axis=1), xp.int32)
+
+
+def summarize(xp: Any, scores: Array, labels: Array, needs: frozenset[str], logits: bool) -> dict[str, Array]:
+    """Scan an N x K block. The vector loops and CUDA kernels are tested against this."""
+    rows, k = scores.shape
+    starts = xp.arange(0, rows * k, k, device=scores.device)
+
+    def picked(block: Array, columns: Array) -> Array:
+        return xp.take(xp.reshape(block, (-1,)), starts + columns)
+
+    best = xp.argmax(scores, axis=1)  # the first NaN, if any; on short rows, quicker than the maximum
+    truth, top = picked(scores, labels), picked(scores, best)
+    found = {"truth": truth, "top": top, "predicted": xp.astype(best, xp.int32)}
+    own, columns = labels[:, None], xp.arange(k, dtype=labels.dtype, device=scores.device)
+    if "rank" in needs:
+        ahead = (scores > truth[:, None]) | ((scores == truth[:, None]) & (columns < own))
+        found["rank"] = xp.count_nonzero(ahead, axis=1)
+    names = [name for name in REDUCTIONS if name in needs]
+    for name, each in steps(xp, names, logits, scores, columns, own, top[:, None]).items():
+        if (merge := REDUCTIONS[name].merge) == "sum":
+            found[name] = xp.vecdot(xp.astype(each, xp.float64, copy=False), xp.ones_like(columns, dtype=xp.float64))
+        else:
+            found[name] = picked(each, (xp.argmax if merge == "max" else xp.argmin)(each, axis=1))
+    return found
+
+
+@lru_cache(4)
+def _cycle(labels: int, repeats: int) -> Array:
+    return np.tile(np.arange(labels, dtype=np.int32), repeats)
+
+
+class ArrayPass(Pass):
+    def __init__(self, signature: Signature) -> None:
+        super().__init__(signature)
+        self.reading, self.sizes = signature.work.reading, signature.sizes
+        self.costs = self.reading.form == Form.MULTICLASS and "cheapest" in self.needs
+        self.product = self.costs and self.reading.columns > self.sizes.fused_cost_columns
+
+    def output(self, dtype: Any) -> Array:
+        return np.empty(self.size, dtype)
+
+    def most_rows(self, grid: Piece | None = None) -> int:
+        """In one of the pieces into which `grid` is split."""
+        sizes, columns = self.sizes, self.reading.columns
+        most = sizes.product_scores // columns if self.product else min(sizes.temporary_rows, sizes.temporary_scores // columns)
+        return int(max(1, most))
+
+    def pieces(self, batch: Batch) -> list[Piece]:
+        """Of equal size, and enough to share among threads; never more for more threads, so that results repeat."""
+        sizes, grids = self.sizes, list(pieces(batch, self.size))
+        if batch.scores.size <= sizes.temporary_rows:
+            return grids
+        work = batch.scores.size + sizes.row_work * self.size
+        count = max(-(-self.size // self.most_rows(grids[0])), min(work // sizes.shared_from, 16))
+        if work >= sizes.shared_from:
+            count = max(count, 2)
+        each = -(-self.size // (count if count <= 2 else -(-count // 4) * 4))
+        return [piece for grid in grids for piece in split(grid, -(-each // 64) * 64 if each > 512 else each)]
+
+    def converts(self, scores: Array) -> bool:
+        """Whether the scores must be copied into floats, wider floats, or shifted ones."""
+        reading = self.reading
+        if reading.form == Form.HARD:
+            return False
+        return reading.shifted or not is_float(scores.dtype) or reading.real.itemsize > max(scores.itemsize, 4)
+
+    def scores(self, piece: Piece, rules: Rules) -> Array:
+        """A piece's floats, with any prior shift applied, or its hard predictions."""
+        if not self.converts(piece.scores):
+            return piece.scores
+        scores, problem = widen(HOST, piece.scores, self.reading.real), rules.problem
+        return shifted(np, scores, problem, problem.shift, self.reading.tolerance) if self.reading.shifted else scores
+
+    def lanes(self, piece: Piece) -> Array:
+        """The label of each multilabel cell."""
+        if (labels := self.reading.n_labels) == 1:
+            return None
+        if piece.labels.shape[0] == 1 and piece.steps[1] == 1:
+            return _cycle(labels, piece.labels.size // labels + 2)[piece.start % labels :][: piece.labels.size]
+        return (piece.positions() % labels).astype(np.int32)
+
+    def _flat(self, array: Array | None) -> Array:
+        """A piece's labels or weights, in a dtype that the standard knows."""
+        if array is None:
+            return None
+        array = array.reshape(-1)
+        if array.dtype.kind == "b":
+            array = array.astype(np.int8)
+        elif array.itemsize == 2 and is_float(array.dtype):
+            array = array.astype(np.float32)
+        return self.backend.put(array)
+
+    def _rows(self, piece: Piece, rules: Rules) -> Rows:
+        reading, backend, scores = self.reading, self.backend, self.scores(piece, rules)
+        rows = Rows(backend.xp, reading, rules, self._flat(piece.labels))
+        rows.read_sides(*map(self._flat, (piece.weights, piece.groups, self.lanes(piece))), self.work.layout.n_groups)
+        if reading.form == Form.HARD:
+            rows.read_prediction(self._flat(scores))
+        elif reading.form == Form.MULTICLASS and "top" not in self.needs:
+            own = np.take_along_axis(scores, backend.get(rows.label).reshape(*scores.shape[:2], 1), 2)
+            rows.read_summary({"truth": backend.put(widen(HOST, own.reshape(-1), reading.real))})
+        else:
+            block = backend.put(widen(HOST, scores, reading.real).reshape(-1, reading.columns))
+            if reading.form == Form.BINARY:
+                rows.read_binary(block[:, 0], block[:, -1])
+            else:
+                found = summarize(backend.xp, block, rows.label, self.needs, rows.logits)
+                if self.costs:
+                    found["cheapest"] = cheapest(backend.xp, block, rows.logits, rules.regret(reading.real))
+                rows.read_summary(found)
+        if self.work.layout.job.levels:
+            rows.bits = backend.put(scores.view(np.uint16).astype(np.int32).reshape(-1))
+        return rows
+
+    def outcome(self, piece: Piece, rules: Rules, outputs: Mapping[str, Array]) -> Outcome:
+        backend, size, xp, layout = self.backend, piece.labels.size, self.backend.xp, self.work.layout
+        rows, found = self._rows(piece, rules), []
+
+        def first(mask: Array) -> int:
+            return int(piece.positions()[backend.get(mask)].min())
+
+        if rows.faults:
+            return Outcome(size, min([(first(bad), fault) for fault, bad in rows.faults]), [])
+        if self.reading.signed:
+            seen = backend.put(np.array([float(xp.any(seen)) for seen in rows.signs]))
+            found.append(Entries(SAW_MINUS_ONE, 2, None, seen))
+        for part in entries(xp, layout, rows):
+            if part.size <= 2 * size + 256:
+                part = Entries(part.offset, part.size, None, backend.segment_sum(part.keys, part.values, part.size))
+            found.append(part)
+        for name, target in outputs.items():
+            piece.view(target)[...] = backend.get(rows.emitted(terms.term(xp, name, rows))).reshape(piece.labels.shape)
+        infinite = infinite_loss(layout, rows)
+        return Outcome(size, None, found, first(infinite) if infinite is not None and xp.any(infinite) else None)
+
+    def add(self, work: Callable[[Any], Outcome], parts: Sequence[Any], totals: Totals) -> Refusal | None:
+        """Add the outcome of each part, in an order that does not depend on the threads."""
+        if len(parts) == 1:
+            return self._add_all([work(parts[0])], totals)
+        with closing(threads.imap(work, parts, not self.product)) as outcomes:  # a product has threads of its own
+            return self._add_all(progress.shown(outcomes, self.size, "rows", lambda outcome: outcome.size), totals)
+
+    @staticmethod
+    def _add_all(outcomes: Iterable[Outcome], totals: Totals) -> Refusal | None:
+        if totals.streaming:  # nothing is added unless every row is good
+            outcomes = list(outcomes)
+            outcomes = [outcome for outcome in outcomes if outcome.refusal] or outcomes
+        refusals = []
+        for outcome in outcomes:
+            if outcome.refusal:
+                refusals.append(outcome.refusal)
+            else:
+                totals.add(outcome.entries, outcome.infinite)
+        return min(refusals, default=None)
+
+    def __call__(
+        self,
+        addresses: Sequence[int],
+        rules: Rules,
+        totals: Totals,
+        outputs: Mapping[str, Array],
+        release: Callable[[Piece], None] | None = None,
+    ) -> Refusal | None:
+        def work(piece: Piece) -> Outcome:
+            with np.errstate(all="ignore"):  # inf is a right answer, and bad rows are reported
+                outcome = self.outcome(piece, rules, outputs)
+            if release:
+                release(piece)
+            return outcome
+
+        return self.add(work, self.pieces(self.batch_at(addresses)), totals)
