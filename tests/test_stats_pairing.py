@@ -95,6 +95,36 @@ def test_names_that_are_the_same_as_text_are_refused(models):
     assert list(gl.compare(y, {1: a, "one": b}, "roc_auc").to_dict()["metrics"]) == ["1", "one"]
 
 
+@pytest.mark.parametrize(
+    "test",
+    [
+        lambda y, a, b: stats.delong(y, a, b),
+        lambda y, a, b: stats.mcnemar(y, a, b, kind="logits"),
+        lambda y, a, b: gl.compare(y, {"a": a, "b": b}, "log_loss", kind="logits", rng=0).pairs["a", "b"],
+    ],
+)
+def test_two_models_indexes_must_agree(models, test):
+    y, a, b = models[0], pd.Series(models[1]), pd.Series(models[2]).sort_values()
+    with pytest.raises(ValueError, match="index"):
+        test(y, a, b)
+    assert test(y, a, b.loc[a.index]).pvalue == test(*models).pvalue
+
+
+def test_two_models_columns_are_read_in_one_order(models):
+    y, p = np.array(["cat", "dog"])[models[0]], 1 / (1 + np.exp(-models[1]))
+    frame, options = pd.DataFrame({"cat": 1 - p, "dog": p}), {"kind": "probabilities", "prior": [0.9, 0.1]}
+    result = gl.compare(y, {"a": frame, "b": frame[["dog", "cat"]]}, "log_loss", n_resamples=20, **options)
+    assert result.pairs["a", "b"].estimate == 0
+
+
+def test_an_average_is_never_compared_with_one_class():
+    y, labels = [0, 1, 0, 1], {"a": [0, 1, 2, 1], "b": [0, 1, 1, 1]}
+    with pytest.raises(ValueError, match="list all classes in classes="):
+        gl.compare(y, labels, "f1", kind="labels")
+    result = gl.compare(y, labels, "f1", kind="labels", classes=[0, 1, 2], rng=0)
+    assert [own.estimate for own in result.values.values()] == pytest.approx([5 / 9, 11 / 15])
+
+
 def test_a_mapping_of_kinds_names_the_models(models):
     y, a, _ = models
     both = {"logit": a, "p": 1 / (1 + np.exp(-a))}

@@ -106,10 +106,10 @@ def per_class(table: Array, problem: Problem) -> Array:
 def _fall_of_mean(value: float, values: Array, falls: Array) -> float:
     """How far the mean of the defined `values` falls, if each alone would fall so far with all the unseen rows."""
     falls = np.nan_to_num(np.minimum(falls, values))
-    # Shared among classes, the rows take more than they can in one, but they are only enough for a few classes.
-    shared = np.nan_to_num(falls / (1 - falls / values), posinf=math.inf).max()
-    fall = min(shared, np.sort(falls)[-MOST_CLASSES_HIT:].sum()) / np.count_nonzero(~np.isnan(values))
-    return float(np.fmax(fall / (1 + fall / value), 0))
+    count = np.count_nonzero(~np.isnan(values))
+    # Spread over classes, the rows take more than they can in one: each as much as the first. But they are few.
+    spread = np.nan_to_num(falls / (1 - falls / values), posinf=math.inf).max() / count
+    return float(np.fmin(1 / (1 / spread + np.divide(1, value)), np.sort(falls)[-MOST_CLASSES_HIT:].sum() / count))
 
 
 def of_average(value: float, values: Array, bounds: Bounds) -> Bounds:

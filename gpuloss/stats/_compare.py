@@ -19,6 +19,7 @@ from .._inputs.signatures import shared_options
 from .._metrics import higher_is_better
 from .._statistics import Interval
 from ._bootstrap import paired_bootstrap, require_resamplable, resampled
+from ._pairing import aligned
 from ._results import Question, TestResult, holm
 from ._rows import auc_by_row, correct_rows, paired_delong, paired_mcnemar
 
@@ -79,7 +80,9 @@ class Comparison:
         """A line on the settings; or one for each model, if they differ."""
         words = {name: "; ".join(in_words(dict(own))) for name, own in self._settings.items()}
         lines = (
-            set(words.values()) if len(set(words.values())) == 1 else [f"{name}: {own}" for name, own in words.items()]
+            set(words.values())
+            if len(set(words.values())) == 1
+            else [f"{name}: {own}" for name, own in words.items() if own]
         )
         return [text.printable(line) for line in (self._remark and f"{self.metric}: {self._remark}", *lines) if line]
 
@@ -172,9 +175,11 @@ def compare(
     if not isinstance(models, Mapping) or len(models) < 2:
         raise ValueError('models must map at least two names to their scores, as in {"a": scores_a, "b": scores_b}')
     require_resamplable(metric)
+    require_distinct_text(models)
+    models = dict(zip(models, aligned({f"models[{name!r}]": scores for name, scores in models.items()}), strict=True))
     level, own = fraction("confidence_level", confidence_level), _options_by_model(models, options)
     request = Request.of(str(metric), bins, positive, level, n_resamples, rng)
-    values, settings = {}, {}
+    values, settings, remarks = {}, {}, {}
     for name, scores in models.items():
         try:
             report = report_for(y, scores, own[name], request)
@@ -184,8 +189,11 @@ def compare(
             raise ValueError(
                 f"{metric} is no finite number for {name!r}, so it cannot be compared. {' '.join(report.notes)}".strip()
             )
-        settings[name] = report._settings
+        settings[name], remarks[name] = report._settings, report._remarks[metric]
         values[name] = report.intervals.get(metric, Interval(report[metric], math.nan, math.nan, level, "none"))
+    if len(set(remarks.values())) > 1:
+        meanings = ", ".join(f"for {name!r} the {metric} {remark}" for name, remark in remarks.items())
+        raise ValueError(f"the models' classes differ, so this would compare {meanings}; list all classes in classes=")
 
     problem, independent = report._tallied.problem, options.get("clusters") is None
     test: Callable[[Any, Any, Question], TestResult]
@@ -206,4 +214,4 @@ def compare(
     tests = {(a, b): partial(test, rows[a], rows[b]) for a, b in itertools.combinations(models, 2)}
     pairs = corrected(tests, metric, level)
     method = next(iter(pairs.values())).method
-    return Comparison(metric, method, values, pairs, _settings=settings, _remark=report._remarks[metric])
+    return Comparison(metric, method, values, pairs, _settings=settings, _remark=remarks[name])

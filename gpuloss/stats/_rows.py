@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, Unpack, overload
+from typing import Any, Literal, NamedTuple, Unpack, cast, overload
 
 import numpy as np
 
@@ -12,11 +12,12 @@ from .._evaluation.intervals import sample_of
 from .._evaluation.plan import Plan, Request
 from .._evaluation.ranked_calls import SORTING_EFFORT, rankings_for
 from .._evaluation.ranking import no_rows
-from .._inputs import Options, distinct, is_numeric, one_of, opened
+from .._inputs import Options, one_of, opened
 from .._inputs.options import CountTestOptions, RankTestOptions
 from .._inputs.signatures import shared_options
 from .._statistics import Interval, intervals
 from .._statistics.sample import Auc, Sample
+from ._pairing import aligned
 from ._results import Alternative, McNemar, Question, TestResult, beyond_rounding
 
 
@@ -158,9 +159,10 @@ def delong(
     question = Question.of("ab", "AUC", confidence_level, alternative, True).between()
     if b is None and alternative != "two-sided":
         raise ValueError("alternative= is for the test of two models; pass b too, or leave it out for an interval")
-    first = auc_by_row(y, a, positive, {**options})
+    a, b = aligned({"a": a, "b": b})
+    first = auc_by_row(y, a, positive, cast(Options, options))
     if b is not None:
-        return paired_delong(first, auc_by_row(y, b, positive, {**options}), question)
+        return paired_delong(first, auc_by_row(y, b, positive, cast(Options, options)), question)
     auc, level = first.auc, question.level
     with _together((first.backend, auc.parts)) as (parts,):
         if method == "logit":
@@ -269,9 +271,6 @@ def mcnemar(
         raise ValueError("McNemar's test counts rows, so it takes no prior; use compare, which resamples")
     if options.get("kind") is None and options.get("threshold") is None and np.shape(a) == np.shape(y):
         options["kind"] = "labels"
-    if options.get("kind") == "labels" and options.get("classes") is None and not is_numeric(to_numpy(y[:1])):
-        # Any order of the classes serves.
-        options["classes"] = list(dict.fromkeys(name for v in (y, a, b) for name in distinct(to_numpy(v))))
     question = Question.of("ab", "accuracy", confidence_level, higher_is_better=True).between()
-    first, second = (correct_rows(y, scores, positive, {**options}) for scores in (a, b))
+    first, second = (correct_rows(y, scores, positive, cast(Options, options)) for scores in aligned({"a": a, "b": b}))
     return paired_mcnemar(first, second, method, question)
