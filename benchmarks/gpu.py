@@ -17,7 +17,7 @@ LIMIT_SECONDS = 470
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "xdist", "--continue-on-collection-errors"]
 KERNELS = Path(__file__).parents[1] / "kernels"
 
-# The module of each package that some step imports. Only those in `FOR_A_CARD` are not needed to rehearse.
+# The module of each package that some step imports.
 PACKAGES = {
     "array-api-compat": "array_api_compat",
     "array-api-strict": "array_api_strict",
@@ -39,7 +39,7 @@ PACKAGES = {
     "torchmetrics": "torchmetrics",
     "tqdm": "tqdm",
 }
-FOR_A_CARD = {"cupy-cuda13x or cupy-cuda12x": "cupy", "jax[cuda13]": "jax"}
+FOR_A_CARD = {"cupy-cuda13x or cupy-cuda12x": "cupy", "jax": "jax"}  # a rehearsal does without these
 
 # It runs in a process of its own, so it sees only a real driver, whatever this process has loaded.
 FIND_CARD = """

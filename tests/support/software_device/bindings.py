@@ -13,6 +13,7 @@ import traceback
 
 from .cards import exclusively
 from .errors import Code, DeviceError
+from .streams import faults
 
 _TABLES = ("cuda.bindings.cyruntime", "cuda.bindings.cydriver", "nvmath.bindings.cycublas")
 _callbacks = {}
@@ -44,6 +45,9 @@ def _with_status(function):
                 return function(*arguments) or Code.Success
         except DeviceError as error:
             code, text = error.code, str(error)
+        except KeyboardInterrupt as interruption:
+            faults.append(interruption)  # so that it stops the whole run, at the end of this test
+            code, text = Code.Unknown, "interrupted"
         except BaseException:  # nothing can be raised through C
             code, text = Code.Unknown, traceback.format_exc()
         last_error.text = ctypes.create_string_buffer(text.encode())
