@@ -175,7 +175,7 @@ def _against_the_rest(metric: Metric, w: Weighted, side: Side, level: float) -> 
     tp, fn, fp, tn = np.array([[per_class(cell, w.problem) for cell in case] for case in cases]).swapaxes(0, 1)
     columns = {"right": np.dstack([tn, tp]), "wrong": np.dstack([fp, fn]), "false": np.dstack([fn, fp])}
     as_labels = replace(w.problem, n_classes=2, multilabel=True, positive=1, singled_out=False)
-    return metric.by_class(Weighted(np, as_labels, columns))
+    return metric.by_class(Weighted(np, as_labels, columns, {}))
 
 
 def of_tallied(metric: Metric, value: float, w: Weighted, side: Side, level: float) -> Reach:
