@@ -15,6 +15,17 @@ def test_the_help_of_evaluate_lists_every_metric():
     assert {*NAMES, *RANKED, *BINNED, *VIEWS} - words == set()
 
 
+CALLS = [getattr(module, name) for module in (gl, gl.stats) for name in module.__all__]
+CALLS = [call for call in CALLS if inspect.isfunction(call)] + [gl.Classifier, gl.Evaluator]
+
+
+@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.__name__)
+def test_a_docstring_explains_each_parameter(call):
+    entries = re.findall(r"^ *\**([\w, ]+?)(?: : .*)?$", call.__doc__, re.MULTILINE)
+    explained = {name for entry in entries for name in entry.split(", ")}
+    assert inspect.signature(call).parameters.keys() - explained == set()
+
+
 def test_a_call_refuses_the_shared_options_that_it_lacks():
     assert "cost" not in inspect.signature(gl.roc_auc).parameters
     with pytest.raises(TypeError, match=r"roc_auc\(\) has no option 'cost'\.$"):

@@ -83,6 +83,17 @@ def test_sorting_never_chooses_the_positive_class(call, sick, well):
     assert call(y, positive=sick) == close(call(SICK))
 
 
+def test_a_comparison_of_learners_says_which_class_is_positive():
+    assert "positive class 'cancer'" in repr(
+        gl.compare_learners(LEARNERS, X, NAMES, metric="f1", positive="cancer", rng=0)
+    )
+
+
+def test_learners_whose_names_read_alike_are_refused():
+    with pytest.raises(ValueError, match="'1'"):
+        gl.compare_learners({1: GaussianNB(), "1": LogisticRegression()}, X, SICK, rng=0).to_dict()
+
+
 @pytest.mark.parametrize("y", [2 * SICK - 1, SICK == 1, SICK.astype(float)], ids=["signs", "booleans", "floats"])
 def test_labels_that_say_which_is_positive_need_no_name(y):
     assert model_of(y).evaluate()["recall"] == model_of(SICK).evaluate()["recall"]

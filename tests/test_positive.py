@@ -67,6 +67,31 @@ def test_naming_the_first_class_is_like_swapping_the_classes(backend, rng, colum
             assert dict(found.groups[group]) == close(dict(expected.groups[group]))
 
 
+def test_large_groups_follow_the_positive_class(fast, rng):
+    y, by = rng.integers(2, size=400_000), rng.integers(4, size=400_000)
+    p = ((y + 2 * rng.random(len(y))) / 3).astype(np.float32)
+    report = gl.evaluate(y, p, ["roc_auc", "average_precision"], by, kind="probabilities", positive=0)
+    for name, group in report.groups.items():
+        swapped = 1 - y[by == name], -p[by == name]
+        assert list(group.values()) == close([gl.roc_auc(*swapped), gl.average_precision(*swapped)])
+
+
+def test_predicted_names_have_no_positive_class_until_one_is_named(backend):
+    y, predicted = ["sick", "sick", "well"], ["sick", "well", "well"]
+    assert "recall" not in gl.evaluate(y, predicted, kind="labels")
+    with pytest.raises(ValueError, match="pass positive='sick' or positive='well'"):
+        gl.evaluate(y, predicted, "recall", kind="labels")
+    assert gl.evaluate(y, predicted, "recall", kind="labels", positive="sick")["recall"] == 0.5
+    assert gl.confusion(y, predicted, kind="labels", positive="sick").matrix.tolist() == [[1, 0], [1, 1]]
+
+
+def test_losses_and_predictions_follow_the_positive_class(backend):
+    options = {"kind": "probabilities", "positive": 0}
+    assert gl.loss([0, 1], [0.9, 0.9], "classifcost", cost={"fn": 8, "fp": 1}, **options) == 4
+    assert gl.predict([0.8, 0.95], cost={"fn": 8, "fp": 1}, **options).tolist() == [0, 1]
+    assert gl.predict([0.8, 0.95], threshold=0.8, **options).tolist() == [0, 1]
+
+
 def test_sixteen_bit_streams_follow_the_positive_class(backend):
     evaluator = gl.Evaluator(["average_precision", "roc_curve"], positive=0)
     evaluator.update(Y, P.astype(np.float16))

@@ -149,7 +149,10 @@ def compare_learners(
     alone = {name: corrected_t_test(own, 0 * own, share, confidence_level=level) for name, own in values.items()}
     intervals = {name: Interval(r.estimate, r.low, r.high, level, "corrected t") for name, r in alone.items()}
     pairs = corrected({(a, b): partial(test, a, b) for a, b in itertools.combinations(learners, 2)}, metric, level)
-    return LearnerComparison(metric, next(iter(pairs.values())).method, intervals, pairs, found)
+    settings = {name: own.pooled._settings for name, own in found.items()}
+    remark = next(iter(found.values())).pooled._remarks[metric]
+    title = next(iter(pairs.values())).method
+    return LearnerComparison(metric, title, intervals, pairs, found, _settings=settings, _remark=remark)
 
 
 @dataclass(frozen=True)
