@@ -25,10 +25,11 @@ def test_names_that_are_numbers_are_looked_up_without_a_copy_or_a_wait(cupy, sof
     y, scores, by = map(cupy.asarray, (Y * 10 + 10, SCORES, [1, 1, 2, 2]))
     for _ in range(2):
         evaluator.update(y, scores, by=by)
+    by = cupy.asarray([3, 3, 3, 3])
     with software.counting() as counts:
         evaluator.update(y, scores, by=by)
     assert (counts.uploads, counts.waits, counts.pinned_requests) == (0, 0, 0)
-    assert {name: group["accuracy"] for name, group in evaluator.result().groups.items()} == {1: 1, 2: 0.5}
+    assert {name: group["accuracy"] for name, group in evaluator.result().groups.items()} == {1: 1, 2: 0.5, 3: 0.75}
 
 
 @pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2"])

@@ -97,6 +97,13 @@ def test_the_negative_class_is_not_read_as_the_second(names):
         accuracy(TRUTH, frame[names[::-1]], kind="probabilities")
 
 
+@pytest.mark.parametrize("y", [Y, NAMES[Y]])
+def test_a_column_of_whole_numbers_is_not_taken_for_a_class(y):
+    with pytest.raises(ValueError, match="'customer' holds whole numbers"):
+        accuracy(y, pd.DataFrame({"customer": [71, 12, 40, 5]} | columns(NAMES)))
+    assert accuracy(TRUTH, pd.DataFrame({"no": [5, 4, 9, 2], "yes": [1, 3, 10, 7]}), kind="logits") == 1
+
+
 def test_the_labels_are_never_a_column_of_scores():
     frame = pd.DataFrame({"label": TRUTH, "p": SCORE})
     with pytest.raises(ValueError, match="'label', which holds the labels"):
@@ -169,6 +176,15 @@ def test_later_batches_may_have_their_columns_in_another_order(backend, y, names
         evaluator.update(y[row : row + 1], pd.DataFrame(columns(names, order=order))[row : row + 1])
     with pytest.raises(ValueError, match="earlier batches"):
         evaluator.update(y, pd.DataFrame(columns("xyz")))
+    assert evaluator.result()["accuracy"] == 0.75
+
+
+def test_a_later_batch_of_one_named_score_may_show_one_class():
+    evaluator = gl.Evaluator("accuracy", kind="probabilities")
+    evaluator.update(["ham", "spam"], pd.Series([0.9, 0.6], name="p_ham"))
+    evaluator.update(["ham", "ham"], pd.Series([0.9, 0.6], name="p_ham"))
+    with pytest.raises(ValueError, match="named after 'spam'"):
+        evaluator.update(["ham"], pd.Series([0.1], name="p_spam"))
     assert evaluator.result()["accuracy"] == 0.75
 
 

@@ -22,10 +22,13 @@ def _is(value: Any, library: str, *kinds: str) -> bool:
     return module is not None and isinstance(value, tuple([getattr(module, kind) for kind in kinds]))
 
 
+def _is_arrow(value: Any) -> bool:
+    return _is(value, "pyarrow", "Table", "RecordBatch")
+
+
 def _is_known_table(value: Any) -> bool:
     """Whether its columns can be taken apart here."""
-    arrow = _is(value, "pyarrow", "Table", "RecordBatch")
-    return arrow or _is(value, "pandas", "DataFrame") or _is(value, "polars", "DataFrame")
+    return _is_arrow(value) or _is(value, "pandas", "DataFrame") or _is(value, "polars", "DataFrame")
 
 
 def is_labelled(value: Any) -> bool:
@@ -43,7 +46,7 @@ def header_of(value: Any, transposed: bool = False) -> list[Any] | None:
     """The names along the class axis: of a table's columns, or of a series. None if there are none."""
     if not is_labelled(value):
         return None
-    if _is(value, "pyarrow", "Table", "RecordBatch"):
+    if _is_arrow(value):
         names = list(value.column_names)
     elif _is_polars_struct(value):
         names = list(value.struct.fields)
@@ -66,34 +69,35 @@ def is_default(header: list[Any]) -> bool:
 def _column(frame: Any, place: int) -> Array:
     if hasattr(frame, "iloc"):
         return np.asarray(frame.iloc[:, place])
-    return np.asarray(frame.column(place) if _is(frame, "pyarrow", "Table", "RecordBatch") else frame[:, place])
+    return np.asarray(frame.column(place) if _is_arrow(frame) else frame[:, place])
 
 
 def _select(frame: Any, places: list[int]) -> Any:
     if hasattr(frame, "iloc"):
         return frame.iloc[:, places]
-    return frame.select(places) if _is(frame, "pyarrow", "Table", "RecordBatch") else frame[:, places]
+    return frame.select(places) if _is_arrow(frame) else frame[:, places]
 
 
 @lru_cache(maxsize=16)
 def _named_as_keys(header: tuple[str, ...]) -> frozenset[int]:
-    return frozenset(place for place, name in enumerate(header) if is_index(name))
+    """The places of columns named as keys are. "No" is not among them: it is more often a class."""
+    return frozenset(place for place, name in enumerate(header) if is_index(name) and name.casefold() != "no")
 
 
 def _identifies_rows(values: Array, named: bool) -> bool:
     """Whether a column is a key: text that never repeats, or whole numbers or text under a name such as "id"."""
     if values.dtype.kind not in "iuf":
         return isinstance(values[0], str) and (named or len(set(values)) == len(values))
-    if not named or (values.dtype.kind == "f" and (values % 1).any()):
+    if not named or (values.dtype.kind == "f" and (values != values.round()).any()):
         return False
-    # A class may be called "id" or "no", and then holds scores, or 0 and 1.
+    # A class may be called "id", and then holds scores, or 0 and 1.
     return bool(values.max() > 1 or (values.dtype.kind != "f" and values.tolist() in ([0, 1], [1, 0])))
 
 
 def _key_columns(frame: Any, header: list[Any], classes: Collection[Any]) -> list[int]:
     """The places of a table's keys. At least one column is left."""
     named = _named_as_keys(tuple(map(str, header)))
-    types = frame.schema.types if _is(frame, "pyarrow", "Table", "RecordBatch") else list(frame.dtypes)
+    types = frame.schema.types if _is_arrow(frame) else list(frame.dtypes)
     text_types = {dtype for dtype in set(types) if re.search("str|object|cat|enum|dict", str(dtype), re.IGNORECASE)}
     text = {place for place, dtype in enumerate(types) if dtype in text_types} if text_types else set()
     found = [
@@ -161,9 +165,7 @@ def _compare(names: tuple[str, str], titles: tuple[str | None, str | None], firs
     if not (differ := own != other).any():
         return
     (ours, theirs), row = names, int(differ.argmax())
-    what = (
-        "index" if indexes else " and ".join(f"key {title!r}" if title else "index" for title in dict.fromkeys(titles))
-    )
+    what = " and ".join(dict.fromkeys("index" if indexes or not title else f"key {title!r}" for title in titles))
     by_position = f"pass {theirs}.to_numpy()" if indexes else "leave the key out"
     if np.array_equal(np.sort(own), np.sort(other)):
         by_key = f"pass {theirs}.loc[{ours}.index]" if indexes else "join the two on it first"

@@ -15,6 +15,8 @@ from .frames import header_of, is_default, is_labelled, require_same_keys, witho
 from .options import Options
 from .problem import Problem
 
+_ROWS_LOOKED_AT = 64
+
 
 class Headers(NamedTuple):
     """The names along the class axis."""
@@ -114,6 +116,20 @@ def _refuse_labels_as_scores(labels: Array, scores: Array, headers: Headers) -> 
         raise ValueError(f"scores has the column {headers.y[0]!r}, which holds the labels; {LIBRARY.choose}")
 
 
+def _refuse_spare_column(labels: Array, scores: Array, header: list[Any], axis: int) -> None:
+    """Refuse a column that no label names, and that holds whole numbers, as a key or a fold does, among fractions."""
+    rows = to_numpy(scores[:_ROWS_LOOKED_AT] if axis else scores[:, :_ROWS_LOOKED_AT].T)
+    whole = (rows == rows.round()).all(axis=0)
+    if len(rows) < 4 or 2 * whole.sum() > len(header):
+        return
+    for place in np.flatnonzero(whole & (rows.max(axis=0) > 1)):
+        if is_numeric(labels) or header[place] not in occurring(labels):
+            raise ValueError(
+                f"the column {header[place]!r} holds whole numbers, unlike the others, so it may be no score; "
+                f"{LIBRARY.choose}, or if it is one, list every column's class in classes="
+            )
+
+
 def _one_label_a_row(
     labels: Array | None, scores: Array, headers: Headers, names: Sequence[Any] | None, options: Options
 ) -> tuple[Array, Sequence[Any] | None]:
@@ -128,6 +144,8 @@ def _one_label_a_row(
     if labels is None:
         return scores, tuple(header) if len(header) > 1 else None
     order, names = _by_labels(header, labels, options)
+    if len(header) > 1 and (order is None or names is None):  # no pattern of names has vouched for each column
+        _refuse_spare_column(labels, scores, header, headers.axis)
     if names and order and order != sorted(order):
         require_tables_by_name(options, names, f"the columns {brief(header)} are not in the order of their numbers")
     return _taken(scores, order, headers.axis), None if names and are_indices(names) else names
@@ -208,18 +226,17 @@ def in_order_of_classes(
     headers = _telling(headers, labels, scores)
     if earlier is not None:
         scores, headers = _like_earlier(scores, headers, earlier)
-        if earlier.header and headers.scores:
+        if headers.scores and (earlier.header or len(headers.scores) == 1):
             names = earlier.names  # which this batch's labels may not all show
+    hard, header = options.get("kind") == "labels", None
     matrices = scores.ndim == 2 and (labels is None or labels.ndim == 2)
-    header = headers.scores
     if options.get("multilabel"):
         if matrices:
-            header = header or headers.y
+            header = headers.scores or headers.y
             labels, scores, names = _label_for_each_column(labels, scores, headers, names)
-    elif (
-        matrices and scores.shape[1] > 1 and (options.get("class_axis", -1) is None or options.get("kind") == "labels")
-    ):
+    elif matrices and scores.shape[1] > 1 and (hard or options.get("class_axis", -1) is None):
         labels, scores, _ = _label_for_each_column(labels, scores, headers, None)
-    elif options.get("kind") != "labels":
+    elif not hard:
+        header = headers.scores
         scores, names = _one_label_a_row(labels, scores, headers, names, options)
-    return labels, scores, Classes(names, header=header and tuple(header))
+    return labels, scores, Classes(names, header=tuple(header) if header and len(header) > 1 else None)
