@@ -161,6 +161,30 @@ def test_replicates_hold_only_the_classes_that_occur(backend, monkeypatch, prior
     assert found.per_class_intervals["f1"].low[places] == pytest.approx(narrow.per_class_intervals["f1"].low)
 
 
+@pytest.mark.parametrize("options", [{"by": np.arange(60) % 2}, {"clusters": np.arange(60) // 3}], ids=list)
+def test_means_over_a_large_vocabulary_get_headline_intervals(backend, options):
+    y, scores = sample(np.random.default_rng(0), 60, 1100, dtype=float)
+    names, options = ["perplexity", "accuracy"], options | WITH_INTERVALS | {"kind": "logits"}
+    lean, full = gl.evaluate(y, scores, names, **options), gl.evaluate(y, scores, [*names, "recall"], **options)
+    if "by" in options:
+        lean, full = lean.groups[1], full.groups[1]
+    assert not lean.per_class_intervals
+    assert [ends(lean)[name] for name in names] == [pytest.approx(ends(full)[name], rel=0.05) for name in names]
+
+
+def test_a_loss_of_ones_own_may_be_negative(backend):
+    y, scores = sample(np.random.default_rng(0), 90, 3, dtype=float)
+    gain = gl.Loss("log_accuracy", lambda xp, row: -row.log_loss, higher_is_better=True)
+    options = {"kind": "logits", **WITH_INTERVALS}
+    report = gl.evaluate(y, scores, [gain, "entropy"], **options)
+    textbook = stats.bootstrap(y, scores, "log_loss", **options)
+    assert ends(report)[gain] == pytest.approx((-textbook.high, -textbook.low))
+    assert stats.bootstrap(y, scores, gain, **options).replicates == pytest.approx(-textbook.replicates)
+    for found in report.per_class_intervals.values():
+        assert np.all((found.low < found.estimate) & (found.estimate < found.high))
+    assert "so a is better" in gl.compare(y, {"a": scores, "b": -scores}, gain, **options).pairs["a", "b"].verdict
+
+
 def test_too_many_resamples_are_refused():
     for call in (
         lambda n: gl.evaluate([0, 1], [0, 1], kind="labels", confidence_level=0.95, n_resamples=n),

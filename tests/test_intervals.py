@@ -36,6 +36,7 @@ CASES = [
     (1, "break_even", {}),
     (1, "expected_cost", {}),
     (0, "subset_accuracy", {"multilabel": True}),
+    (0, "top1_accuracy", {"multilabel": True}),
     (0, "mcc", {"multilabel": True, "prior": "uniform"}),
     (0, "average_precision", {"multilabel": True}),
 ]

@@ -9,6 +9,7 @@ import numpy as np
 from .._backend import Array, lazy
 from .._metrics import Metric, Weighted, counts
 from .._ranking import Draws, Scored
+from .._scan import Loss
 from .._statistics import Interval, intervals, replicates, unseen
 from .._statistics.intervals import Bounds
 from .._statistics.replicates import Replicates, Spread, spread_of
@@ -90,6 +91,12 @@ class _Builder:
         self.report, self.plan, self.sample, self.of_curves = report, plan, sample, of_curves
         self.level, self.problem = plan.request.confidence_level, plan.problem
         self.w: Weighted = report._tallied.weighted
+        self.by_class = plan.by_class or not (sample.clustered or report._tallied.group is not None)
+        """With very many classes and only means, the totals of groups and clusters do not tell classes apart."""
+        if not self.by_class:
+            summed = [column.sum(axis=-1, keepdims=True) for column in self.w.columns.values()]
+            self.w = Weighted(np, self.problem, list(self.w.columns), {"classes": summed})
+            self.sample = sample.without_classes()
         self.plain = report._tallied.counts_rows and not sample.clustered
         """Whether the rows are independent and of equal weight, so that counts are binomial."""
         self.notes: dict[str, list[str]] = {name: [] for name in plan.names}
@@ -135,7 +142,7 @@ class _Builder:
 
     def _trials(self, metric: Metric) -> Array | None:
         """The same for the headline value."""
-        if self.plain and is_share(metric) and (not self.problem.multilabel or metric.name == "subset_accuracy"):
+        if self.plain and is_share(metric) and (not self.problem.multilabel or metric.whole_rows):
             return self.sample.n_units
         if self.problem.has_positive and (trials := self._trials_by_class(metric)) is not None:
             return trials[self.problem.positive]
@@ -163,7 +170,8 @@ class _Builder:
         name = metric.name
         if (trials := self._trials(metric)) is not None:
             self._put(name, _binomial(name, self.report[name], trials, self.level), "Wilson")
-        if (trials := self._trials_by_class(metric)) is not None and name in self.report._per_class:
+        trials = self._trials_by_class(metric) if self.by_class else None
+        if trials is not None and name in self.report._per_class:
             self._put_per_class(name, _binomial(name, self.report._per_class[name], trials, self.level), "Wilson")
 
     def _add_bounded(self, metric: Metric, drawn: Replicates) -> None:
@@ -185,7 +193,7 @@ class _Builder:
         if drawn.per_class:
             values, side = self.report._per_class[name], self._behind_each_class(metric)
             units = np.where(side.alone, math.nan, np.clip(1 / side.share, 2, self.sample.n_units))
-            positive = name != "edge" and not (values < 0).any()
+            positive = name != "edge" and not isinstance(name, Loss)
             bounds = intervals.from_moments(values, drawn.per_class.variance, units, level, positive)
             method = "bootstrap standard error, log scale" if positive else "bootstrap standard error"
             self._put_per_class(name, _with_unseen_loss(bounds, per_class), method)
@@ -198,7 +206,7 @@ class _Builder:
             return
         sample = self.sample
         losses = [metric for metric in metrics if metric.term and not is_share(metric)]
-        drawn = replicates.of_tallied(sample, metrics, self.draws, by_class=True)
+        drawn = replicates.of_tallied(sample, metrics, self.draws, by_class=self.by_class)
         left_out = replicates.of_tallied(sample, losses, Draws.jackknife(self.plan.request.seed, sample.n_units))
         for metric in metrics:
             self._note_undefined(metric.name, drawn[metric.name])

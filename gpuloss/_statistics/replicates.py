@@ -11,7 +11,7 @@ import numpy as np
 from .._backend import Array, progress, to_numpy
 from .._metrics import Metric, Weighted, job_for, over_labels, reweighted
 from .._ranking import Draws, resampled_ranking, resampled_sums
-from .._scan import Sums
+from .._scan import Sums, whole_rows
 from .._scan.tally import entries
 from .._scan.totals import SparsePairs, lay_out
 from .sample import Sample
@@ -72,8 +72,11 @@ class _Tally:
         self.classes = self._occurring([label] if predicted is None else [label, predicted])
         k = self.classes.size
         if k < sample.problem.n_classes:
-            places = xp.asarray(np.searchsorted(self.classes, np.arange(sample.problem.n_classes)).astype(np.int32))
-            label, predicted = places[label], None if predicted is None else places[predicted]
+            known = xp.asarray(self.classes)
+            label, predicted = (
+                xp.searchsorted(known, label),
+                None if predicted is None else xp.searchsorted(known, predicted),
+            )
         slot = xp.arange(label.size, dtype=np.int32) % labels if labels > 1 else None
         rows = SimpleNamespace(  # what the tally reads of `Rows`
             problem=sample.problem,
@@ -94,9 +97,8 @@ class _Tally:
         problem = self.sample.problem
         if problem.binary:
             return np.arange(2)
-        rows = to_numpy(sum(self.sample.backend.bincount(own, None, problem.n_classes) for own in codes))
-        rows[problem.positive] += 1
-        return np.flatnonzero(rows)
+        found = [to_numpy(self.sample.backend.native.unique(own)) for own in codes]
+        return np.union1d(np.concatenate(found), problem.positive).astype(np.int32)
 
     def _entries(self, rows: Any) -> Iterator[tuple[Array, Array]]:
         sample, layout = self.sample, self.layout
@@ -109,11 +111,15 @@ class _Tally:
             self.pairs, places = xp.unique(cells, return_inverse=True)
             yield self.size + places, sample.weights * wrong
             self.size += self.pairs.size
-        if self.job.subsets:  # a row's share goes with each of its cells
-            heaviest = sample.weights.reshape(-1, labels).max(axis=1)
-            missed = (rows.predicted != rows.label).reshape(-1, labels).any(axis=1)
-            for i, values in enumerate((heaviest * ~missed, heaviest)):
-                yield xp.full(rows.label.size, layout.at("subsets") + i), xp.repeat(values, labels)
+        for name in self.job.whole_rows:  # a row's share goes with each of its cells
+            if name == "subsets":
+                cells = {"classiferror": rows.predicted != rows.label}
+            else:
+                cells = {"mark": sample.columns["mark"], "score": sample.backend.float64(sample.columns["score"])}
+            hit = whole_rows.judged(xp, name, {key: own.reshape(-1, labels) for key, own in cells.items()})
+            heaviest = whole_rows.largest(xp, sample.weights.reshape(-1, labels))
+            for i, values in enumerate((heaviest * hit, heaviest)):
+                yield xp.full(rows.label.size, layout.at(name) + i), xp.repeat(values, labels)
 
     def _sums(self, draws: Draws, words: Array) -> Sums:
         backend, layout, n = self.sample.backend, self.layout, draws.replicates

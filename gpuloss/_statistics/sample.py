@@ -90,6 +90,13 @@ class Sample:
     def _weights(self, kept: Array, mass: Array | None) -> Array:
         return self.backend.native.where(kept, 1.0 if mass is None else self.backend.float64(mass), 0.0)
 
+    def without_classes(self) -> "Sample":
+        """The same rows, all of the first class; a wrong one is predicted as the second. That is enough for means."""
+        columns = self.columns | {"mark": self.kept.astype(np.uint8)}
+        if "predicted" in columns:
+            columns["predicted"] = (columns["predicted"] != self.labels).astype(np.int32)
+        return Sample(self.problem, self.backend, columns, self._problems, self.chosen, self.prior)
+
     def problems(self) -> Iterator[tuple[int | None, Scored]]:
         """Each chosen column, with its binary problem."""
         return iter(progress.shown(zip(self.chosen, self._problems(), strict=True), len(self.chosen), "classes"))

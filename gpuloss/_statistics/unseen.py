@@ -93,9 +93,9 @@ class Reach(NamedTuple):
 
 def is_share(metric: Metric) -> bool:
     """Whether it is the share of rows that are right, or wrong."""
-    term = metric.term or ""
-    accuracy = metric.name.endswith("accuracy") and metric.name != "balanced_accuracy"
-    return accuracy or term == "classiferror" or term.startswith(OUTSIDE_TOP)
+    if metric.term:
+        return metric.term == "classiferror" or metric.term.startswith(OUTSIDE_TOP)
+    return metric.name.endswith("accuracy") and metric.name != "balanced_accuracy"
 
 
 def per_class(table: Array, problem: Problem) -> Array:
@@ -118,15 +118,15 @@ def of_average(value: float, values: Array, bounds: Bounds) -> Bounds:
     return value - down, value + _fall_of_mean(1 - value, 1 - values, bounds[1] - values)
 
 
-def _mistake(term: str, problem: Problem) -> Array:
-    """What an ordinary mistake in each class adds to a term; 0 if the term has no known scale."""
+def _mistake(term: str, problem: Problem, by_class: bool) -> Array:
+    """What an ordinary mistake in each class adds to a term; NaN if the term has no known scale."""
     if term in ("classifcost", "mincost") and problem.cost is not None:
-        return problem.cost.max(axis=1)
+        return problem.cost.max(axis=1 if by_class else None)
     if term == "log_loss":
         return 1 + math.log(problem.n_classes)
     if term == "brier":
         return 1.0 if problem.binary else 2.0
-    return float(term in (*MARGIN_LOSSES, "classiferror", "mincost") or term.startswith(OUTSIDE_TOP))
+    return 1.0 if term in (*MARGIN_LOSSES, "classiferror", "mincost") or term.startswith(OUTSIDE_TOP) else math.nan
 
 
 def _of_mean(totals: Array, worst: Array, side: Side, level: float) -> tuple[Bounds, Bounds]:
@@ -147,7 +147,8 @@ def _of_mean(totals: Array, worst: Array, side: Side, level: float) -> tuple[Bou
 
 def _of_term(metric: Metric, value: float, w: Weighted, side: Side, level: float) -> Reach:
     assert metric.term is not None
-    by_label, by_class = _of_mean(w.columns[metric.term][0], _mistake(metric.term, w.problem), side, level)
+    worst = _mistake(metric.term, w.problem, side.weight.shape[-1] > 1)
+    by_label, by_class = _of_mean(w.columns[metric.term][0], worst, side, level)
     if metric.of_mean:  # which may reverse the order
         by_label = tuple(np.sort(metric.of_mean(w, np.array(by_label)), axis=0))
         by_class = tuple(np.sort(metric.of_mean(w, np.array(by_class)), axis=0))
@@ -173,9 +174,9 @@ def _against_the_rest(metric: Metric, w: Weighted, side: Side, level: float) -> 
         (tp, fn, fp - cleared, tn + cleared),
     ]
     tp, fn, fp, tn = np.array([[per_class(cell, w.problem) for cell in case] for case in cases]).swapaxes(0, 1)
-    columns = {"right": np.dstack([tn, tp]), "wrong": np.dstack([fp, fn]), "false": np.dstack([fn, fp])}
+    columns = [np.dstack([tn, tp]), np.dstack([fp, fn]), np.dstack([fn, fp])]
     as_labels = replace(w.problem, n_classes=2, multilabel=True, positive=1, singled_out=False)
-    return metric.by_class(Weighted(np, as_labels, columns, {}))
+    return metric.by_class(Weighted(np, as_labels, ("right", "wrong", "false"), {"classes": columns}))
 
 
 def of_tallied(metric: Metric, value: float, w: Weighted, side: Side, level: float) -> Reach:
@@ -184,7 +185,7 @@ def of_tallied(metric: Metric, value: float, w: Weighted, side: Side, level: flo
     if metric.term:
         return _of_term(metric, value, w, side, level)
     several = not problem.binary
-    if metric.name == "subset_accuracy" or (several and not metric.rate and metric.name != "balanced_accuracy"):
+    if metric.whole_rows or (several and not metric.rate and metric.name != "balanced_accuracy"):
         # The value moves with the share of rows that are wrong; MCC and kappa do so faster, by chance agreement.
         wrong = w.columns["wrong"][0] if several else (1 - value) * side.weight
         (fewest, most), _ = _of_mean(wrong, 1.0, side, level)

@@ -106,7 +106,7 @@ def bootstrap(
     one_of("method", chosen, ("bca", "percentile"))
     require_resamplable(metric)
     level = fraction("confidence_level", confidence_level)
-    request = Request.of(str(metric), bins, positive, level, n_resamples, rng)
+    request = Request.of([metric], bins, positive, level, n_resamples, rng)
     found = resampled(y, scores, request, options, chosen == "bca")
     low, high = intervals.from_replicates(found.estimate, found.replicates, found.left_out, level, found.n_units)
     defined = found.replicates[~np.isnan(found.replicates)]

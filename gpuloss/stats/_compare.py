@@ -178,7 +178,7 @@ def compare(
     require_distinct_text(models)
     models = dict(zip(models, aligned({f"models[{name!r}]": scores for name, scores in models.items()}), strict=True))
     level, own = fraction("confidence_level", confidence_level), _options_by_model(models, options)
-    request = Request.of(str(metric), bins, positive, level, n_resamples, rng)
+    request = Request.of([metric], bins, positive, level, n_resamples, rng)
     values, settings, remarks = {}, {}, {}
     for name, scores in models.items():
         try:
