@@ -2,9 +2,8 @@
 // run of rows, so every load of a row is a broadcast and no count is ever stored.
 //
 // TABLE  counts come from a table; otherwise they are Poisson, from a hash
-// POISSON(X)  the distribution's cumulative probabilities, times 2^32
 // WEIGHTED, PRECISION  rows have weights; sum the precision too
-#include "numbers.cuh"
+#include "ranking.cuh"
 
 struct Args {
     const u32* units;  // for each row: a row of the table, or a hash of its row or cluster
@@ -14,7 +13,8 @@ struct Args {
     const double* values;
     const u8* flags;  // 1 for a positive, plus 2 for the last row of its score
     const i64* bounds;  // runs + 1
-    const double* before;  // positives and negatives ahead of each run; then the negatives' factor
+    const double* before;  // the positives and negatives ahead of each run
+    const double* skews;  // the negatives' factor in each replicate
     double* out;
     i64 rows, replicates, entries, runs;
 };
@@ -30,11 +30,7 @@ struct Replicate {
     }
 
     INLINE int count(const Args& a, i64 row) const {
-        if (TABLE) return a.table[a.units[row] * a.replicates + index];
-        u32 x = a.units[row] ^ key;
-        x = (x ^ x >> 16) * 0x85ebca6bu, x = (x ^ x >> 13) * 0xc2b2ae35u, x ^= x >> 16;
-#define PASSES(limit) +(x >= limit)
-        return 0 POISSON(PASSES);
+        return TABLE ? a.table[a.units[row] * a.replicates + index] : poisson_count(a.units[row], key);
     }
 };
 
@@ -58,8 +54,8 @@ KERNEL sums(const Args a) {
 KERNEL areas(const Args a) {
     EACH_REPLICATE (r) {
         const i64 at = r.run * a.replicates + r.index, step = a.runs * a.replicates;
-        double tp = a.before ? a.before[at] : 0, fp = a.before ? a.before[step + at] : 0;
-        const double skew = a.before ? a.before[2 * step + r.index] : 1;
+        double tp = PRECISION ? a.before[at] : 0, fp = PRECISION ? a.before[step + at] : 0;
+        const double skew = PRECISION ? a.skews[r.index] : 1;
         double gain = 0, tied = 0, wrong = 0, precision = 0;
 #pragma unroll 4
         for (i64 row = a.bounds[r.run], end = a.bounds[r.run + 1]; row < end; row++) {
@@ -68,8 +64,8 @@ KERNEL areas(const Args a) {
             if (flags & 1) gain += weight;
             else tied += weight;
             if (flags & 2) {
-                tp += gain, fp += tied, wrong += gain * (fp - 0.5 * tied);
-                if (PRECISION && gain > 0) precision += gain * tp / (tp + skew * fp);
+                tp += gain, fp += tied, wrong += wrong_pairs(gain, tied, fp);
+                if (PRECISION && gain > 0) precision += precision_gained(gain, tp, skew * fp);
                 gain = tied = 0;
             }
         }

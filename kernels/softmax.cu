@@ -1,17 +1,17 @@
-// For ranking logits: each row's top score, and the log of the sum of exp(score - top)
-// over its other columns.
+// For ranking logits: each row's `softmax_norms`, which gpuloss/_ranking/formulas.py defines.
 //
 // The sum is of integers, so rows that hold the same values in any order tie exactly.
 // TEAM  lanes on one row: 1 or 32
 #include "piece.cuh"
+#include "ranking.cuh"
 
 struct Args : Piece {
-    double* tops;
-    double* rests;
+    double* norms;  // 3 x n_rows
+    i64 n_rows;
     double unit;  // what stands for 1 in the sum
 };
 
-KERNEL rest(const Args a) {
+KERNEL norms(const Args a) {
     const int member = threadIdx.x % TEAM, columns = int(a.columns);
     for (i64 row = thread_index() / TEAM; row < a.rows; row += thread_count() / TEAM) {
         const Place place(a, u32(row));
@@ -35,9 +35,9 @@ KERNEL rest(const Args a) {
         for (int j = member; j < columns; j += TEAM)
             sum += i64(exp(double(min(REAL(widen(scores[j * a.score_column])), second)) - origin) * a.unit + 0.5);
         sum = team_sum<TEAM>(sum);
-        if (member == 0) {
-            a.tops[place.position(a)] = top;
-            a.rests[place.position(a)] = double(second) - top + log(max(double(sum - i64(a.unit)) / a.unit, 1.0));
-        }
+        if (member) continue;
+        const double total = double(sum - i64(a.unit)) / a.unit;
+        double* own = a.norms + place.position(a);
+        own[0] = top, own[a.n_rows] = peak_of(top, second, total), own[2 * a.n_rows] = log_total_of(top, second, total);
     }
 }

@@ -13,9 +13,9 @@ class Cpu(NamedTuple):
     """Scores in a pass."""
     streaming_compiled_from: int = 1 << 9
     one_off_compiled_from: int = 1 << 22
-    loops_from: int = 1 << 20
+    loops_from: int = 1 << 14
     """Values to sort or resample."""
-    one_off_loops_from: int = 1 << 25
+    one_off_loops_from: int = 1 << 19
 
     loop_rows: int = 1 << 20
     """The most in one piece of a pass: when it is read in place..."""
@@ -48,6 +48,8 @@ class Cpu(NamedTuple):
     """The scores from which the threads share a matrix's columns."""
     walked_keys: int = 1 << 16
     """The sorted keys whose points are held at once, for an area."""
+    sorted_columns_from: int = 512
+    """From this many rows, array code is quicker with one column at a time."""
     sorted_labels_from: int = 1 << 13
     """From this many rows, a multilabel column with many positives is sorted whole."""
     long_table: int = 1 << 13

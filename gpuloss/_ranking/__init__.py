@@ -1,25 +1,17 @@
-"""The primitives that order rows by score: ranked counts, placement, resampling and areas."""
+"""Whatever orders rows by score: curves, areas, histograms of scores, and bootstrap replicates.
 
-from .areas import (
-    Areas,
-    break_even,
-    convex_hull,
-    equal_error_rate,
-    grid_areas,
-    lower_envelope,
-    matrix_areas,
-    skew_of,
-    under_prior,
-)
-from .calls import binary_areas, curve_areas, plain_areas, ranked_points, resampled_ranking
-from .delong import influence
+`devices` chooses among `numpy`, `cpu` and `cuda`, which hold the heavy loops. The rest is common to them.
+"""
+
+from .binary import binary_areas, curve_areas, influence, plain_areas, ranked_points
+from .columns import matrix_areas, matrix_of, under_prior
 from .draws import Draws
-from .grid import add_to_grid, grid_shape
+from .formulas import Areas, skew_of
+from .geometry import break_even, convex_hull, equal_error_rate, lower_envelope
+from .grid import add_to_grid, grid_areas, grid_shape
 from .matrix import Matrix
-from .ranked import Points, Scored, from_levels
-from .resample import resampled_sums
-
-matrix_of = Matrix.of
+from .resample import resampled_ranking, resampled_sums
+from .scored import Points, Scored, from_levels
 
 __all__ = [
     "Areas",

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,66 +16,95 @@ POISSON_LIMITS = tuple(
     round(p * 2**32) for p in itertools.accumulate(1 / (math.e * math.factorial(k)) for k in range(8))
 )
 JACKKNIFE_GROUPS = 200
+ROUND = 8192
+"""The replicates whose multinomial counts are drawn, and held, at once. It decides what a seed gives."""
 
 
-def mixed(x: Array) -> Array:
-    """MurmurHash3's finaliser, a bijection on uint32. kernels/resample.cu and the loops have it too."""
-    x = (x ^ x >> np.uint32(16)) * np.uint32(0x85EBCA6B)
-    x = (x ^ x >> np.uint32(13)) * np.uint32(0xC2B2AE35)
-    return x ^ x >> np.uint32(16)
+def mixed(x: Any) -> Any:
+    """MurmurHash3's finaliser, a bijection on uint32."""
+    x = (x ^ x >> 16) * 0x85EBCA6B
+    x = (x ^ x >> 13) * 0xC2B2AE35
+    return x ^ x >> 16
+
+
+def poisson_count(xp: Any, word: Any, key: Any) -> Any:
+    """How often the unit with this word counts in the replicate with this key."""
+    hashed = mixed(word ^ key)
+    count = xp.zeros_like(hashed, dtype=np.int32)
+    for passed, limit in enumerate(POISSON_LIMITS, 1):
+        count = xp.where(hashed >= limit, passed, count)
+    return count
+
+
+def _multinomial(rng: np.random.Generator, n_units: int, replicates: int) -> Array:
+    table = np.empty((n_units, replicates), np.uint8)
+    for start in range(0, replicates, 256):
+        count = min(256, replicates - start)
+        drawn = rng.integers(n_units, size=(n_units, count), dtype=np.int32) * count + np.arange(count)
+        table[:, start : start + count] = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+    return table
 
 
 class Draws(NamedTuple):
     """A count depends only on the seed, the replicate and the unit, so models stay paired and devices agree."""
 
-    table: Array | None
-    """Counts by (unit, replicate); or None for Poisson counts from a hash."""
+    tables: Callable[[int], Array] | None
+    """Gives a round's counts by (unit, replicate); or None for Poisson counts from a hash."""
     keys: Array
     """One uint32 for each replicate."""
     salt: int
     folds: int = 0
-    """If not 0, the table's rows are this many random groups of units."""
+    """If not 0, a table's rows are this many random groups of units."""
+    first: int = 0
+    """The number of the first replicate."""
 
     @classmethod
     def bootstrap(cls, seed: int, n_units: int, replicates: int) -> "Draws":
-        rng = np.random.default_rng(seed)
-        salt, offset = rng.integers(1 << 32, size=2, dtype=np.uint32)
-        table = None
-        if n_units < POISSON_FROM:
-            table = np.empty((n_units, replicates), np.uint8)
-            for start in range(0, replicates, 256):
-                count = min(256, replicates - start)
-                drawn = rng.integers(n_units, size=(n_units, count), dtype=np.int32) * count + np.arange(count)
-                table[:, start : start + count] = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        return cls(table, mixed(np.arange(replicates, dtype=np.uint32) + offset), int(salt))
+        @lru_cache(1)
+        def table(index: int) -> Array:
+            rng = np.random.default_rng([seed, index])
+            rng.integers(1 << 32, size=2, dtype=np.uint32)  # in round 0, these are the salt and the offset
+            return _multinomial(rng, n_units, min(ROUND, replicates - index * ROUND))
+
+        salt, offset = np.random.default_rng([seed, 0]).integers(1 << 32, size=2, dtype=np.uint32)
+        keys = mixed(np.arange(replicates, dtype=np.uint32) + offset)
+        return cls(table if n_units < POISSON_FROM else None, keys, int(salt))
 
     @classmethod
     def jackknife(cls, seed: int, n_units: int) -> "Draws":
         """Each replicate leaves out one unit or, if they are many, one random group of them."""
         size = min(n_units, JACKKNIFE_GROUPS)
-        return cls(
-            1 - np.eye(size, dtype=np.uint8), np.zeros(size, np.uint32), seed % (1 << 32), size * (size < n_units)
-        )
+        table = 1 - np.eye(size, dtype=np.uint8)
+        return cls(lambda _: table, np.zeros(size, np.uint32), seed % (1 << 32), size if size < n_units else 0)
 
     @property
     def replicates(self) -> int:
         return len(self.keys)
 
     def part(self, own: slice) -> "Draws":
-        return self._replace(
-            table=None if self.table is None else np.ascontiguousarray(self.table[:, own]), keys=self.keys[own]
-        )
+        return self._replace(keys=self.keys[own], first=self.first + own.start)
+
+    def rounds(self) -> Iterator["Draws"]:
+        """The parts that each lie within one round."""
+        for start in range(-(self.first % ROUND), self.replicates, ROUND):
+            yield self.part(slice(max(start, 0), start + ROUND))
+
+    def table(self) -> Array | None:
+        """For one round: the counts by (word, replicate), unless they come from the hash."""
+        if self.tables is None:
+            return None
+        index, start = divmod(self.first, ROUND)
+        return self.tables(index)[:, start : start + self.replicates]
 
     def words(self, units: Array) -> Array:
         """What the counts are looked up by, from native unit numbers."""
         words = units.astype(np.uint32)
-        if self.table is None or self.folds:
+        if self.tables is None or self.folds:
             words = mixed(words + np.uint32(self.salt))
         return words % np.uint32(self.folds) if self.folds else words
 
     def counts(self, xp: Any, words: Array) -> Array:
-        """The definition: a native (row, replicate) array."""
-        if self.table is not None:
-            return xp.asarray(self.table)[words].astype(np.float64)
-        hashed = mixed(words[:, None] ^ xp.asarray(self.keys))
-        return sum((hashed >= np.uint32(limit)).astype(np.uint8) for limit in POISSON_LIMITS).astype(np.float64)  # type: ignore[union-attr]
+        """For one round, the definition: a native (row, replicate) array."""
+        table = self.table()
+        counts = poisson_count(xp, words[:, None], xp.asarray(self.keys)) if table is None else xp.asarray(table)[words]
+        return counts.astype(np.float64)

@@ -10,11 +10,12 @@ import numpy as np
 
 from .._backend import Array, threads
 from .._inputs import Form, Piece, Problem
-from .._scan.rows import widen
 from .._scan.totals import Totals
+from .devices import primitives
+from .formulas import Areas, areas_of, precision_gained, skew_of, wrong_pairs
 from .matrix import Matrix
+from .scored import moderate
 
-BLOCK_SCORES = 1 << 19
 _ONE = 0x3FF << 52
 
 
@@ -37,23 +38,38 @@ def _cells(xp: Any, keys: Array, kind: str | None, cells: int) -> Array:
 
 
 def add_to_grid(totals: Totals, matrix: Matrix) -> None:
-    backend, xp = totals.backend, totals.backend.native
-    k, cells = totals.layout.job.grid
-    columns, _ = xp.arange(k), matrix.norms  # before any threads
+    backend, (_, cells) = totals.backend, totals.layout.job.grid
 
     def counted(piece: Piece) -> tuple[Array, Array]:
-        rows = matrix.positions(piece)
-        mark, mass, group = (
-            a if a is None else a.reshape(matrix.n_rows, -1)[rows] for a in (matrix.mark, matrix.mass, matrix.group)
-        )
+        key, slot, positive, weight = matrix.flattened(piece)
         with np.errstate(all="ignore"):
-            keys = matrix.keys(widen(backend, piece.scores).reshape(-1, k).T, rows).T
-            cell = _cells(xp, keys, matrix.problem.kind, cells)
-        slot = columns if group is None else group.astype(np.int64) * k + columns
-        index = (slot * cells + cell) * 2 + (mark == (2 if matrix.cells else columns + 1))
-        weight = xp.broadcast_to(xp.where(mark != 0, 1.0 if mass is None else backend.float64(mass), 0.0), index.shape)
-        return backend.put(index.reshape(-1)), backend.put(weight.reshape(-1))
+            cell = _cells(backend.native, key, matrix.problem.kind, cells)
+        return backend.put((slot * cells + cell) * 2 + positive), backend.put(weight)
 
-    host = not backend.has_kernels
-    for found in threads.imap(counted, matrix.pieces(BLOCK_SCORES // (8 if host else 1)), parallel=host):
+    for found in primitives(backend, matrix.scores.size).over_pieces(counted, matrix):
         backend.add_at(totals.data, totals.layout.at("grid"), *found)
+
+
+def _bounded_areas(grid: Array, prior: Array | None) -> list[Any]:
+    """`grid_areas` for histograms (slot, cell, label)."""
+    sides = np.moveaxis(moderate(grid)[:, ::-1], -1, 0)
+    counts = np.cumulative_sum(sides, axis=-1, include_initial=True)
+    (tied, gain), (fp, tp), (fp_before, tp_before) = sides, counts[..., 1:], counts[..., :-1]
+    positives, negatives = tp[:, -1], fp[:, -1]
+    skew = skew_of(prior, positives, negatives) * np.ones_like(positives)
+
+    def areas(tied_behind: Any, tp: Array, fp_ahead: Array) -> Areas:
+        gained = precision_gained(gain, tp, skew[:, None] * fp_ahead).sum(axis=-1)
+        return areas_of(positives, negatives, wrong_pairs(gain, tied_behind, fp).sum(axis=-1), gained, skew)
+
+    # At best a cell's positives tie with each other ahead of its negatives; at worst each comes alone, behind them.
+    estimate, best, worst = areas(tied, tp, fp), areas(2 * tied, tp, fp_before), areas(0, tp_before, fp)
+    return [estimate, np.maximum(np.subtract(best, estimate), np.subtract(estimate, worst))]
+
+
+def grid_areas(grid: Array, prior: Array | None) -> tuple[Areas, Areas]:
+    """From host histograms (group, column, cell, label): estimates, and the most by which they can be off."""
+    slots, step = grid.reshape(-1, *grid.shape[2:]), threads.BLOCK // grid.shape[2]
+    parts = [_bounded_areas(slots[start : start + step], prior) for start in range(0, len(slots), step)]
+    estimates, bounds = np.concatenate(parts, axis=-1).reshape(2, 3, *grid.shape[:2])
+    return Areas(*estimates), Areas(*bounds)

@@ -1,0 +1,60 @@
+"""The areas of each column of a matrix."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .._backend import Array, Backend
+from .._inputs import Batch, Form, Problem
+from .._metrics.weighted import class_factors
+from .devices import primitives
+from .formulas import Areas, areas_of, softmax_keys
+from .matrix import Matrix
+from .scored import moderate
+
+
+def matrix_of(problem: Problem, backend: Backend, columns: dict[str, Array], batch: Batch | None) -> Matrix:
+    """From the terms of a scan. The scores are among them, unless `batch` has them."""
+    scores, keys, norms = columns.get("matrix"), columns.get("truth"), None
+    if problem.form == Form.BINARY:
+        keys, problem = columns["score"], replace(problem, shift=None)
+        scores = keys.reshape(-1, problem.n_labels)
+    if scores is not None:
+        labels = backend.native.broadcast_to(backend.native.zeros((), dtype=np.int8), scores.shape[:1])
+        batch = Batch(backend, backend.origin, scores, labels, (), labels, scores, native=True)
+    assert batch is not None
+    own = primitives(backend, batch.scores.size)
+    pieces = partial(own.pieces, problem, replace(batch, weights=None, groups=None))
+    if problem.form != Form.BINARY and problem.kind == "logits":
+        norms = backend.native.empty((3, batch.labels.size))
+        own.fill_norms(backend, pieces, norms)
+        keys = backend.mapped(softmax_keys, keys, *norms)
+    mark, mass, group = columns["mark"], columns.get("mass"), columns.get("group")
+    return Matrix(problem, backend, batch.scores, pieces, mark, mass, group, norms, keys)
+
+
+def under_prior(matrix: Matrix, n_groups: int) -> Matrix:
+    """The matrix with float64 weights that bring each class to its prior, within each group if there are several."""
+    backend, problem, xp = matrix.backend, matrix.problem, matrix.backend.native
+    mass = None if matrix.mass is None else backend.float64(moderate(matrix.mass))
+    group = matrix.group if n_groups > 1 else None
+    if problem.prior is not None:
+        slot = xp.arange(matrix.mark.size) % problem.n_labels
+        if group is not None:
+            slot += group * problem.n_labels
+        cell = slot * problem.n_classes + xp.maximum(matrix.mark, 1) - 1
+        mass = xp.where(matrix.mark != 0, 1.0 if mass is None else mass, 0.0)
+        support = backend.bincount(cell, mass, n_groups * problem.n_labels * problem.n_classes)
+        with np.errstate(all="ignore"):
+            factors = class_factors(xp, support.reshape(-1, problem.n_classes), xp.asarray(problem.prior))
+        mass = mass * factors.reshape(-1)[cell]
+    return replace(matrix, mass=mass, group=group)
+
+
+def matrix_areas(matrix: Matrix, n_groups: int = 1, micro: bool = False, precision: bool = True) -> Areas:
+    """The areas by (group, column), or with `micro` those of all columns as one problem."""
+    if not matrix.n_rows:
+        return areas_of(*np.zeros((4, n_groups, 1)))
+    own = primitives(matrix.backend, matrix.scores.size)
+    return areas_of(*own.matrix_sums(under_prior(matrix, n_groups), n_groups, micro, precision))

@@ -1,0 +1,145 @@
+"""Placement: for each class, how many negatives fall on and between its sorted positives.
+
+Only the positives are sorted. The table lists each slot's distinct positive keys in ascending order, and then a NaN
+that no key passes. A guide cuts a slot's range into equal buckets and points to the first key of each, so that most
+searches end after one comparison. A negative is counted in the gap below an entry, or as tied with it.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..._backend import Array, sizes, threads
+from ..._compile import Function
+from ..._scan import traverse
+from ..formulas import bucket_of, position_of
+from ..matrix import Matrix, positions
+from ..scored import Scored
+from . import place_loop
+from .loops import AreaSums, loop
+from .ranked import area_sums
+from .sorting import sort_by_slot
+
+
+class _Positives:
+    """The table of some positives. `bounds` has each slot's first entry, and `gain` each entry's weight."""
+
+    def __init__(self, slots: Array, keys: Array, mass: Array | None, n_slots: int) -> None:
+        slots, keys, order = sort_by_slot(slots, keys, n_slots, mass is not None)
+        new = np.ones(keys.size, dtype=bool)
+        new[1:] = (keys[1:] != keys[:-1]) | (slots[1:] != slots[:-1])
+        entry = np.cumsum(new) + (slots - 1)
+        self.keys = np.full(n_slots + np.count_nonzero(new), np.nan)
+        self.keys[entry] = keys
+        self.bounds = np.append(0, np.flatnonzero(np.isnan(self.keys)) + 1)
+        if mass is not None:  # ties are summed in the order of the rows, which other slots cannot change
+            entry[order] = entry.copy()
+        self.gain = np.bincount(entry, mass, self.keys.size).astype(np.float64, copy=False)
+
+    def guide(self, by_bits: bool) -> dict[str, Array]:
+        """The guide; and each slot's frame: its lowest position, buckets a unit, first bucket, and last from there."""
+        starts, ends, lengths = self.bounds[:-1], self.bounds[1:] - 1, np.diff(self.bounds)
+        buckets = 4 if self.keys.size < sizes.CPU.long_table * starts.size else 2  # for each key
+        position = position_of(np, self.keys, by_bits)
+        low, first, last = position[starts], buckets * starts, buckets * lengths - 1
+        with np.errstate(all="ignore"):
+            scale = last / (position[ends - 1] - low)
+            frames = np.stack([low, np.where((scale > 0) & (scale < np.inf), scale, 0.0), first, last])
+            bucket = bucket_of(np, position, *np.repeat(frames, lengths, axis=1)).astype(np.int64)
+        bucket[ends] = first + last
+        guide = np.cumsum(np.bincount(bucket + 1, minlength=buckets * self.keys.size + 1), dtype=np.uint32)
+        return {"keys": self.keys, "guide": guide, "frames": frames.T.copy()}
+
+
+@loop
+def _sum(f: Function, bounds: Any, gains: Any, gaps: Any, ties: Any, out: Any) -> None:
+    """Each slot's area sums, from its highest entry down. No sum mixes two slots, whose weights may be far apart."""
+    for slot in f.range(0, bounds.size - 1):
+        sums, stop = AreaSums(f), bounds[slot + 1]
+        for depth in f.range(0, stop - bounds[slot]):
+            entry = stop - 1 - depth
+            sums.add(gains[entry], ties[entry], 1.0)
+            sums.fp.value += gaps[entry]
+        sums.store(out, slot)
+
+
+def _positives_in(matrix: Matrix, columns: range) -> tuple[Array, Array]:
+    """Each positive's place in the flat arrays, and its column among these."""
+    if not matrix.cells:
+        rows = np.flatnonzero((matrix.mark > columns.start) & (matrix.mark <= columns.stop))
+        return rows, matrix.mark[rows].astype(np.int32) - (columns.start + 1)
+    marks = matrix.mark.reshape(-1, matrix.n_columns)[:, columns.start : columns.stop]
+    rows, own = np.divmod(np.flatnonzero(marks == 2), len(columns))
+    return rows * matrix.n_columns + own + columns.start, own
+
+
+def _placed_sums(matrix: Matrix, columns: range, n_groups: int, micro: bool, copies: int) -> Array:
+    width, column_slots = (1, 0) if micro else (len(columns), 1)
+    at, own = _positives_in(matrix, columns)
+    slots = own * column_slots + (0 if matrix.group is None else matrix.group[at] * width)
+    mass = None if matrix.mass is None else matrix.mass[at]
+    table = _Positives(slots, matrix.true_keys[at].astype(np.float64, copy=False), mass, n_groups * width)
+    counts = np.zeros((2, table.keys.size, copies))  # the ties are rare, and stay apart, out of the cache
+
+    sides = {"mark": matrix.mark, "mass": matrix.mass, "group": matrix.group}
+    sides = {name: flat.reshape(matrix.n_rows, -1) for name, flat in sides.items() if flat is not None}
+    types = tuple([(name, array.dtype) for name, array in sides.items()])
+    sides |= {f"norm {j}": norm for j, norm in enumerate(() if matrix.norms is None else matrix.norms)}
+    fields = {"first_column": columns.start, "n_columns": len(columns), "slots_in_group": width}
+    fields |= {"column_slots": column_slots, "copies": copies, "entries": table.keys.size}
+    tables = table.guide(matrix.by_bits) | {"counts": counts}
+    for piece in matrix.pieces():
+        traverse.describe(piece.scores, fields)
+        rows = positions(np, piece)
+        arrays = tables | {name: np.ascontiguousarray(array[rows]) for name, array in sides.items()}
+        search = place_loop.Search(piece.scores.dtype, types, matrix.cells, matrix.norms is not None, matrix.by_bits)
+        place_loop.compiled(search)(fields | {name: array.ctypes.data for name, array in arrays.items()})
+
+    sums = np.empty((4, n_groups, width))
+    _sum(table.bounds, table.gain, *sum(np.moveaxis(counts, -1, 0)), sums)
+    return sums
+
+
+def _sorted_sums(matrix: Matrix, columns: range, precision: bool) -> Array:
+    """Multilabel columns, each sorted as a binary problem. They are transposed a block of rows at a time."""
+
+    def transposed(flat: Array) -> Array:
+        own, table = np.empty((len(columns), matrix.n_rows), flat.dtype), flat.reshape(matrix.n_rows, -1)
+        step = matrix.n_rows if len(columns) == 1 else 2048
+        for start in range(0, matrix.n_rows, step):
+            own[:, start : start + step] = table[start : start + step, columns.start : columns.stop].T
+        return own
+
+    arrays = [transposed(flat) for flat in (matrix.true_keys, matrix.mark, matrix.mass) if flat is not None]
+    sums = [area_sums(matrix.backend, Scored(*column), None, precision) for column in zip(*arrays, strict=True)]
+    return np.transpose(sums)[:, None]
+
+
+def _tasks(matrix: Matrix) -> list[range]:
+    """Columns whose tables stay in cache, but at least a cache line of each row if the rows are longer than that."""
+    k, line = matrix.n_columns, 16
+    fitting = sizes.CPU.long_table * (8 if matrix.cells else k) // matrix.n_rows
+    width = max(line, fitting) if fitting or k > line else 1
+    tasks = min(k, -(-k // (width * threads.count())) * threads.count())
+    unit = line if k >= tasks * line // 2 else 1  # whole vectors of columns
+    bounds = sorted({min(k, -(-k * i // (tasks * unit)) * unit) for i in range(tasks + 1)})
+    return [range(*pair) for pair in pairwise(bounds)]
+
+
+def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> Array:
+    # The tasks follow the number of threads, so whatever changes the order of a sum is settled for all of them.
+    k = matrix.n_columns
+    share = np.mean(matrix.mark[:: matrix.mark.size // 4099 | 1] == 2) if matrix.cells else 1 / k
+    apart = matrix.cells and n_groups == 1 and not micro
+    sorts = apart and matrix.n_rows >= sizes.CPU.sorted_labels_from and share > 0.03  # else placement is quicker
+    few_entries = matrix.scores.itemsize == 2 and matrix.norms is None
+    copies = 4 if few_entries or share * matrix.n_rows * (k if micro else 1) < 512 * n_groups else 1
+
+    def sums(columns: range) -> Array:
+        if sorts:
+            return _sorted_sums(matrix, columns, precision)
+        return _placed_sums(matrix, columns, n_groups, micro, copies)
+
+    tasks = [range(k)] if micro or matrix.scores.size < sizes.CPU.shared_columns_from else _tasks(matrix)
+    return np.concatenate(list(threads.imap(sums, tasks)), axis=2)

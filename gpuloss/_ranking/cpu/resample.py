@@ -1,0 +1,76 @@
+"""Bootstrap replicates on the CPU. A lane is one replicate, and no row's counts outlast its turn."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._backend import Array, Backend, sizes, threads
+from ..._compile import Function, Variable, xp
+from ..draws import Draws, poisson_count
+from ..scored import Ordered
+from .loops import AreaSums, loop
+
+
+def _counts(word: Any, first: Any, keys: Any, table: Any) -> Any:
+    """How often a row counts in a vector of replicates."""
+    counts = poisson_count(xp, word, keys.vector(first)) if table is None else table.vector(word * keys.size + first)
+    return counts.astype(np.float64)
+
+
+@loop
+def _sum(f: Function, keys: Any, table: Any, counts: Any, out: Any, words: Any, cells: Any, values: Any) -> None:
+    width = keys.size
+    for row in f.range(0, words.size):
+        for first in f.range(0, width, f.lanes):
+            counts[first] = _counts(words[row], first, keys, table)
+        for i in f.range(row, cells.size, words.size):
+            value, start = values[i], cells[i] * width
+            for first in f.range(0, xp.where(value != 0, width, 0), f.lanes):
+                count, before = counts.vector(first), out.vector(start + first)
+                out[start + first] = xp.where(count > 0, before + count * value, before)  # not 0 * inf
+
+
+@loop
+def _walk(f: Function, keys: Any, table: Any, skews: Any, out: Any, words: Any, flags: Any, mass: Any) -> None:
+    for first in f.range(0, keys.size, f.lanes):
+        sums = AreaSums(f, f.lanes)
+        gain, tied = Variable(sums.tp.value), Variable(sums.fp.value)
+        seen = Variable(f.number(0, xp.uint8))  # the flags of the rows at this score so far
+        for row in f.range(0, words.size):
+            count, weight = _counts(words[row], first, keys, table), 1.0 if mass is None else mass[row]
+            positive = (flags[row] & 1).astype(np.float64) * weight
+            with f.contracting():
+                gain.value += count * positive
+                tied.value += count * (weight - positive)
+                seen.value |= flags[row]
+                with f.when(seen.value == 2):
+                    sums.fp.value += tied.value
+                    tied.value = seen.value = 0
+                with f.when(seen.value == 3):
+                    sums.add(gain.value, tied.value, None if skews is None else skews.vector(first))
+                    gain.value = tied.value = seen.value = 0
+        sums.store(out, first)
+
+
+def _shared(run: Callable[..., int], draws: Draws, own: Array | None, outputs: int, *arrays: Array) -> Array:
+    """Share a round among the threads. `own` has a number for each replicate, and the result is (output, replicate)."""
+    table = draws.table()
+
+    def one(span: slice) -> Array:
+        length = span.stop - span.start
+        padded = span.start + np.arange(-(-length // 32) * 32) % length  # to whole vectors
+        out = np.zeros((outputs, padded.size))
+        run(*[None if a is None else a.take(padded, axis=-1) for a in (draws.keys, table, own)], out, *arrays)
+        return out[:, :length]
+
+    step = min(sizes.CPU.loop_replicates, -(-draws.replicates // (32 * threads.count())) * 32)
+    return np.concatenate(threads.in_blocks(one, draws.replicates, step), axis=1)
+
+
+def resampled_sums(backend: Backend, draws: Draws, words: Array, keys: Array, values: Array, size: int) -> Array:
+    return _shared(_sum, draws, np.empty(draws.replicates), size, words, keys.ravel(), values.ravel())
+
+
+def resampled_areas(backend: Backend, order: Ordered, draws: Draws, words: Array, skew: Array | None) -> Array:
+    return _shared(_walk, draws, skew, 4, words, order.flags(), order.mass)

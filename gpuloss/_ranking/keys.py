@@ -1,0 +1,68 @@
+"""Sort keys, which the CPU's loops and the kernels share.
+
+A key is a score's magnitude, with the label in the bit that the sign leaves free, so that only keys need sorting.
+Scores from zero up fill the array from the front, with their bits inverted, and the others from the back. Once each
+of the two parts is sorted, ascending keys are descending scores.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from .._backend import Array, Backend
+from .scored import Ordered, Scored
+
+
+class SortedKeys(ABC):
+    """A problem's keys, and a payload that moved with them: each row's weight if it fits, or else its number."""
+
+    def __init__(self, backend: Backend, scored: Scored, with_rows: bool = False) -> None:
+        xp, (score, _, mass), n = backend.native, scored, scored.score.size
+        self.backend, self.scored = backend, scored
+        self.carries_mass = mass is not None and mass.itemsize <= score.itemsize and not with_rows
+        payload_type = mass.dtype if mass is not None and self.carries_mass else np.dtype(np.uint32)
+        has_payload = with_rows or mass is not None
+        if has_payload and not self.carries_mass and n >= 1 << 32:
+            raise ValueError("ranking 2**32 rows or more takes float32 weights, and gives no intervals")
+        if has_payload and score.itemsize == 4:
+            whole = xp.empty(n, dtype=np.uint64)  # one sort moves both halves
+            self.payload, self.keys = whole.view(payload_type)[0::2], whole.view(np.uint32)[1::2]
+        else:
+            whole = self.keys = xp.empty(n, dtype=f"u{score.itemsize}")
+            self.payload = xp.empty(n, dtype=payload_type) if has_payload else None
+
+        front, back, self.negatives, self.positives = self._split().tolist()
+        self.parts = [slice(0, int(front)), slice(n - int(back), n)]
+        if has_payload and whole is self.keys:
+            self._sort_pairs([(self.keys[part], self.payload[part]) for part in self.parts])
+        else:
+            self._sort([whole[part] for part in self.parts])
+
+    @abstractmethod
+    def _split(self) -> Array:
+        """Fill the keys and payload. Return, on the host, either part's length, the negatives and the positives."""
+
+    @abstractmethod
+    def _sort(self, arrays: list[Array]) -> None:
+        """Sort arrays of integers in place."""
+
+    @abstractmethod
+    def _sort_pairs(self, pairs: list[tuple[Array, Array]]) -> None:
+        """Sort (uint64 keys, payload) in place. The keys' lowest bit may be left out of order."""
+
+    def mass(self) -> Array | None:
+        """The weights beside the keys."""
+        if self.scored.mass is None or self.carries_mass:
+            return self.payload
+        self.payload[self.parts[0].stop : self.parts[1].start] = 0
+        return self.backend.look_up(self.scored.mass, self.payload)
+
+    @classmethod
+    def ordered(cls, backend: Backend, scored: Scored) -> Ordered:
+        xp, found = backend.native, cls(backend, scored, with_rows=True)
+        keys, rows = (xp.concat([array[part] for part in found.parts]) for array in (found.keys, found.payload))
+        last, front = xp.ones(keys.size, dtype=bool), found.parts[0].stop
+        last[:-1] = (keys[:-1] ^ keys[1:]) > 1
+        last[max(front - 1, 0) : front] = True
+        mass = None if scored.mass is None else backend.float64(backend.look_up(scored.mass, rows))
+        return Ordered(rows, (keys.astype(np.uint8) & 1).view(bool), last, mass)

@@ -1,0 +1,72 @@
+"""One binary problem: its rows as given, its rows in order, and its curve."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import Array
+
+
+class Scored(NamedTuple):
+    """One binary problem, as flat native arrays."""
+
+    score: Array
+    """float32 or float64."""
+    mark: Array
+    """int8: 0 for a row that does not count, 1 for a negative, 2 for a positive."""
+    mass: Array | None = None
+
+    def take(self, rows: Array) -> "Scored":
+        return Scored(self.score[rows], self.mark[rows], None if self.mass is None else self.mass[rows])
+
+    def moderated(self) -> "Scored":
+        return self._replace(mass=moderate(self.mass))
+
+
+class Points(NamedTuple):
+    """The distinct scores in descending order. Index 0 is the point before the first of them."""
+
+    counts: Array
+    """The weight of the positives, then of the negatives, at or above each score: (2, points + 1)."""
+    thresholds: Array
+
+
+class Ordered(NamedTuple):
+    """The rows that count, by descending score, as native arrays."""
+
+    rows: Array
+    positive: Array
+    last: Array
+    """Whether each is the last of its score."""
+    mass: Array | None
+
+    def counts(self, xp: Any, times: Array | None = None) -> Array:
+        """`Points.counts`. Given how many `times` each row counts in each replicate, it is (2, replicate, point)."""
+        sides = xp.zeros((2, *(self.rows if times is None else times).shape[:-1], self.rows.size + 1))
+        sides[0, ..., 1:], sides[1, ..., 1:] = self.positive, ~self.positive
+        for factor in (times, self.mass):
+            if factor is not None:
+                sides[..., 1:] *= factor
+        counts = sides.cumsum(axis=-1)
+        if self.last.all():
+            return counts
+        return counts.take(xp.concat([xp.ones(1, dtype=bool), self.last]).nonzero()[0], axis=-1)
+
+    def flags(self) -> Array:
+        """For the loops and kernels: 1 for a positive, plus 2 for the last row of its score."""
+        return self.positive.astype(np.uint8) + 2 * self.last.astype(np.uint8)
+
+
+def from_levels(table: Array, dtype: Any) -> Scored:
+    """A weighted row for each cell in use of a host table of 16-bit scores by magnitude, sign and label."""
+    cells = np.flatnonzero(table.reshape(-1) != 0)
+    score = (cells >> 2 | (cells & 2) << 14).astype(np.uint16).view(dtype).astype(np.float64)
+    return Scored(score, (cells & 1).astype(np.int8) + 1, table.reshape(-1)[cells])
+
+
+def moderate(mass: Array) -> Array:
+    """Weights on a scale at which the product of two sums cannot overflow, and light rows keep the most room."""
+    if mass is None or mass.itemsize < 8 or not mass.size or 1e-30 < (peak := float(mass.max())) < 1e100:
+        return mass
+    return mass * 2.0 ** min(330 - math.frexp(peak)[1], 1000)
