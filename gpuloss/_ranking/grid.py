@@ -55,7 +55,7 @@ def _bounded_areas(grid: Array, prior: Array | None) -> list[Any]:
     sides = np.moveaxis(moderate(grid)[:, ::-1], -1, 0)
     counts = np.cumulative_sum(sides, axis=-1, include_initial=True)
     (tied, gain), (fp, tp), (fp_before, tp_before) = sides, counts[..., 1:], counts[..., :-1]
-    positives, negatives = tp[:, -1], fp[:, -1]
+    negatives, positives = counts[..., -1].copy()  # a view in the result would keep the counts alive
     skew = skew_of(prior, positives, negatives) * np.ones_like(positives)
 
     def areas(tied_behind: Any, tp: Array, fp_ahead: Array) -> Areas:
