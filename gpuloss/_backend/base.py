@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import sizes, sorting, threads
+from . import sizes, threads
 from .arrays import HOST_ORIGIN, Array, Origin, to_numpy
 from .sources import THREADS, Arguments
 
@@ -164,22 +164,6 @@ class Backend(ABC):
         found = np.empty(keys.size, table.dtype)
         threads.in_blocks(lambda own: table.take(keys[own], out=found[own], mode="clip"), keys.size)
         return found
-
-    def segment_totals(self, values: Array, segment: Array, starts: Array) -> Array:
-        """The sum of each run of a native array. No run is empty; `segment` numbers each value's."""
-        return np.add.reduceat(values, starts)
-
-    def sort(self, arrays: list[Array]) -> None:
-        """Sort native arrays of integers in place."""
-        sorting.sort(arrays)
-
-    def sort_pairs(self, pairs: list[tuple[Array, Array]]) -> None:
-        """Sort (uint64 keys, payload) in place, by all but the keys' lowest bit."""
-        sorting.sort_pairs(pairs)
-
-    def sort_segments(self, slots: Array, keys: Array, payload: Array | None, size: int) -> tuple[Array, Array, Array]:
-        """Sort three native arrays by slot, below `size`, and then by key."""
-        return sorting.sort_segments(slots, keys, payload, size)
 
     def room(self, wanted: int) -> int:
         """The bytes for one scratch buffer: `wanted`, or fewer on a device that is nearly full."""

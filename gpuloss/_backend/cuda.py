@@ -180,24 +180,6 @@ class Cuda(Backend):
     def look_up(self, table: Array, keys: Array) -> Array:
         return self.put(table).take(keys)
 
-    def segment_totals(self, values: Array, segment: Array, starts: Array) -> Array:
-        return self.segment_sum(segment, values, starts.size) if starts.size > 1 else values.sum(keepdims=True)
-
-    def sort(self, arrays: list[Array]) -> None:
-        for array in arrays:
-            array.sort()
-
-    def sort_pairs(self, pairs: list[tuple[Array, Array]]) -> None:
-        for keys, payload in pairs:
-            order = cupy.argsort(keys)
-            keys[:], payload[:] = keys[order], payload[order]
-
-    def sort_segments(self, slots: Array, keys: Array, payload: Array | None, size: int) -> tuple[Array, Array, Array]:
-        order = cupy.argsort(keys)
-        if size > 1:
-            order = order[cupy.argsort(slots.astype(np.int32)[order])]  # stable, and unlike lexsort a radix sort
-        return slots[order].astype(np.int64), keys[order], None if payload is None else payload[order]
-
     def hold(self, inputs: Sequence[object]) -> None:
         if any(origin.library == "jax" for origin in map(locate, inputs)):  # the others free in their streams' order
             self._held.append((self.stream().record(), inputs))
