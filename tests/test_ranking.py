@@ -70,7 +70,7 @@ def test_a_heavy_row_leaves_other_groups_and_labels_their_digits(backend, rng, h
     assert np.array([list(groups[g].values()) for g in range(3)]) == close(expected)
     y, scores = y.reshape(200, 3), scores.reshape(200, 3)
     expected = np.array([oracle.areas(y[:, j] == 1, scores[:, j], weights[:200]) for j in range(3)])
-    assert both(y, scores, average=None, multilabel=True, weights=weights[:200]).T == close(expected)
+    assert both(y, scores, average=None, multilabel=True, weights=weights[:200]) == close(expected.T)
 
 
 @pytest.mark.parametrize("metric", AREAS)

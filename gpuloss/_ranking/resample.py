@@ -30,13 +30,22 @@ def _of_curve(name: str, tp: Array, fp: Array, prior: Array | None) -> float:
 
 
 def resampled_ranking(
-    backend: Backend, scored: Scored, units: Array, names: Sequence[str], draws: Draws, prior: Array | None
+    backend: Backend,
+    scored: Scored,
+    units: Array,
+    names: Sequence[str],
+    draws: Draws,
+    prior: Array | None,
+    n_problems: int = 1,
 ) -> dict[str, Array]:
-    """One binary problem's named metrics by replicate, on the host. `units` numbers each row's cluster, or the row."""
+    """One binary problem's named metrics by replicate, on the host. `units` numbers each row's cluster, or the row.
+
+    `n_problems` is how many such problems the caller has, which decides whether the loops are worth loading.
+    """
     order = primitives(backend, scored.score.size).ordered(backend, scored.moderated())
     if not order.rows.size:
         return dict.fromkeys(names, np.full(draws.replicates, math.nan))
-    words, own = draws.words(units[order.rows]), primitives(backend, order.rows.size * draws.replicates)
+    words, own = draws.words(units[order.rows]), primitives(backend, order.rows.size * draws.replicates * n_problems)
 
     def areas(part: Draws) -> Areas:
         skew = np.ones(part.replicates)
