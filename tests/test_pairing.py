@@ -188,6 +188,29 @@ def test_a_later_batch_of_one_named_score_may_show_one_class():
     assert evaluator.result()["accuracy"] == 0.75
 
 
+def test_the_order_of_the_columns_outlasts_saving_and_merging(tmp_path):
+    first, second = gl.Evaluator("accuracy"), gl.Evaluator("accuracy")
+    forwards, backwards = (pd.DataFrame(columns(NAMES, order=order)) for order in ([0, 1, 2], [2, 1, 0]))
+    first.update(Y, forwards)
+    second.update(Y, backwards)
+    with pytest.raises(ValueError, match="cannot be merged"):
+        first.merge(second)
+    first.save(tmp_path / "state")
+    loaded = gl.Evaluator.load(tmp_path / "state")
+    loaded.update(Y, backwards)
+    assert loaded.result()["accuracy"] == 0.75
+
+
+def test_names_count_beside_dask_arrays():
+    da = pytest.importorskip("dask.array")
+    y, scores = da.from_array(Y, 2), da.from_array(P, (2, 3))
+    assert accuracy(y, pd.DataFrame(columns(["p_0", "p_1", "p_2"], order=[2, 1, 0]))) == 0.75
+    for labels in (NAMES[Y], y):
+        assert accuracy(labels, scores, classes={"new york": 2, "cat": 0, "dog": 1}) == 0.75
+    with pytest.raises(ValueError, match="same index in another order"):
+        accuracy(pd.Series(Y), scores, weights=pd.Series([1, 2, 3, 4])[::-1])
+
+
 def test_later_multilabel_batches_go_by_name():
     evaluator = gl.Evaluator("accuracy", kind="logits", multilabel=True)
     for first, second in [([0, 1, 2], [2, 1, 0]), ([1, 2, 0], [0, 2, 1])]:

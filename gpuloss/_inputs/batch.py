@@ -44,7 +44,7 @@ class Batch:
 
     @property
     def resident(self) -> bool:
-        return (self.native and self.backend.has_kernels) or self.backend.holds(self.origin)
+        return self.backend.holds(self.backend.origin if self.native else self.origin)
 
     @property
     def xp(self) -> Any:
