@@ -25,7 +25,7 @@ class Wording(NamedTuple):
     ignore: str = "ignore="
     hard_labels: str = 'kind="labels"'
     choose: str = "pass only the columns of scores"
-    by_position: str = "to pair them by position, pass the scores without names, as numpy.asarray(scores)"
+    by_position: str = "if they are in the right order already, pair them by position with numpy.asarray(scores)"
     """The remedy for names that mislead."""
 
 
@@ -264,7 +264,8 @@ def match_columns(
             f"correct it, or pass {wording.ignore} if it marks rows to leave out"
         )
     raise ValueError(
-        f"the columns {brief(columns)} do not match the labels {brief(known)} by name; {wording.by_position}"
+        f"the columns {brief(columns)} do not match the labels {brief(known)} by name; "
+        f"name them after their classes, or {wording.by_position}"
     )
 
 

@@ -155,7 +155,7 @@ def _unnamed_partner(name: str, header: list[Any], why: str) -> ValueError:
     other = "y" if name == "scores" else "scores"
     return ValueError(
         f"the columns of {name} are {brief(header)}, {why}, and those of {other} have no names. Name them too; "
-        f"or to pair them by position, pass numpy.asarray({name})"
+        f"or if both are in the same order already, pair them by position with numpy.asarray({name})"
     )
 
 
