@@ -9,7 +9,6 @@ from sklearn import metrics as sk
 
 import gpuloss as gl
 from gpuloss._backend import sizes
-from gpuloss._evaluation import plan
 
 from .support import oracle
 from .support.oracle import BF16, close, sample
@@ -111,7 +110,8 @@ def test_rows_with_the_same_values_tie(backend, rng):
 @pytest.mark.parametrize("weights", [None, "float32", "float64"])
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", BF16, "int8"], ids=str)
 def test_binary_curves_agree_with_scikit_learn(backend, monkeypatch, rng, dtype, weights):
-    monkeypatch.setattr(plan, "LEVELS_FROM", 0)
+    for table in ("CPU", "CUDA"):
+        monkeypatch.setattr(sizes, table, getattr(sizes, table)._replace(levels_from=0))
     y, scores = sample(rng, 7000, 1)
     scores = np.where(rng.random(7000) < 0.3, (3 * scores).round(), scores).astype(dtype)
     w = None if weights is None else (rng.random(7000) * (rng.random(7000) > 0.1)).astype(weights)

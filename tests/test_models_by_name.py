@@ -195,3 +195,35 @@ def test_the_advice_on_a_small_class_works():
     with pytest.raises(ValueError, match="leave that class out"):
         gl.validate(GaussianNB(), X[:101], y[:101], "holdout")
     assert gl.validate(GaussianNB(), X[:100], y[:100], "holdout", rng=0).mean["accuracy"] == 1
+
+
+OWN_LOSSES = {
+    "log_loss": gl.Loss("own", lambda xp, row: row.log_loss),
+    "hinge": gl.Loss("own", lambda xp, row: xp.maximum(1 - row.score, 0.0)),
+}
+
+
+@pytest.mark.parametrize(("name", "own"), OWN_LOSSES.items(), ids=OWN_LOSSES)
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda name: model_of().resub_loss(name),
+        lambda name: model_of().loss(X, NAMES, name, reduction="none"),
+        lambda name: model_of().evaluate(X, NAMES, name)[name],
+        lambda name: gl.validate(GaussianNB(), X, NAMES, "bootstrap", name, n_repeats=3, rng=0).estimate_632[name],
+        lambda name: gl.compare_learners(LEARNERS, X, NAMES, metric=name, rng=0).pairs["bayes", "logistic"].verdict,
+        lambda name: pickle.loads(pickle.dumps(gl.scorer(name)))(GaussianNB().fit(X, NAMES), X, NAMES),
+    ],
+    ids=["resub_loss", "loss", "evaluate", "validate", "learners", "scorer"],
+)
+def test_a_loss_of_ones_own_works_as_a_name_does(call, name, own):
+    expected = call(name)
+    assert call(own) == (expected.replace(name, own) if isinstance(expected, str) else close(expected))
+
+
+@pytest.mark.parametrize(("name", "own"), OWN_LOSSES.items(), ids=OWN_LOSSES)
+def test_a_loss_of_ones_own_reads_a_networks_posteriors(name, own):
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    model = gl.Classifier(torch.nn.Linear(4, 2), X, SICK)
+    assert model.resub_loss(own) == close(model.resub_loss(name))

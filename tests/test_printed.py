@@ -1,6 +1,7 @@
 """What a report says of itself, in text, plain values and HTML."""
 
 import json
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -100,3 +101,26 @@ def test_names_that_read_alike_are_kept_apart_or_refused():
     with pytest.raises(ValueError, match="1 and '1' would be one key"):
         report.to_dict()
     assert gl.evaluate(by, P, "accuracy", kind="probabilities", classes=[1, "1"]).to_dict()["classes"] == [1, "1"]
+
+
+def test_a_group_of_very_many_classes_prints_without_them():
+    y, logits, by = [3, 1500, 7], np.zeros((3, 2000)), ["a", "a", "b"]
+    report = gl.evaluate(y, logits, "perplexity", by, kind="logits", confidence_level=0.9)
+    for group in (report.groups["a"], pickle.loads(pickle.dumps(report)).groups["a"]):
+        assert lines(group)[0].startswith("2 rows, 2,000 classes")
+        assert (group.to_dict()["metrics"], group.to_dict()["per_class"]) == (pytest.approx({"perplexity": 2000}), {})
+        assert "2000.0000" in group.to_html()
+        for name in ("per_class", "per_class_intervals", "prior"):
+            with pytest.raises(AttributeError, match='add one such as "recall"'):
+                getattr(group, name)
+    assert "Groups, worst first" in report.to_html()
+    assert report.per_class["support"][1500] == 1
+    advised = gl.evaluate(y, logits, ["perplexity", "recall"], by, kind="logits")
+    assert advised.groups["a"].per_class["perplexity"][1500] == pytest.approx(2000)
+
+
+def test_a_page_sorts_by_a_loss_of_ones_own():
+    chance = gl.Loss("<chance>", lambda xp, row: row.p, higher_is_better=True)
+    page = gl.evaluate(Y, P, chance, ["good", "good", "poor", "poor", "good"], kind="probabilities").to_html()
+    assert "worst first by &lt;chance&gt;" in page
+    assert page.index("<th>poor") < page.index("<th>good")

@@ -108,11 +108,6 @@ class _Curve:
     _prior: Array | None
     _sides: Sides
 
-    @classmethod
-    def of(cls: type[T], backend: Backend, points: Points, origin: Origin, prior: Array | None, sides: Sides) -> T:
-        negatives, positives = float(points.counts[1, -1]), float(points.counts[0, -1])
-        return cls(backend, origin, points, negatives, positives, prior, sides)  # type: ignore[call-arg]
-
     def __getstate__(self) -> dict[str, Any]:
         return vars(replace(self, _backend=HOST, _points=Points(*map(self._backend.get, self._points))))
 
@@ -374,3 +369,9 @@ class CostCurve(_Curve):
 
 
 CURVES: dict[str, type[_Curve]] = {"roc_curve": RocCurve, "pr_curve": PrCurve, "cost_curve": CostCurve}
+
+
+def curves_of(backend: Backend, points: Points, origin: Origin, prior: Array | None, sides: Sides) -> dict[str, _Curve]:
+    """The three curves through the same points, by name."""
+    positives, negatives = backend.get(points.counts[:, -1]).tolist()
+    return {name: kind(backend, origin, points, negatives, positives, prior, sides) for name, kind in CURVES.items()}

@@ -11,7 +11,7 @@ from .. import _ranking as ranking
 from .._backend import HOST, Array, Backend, Origin, lazy, to_numpy
 from .._inputs import Batch, Form, Problem, brief
 from .._ranking import Areas, Matrix, Scored, from_levels, matrix_of
-from .curves import CURVES, ONE_CLASS, Sides
+from .curves import CURVES, ONE_CLASS, Sides, curves_of
 
 AREAS = ("roc_auc", "average_precision")
 OF_CURVES = {"break_even": "pr_curve", "expected_cost": "cost_curve"}
@@ -149,10 +149,7 @@ class Rankings:
         sides = Sides.of(self.problem, column)
         for located in each:
             backend, points = ranking.ranked_points(*located)
-            yield {
-                name: kind.of(backend, points, self.origin, self.prior_of(column), sides)
-                for name, kind in CURVES.items()
-            }
+            yield curves_of(backend, points, self.origin, self.prior_of(column), sides)
 
     def fill(self, extras: list[Extras], names: Sequence[str], column: int | None) -> None:
         """Add the named metrics and curves for all rows, given one `Extras`, or for each group."""

@@ -145,11 +145,19 @@ class Report(Mapping[str, float]):
                     columns[name] = values
             return columns
 
-        return self._tallied.compute(table)
+        return self._tallied.compute(table) if self._tallied.by_class else {}
+
+    def _require_classes(self, what: str) -> None:
+        if not self._tallied.by_class:
+            raise AttributeError(
+                f"with {len(self.classes):,} classes, a group has no {what} unless a metric needs each class; "
+                'add one such as "recall" to metrics='
+            )
 
     @lazy
     def per_class(self) -> Mapping[str, Array]:
         """For "support" and each metric that has them, one value for each of `classes`."""
+        self._require_classes("per_class")
         return {name: self._tallied.origin.export(values.copy()) for name, values in self._per_class.items()}
 
     @property
@@ -160,6 +168,7 @@ class Report(Mapping[str, float]):
     @lazy
     def per_class_intervals(self) -> Mapping[str, Interval]:
         """The same for `per_class`; the fields of each interval are arrays."""
+        self._require_classes("per_class_intervals")
         export = self._tallied.origin.export
         return {
             name: replace(
@@ -180,6 +189,7 @@ class Report(Mapping[str, float]):
     @lazy
     def prior(self) -> Array:
         """The class prior in effect, after dropping the classes that have no weight."""
+        self._require_classes("prior")
         return self._tallied.export(self._prior)
 
     def _require(self, view: str) -> Tallied:
@@ -233,15 +243,17 @@ class Report(Mapping[str, float]):
         return strict(self._plain() | {"averages": averages} | self._settings)  # type: ignore[no-any-return]
 
     def _plain(self) -> dict[str, Any]:
-        extras = self._extras
+        extras, classes, prior = self._extras, None, None
+        if self._tallied.by_class:
+            classes, prior = self.classes, self._prior[0] if self._tallied.problem.multilabel else self._prior[0, 0]
         return {
             "metrics": self._values,
             "intervals": {name: vars(found) for name, found in extras.intervals.items()},
             "error_bounds": extras.error_bounds,
             "rows": self.rows,
             "device": self.device,
-            "classes": self.classes,
-            "prior": self._prior[0] if self._tallied.problem.multilabel else self._prior[0, 0],
+            "classes": classes,
+            "prior": prior,
             "per_class": self._per_class,
             "per_class_intervals": {name: vars(found) for name, found in extras.per_class_intervals.items()},
             "notes": self.notes,

@@ -68,12 +68,17 @@ class Tallied:
     def has_weights(self) -> bool:
         return "rows" in self.sums.columns
 
+    @property
+    def by_class(self) -> bool:
+        """Whether the totals are kept for each class. Of very many classes, a group has them only if needed."""
+        return bool(self.sums.tables["classes"].shape[-1] == self.problem.n_classes)
+
     @lazy
     def occurring(self) -> Array:
         """The indices of the classes that tables and plots show: of more than two, those labelled or predicted."""
-        w = self.weighted
-        if self.problem.binary:
+        if self.problem.binary or not self.by_class:
             return np.arange(len(self.problem.titles))
+        w = self.weighted
         occurs = w.rows > 0
         if "false" in w.columns:
             occurs = occurs | (w.false > 0)

@@ -8,12 +8,12 @@ y : array
 scores : array
     The shape of `y` and then a column for each class; or the shape of `y`, for one score, which is
     that of the second of two classes, or for predicted labels. It is read in place, on its device.
-metrics : str or list of str, optional
-    By default, those of the usual ones that `kind` allows. The names are:
+metrics : str, Loss, or a list of them, optional
+    By default, those of the usual ones that `kind` allows. A `Loss` is one of your own; the names are:
 
     - of decisions: accuracy, top5_accuracy (any k), balanced_accuracy, precision, recall,
       specificity, f1 (any beta, as f0.5), iou, mcc, kappa, subset_accuracy, classiferror, classifcost
-    - of probabilities: log_loss, crossentropy, perplexity, brier, ece, mincost
+    - of probabilities: log_loss, crossentropy, perplexity, brier, entropy, ece, mincost
     - of margins: binodeviance, exponential, hinge, logit, quadratic, edge
     - of ranks: roc_auc, average_precision, break_even, expected_cost; and in constant memory,
       binned_roc_auc and binned_average_precision

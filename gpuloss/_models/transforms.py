@@ -8,6 +8,7 @@ import numpy as np
 from .._backend import Array, to_numpy
 from .._inputs import one_of
 from .._metrics import MARGIN_LOSSES, needs_probabilities
+from .._scan import Loss
 
 
 def _sigmoid(x: Array) -> Array:
@@ -62,13 +63,19 @@ def transformed(scores: Array, kind: str, transform: Any) -> tuple[Array, str]:
     return result, "probabilities" if sums_to_one else "decision"
 
 
+def _reads_scores_as_given(name: Any) -> bool:
+    if isinstance(name, Loss):
+        return any(step[0] == "input" and step[2] in ("score", "margin") for step in name.steps)
+    return callable(name) or name in (*MARGIN_LOSSES, "edge")
+
+
 def as_read(scores: Array, kind: str, transform: Any, names: Iterable[Any] | None) -> tuple[Array, Any]:
     """A model's scores as these metrics must read them, and their kind.
 
     A network's scores are its posteriors. Where only their order or logarithm matters, its logits give those exactly.
     """
     names = list(names or ())
-    if kind == "logits" and (transform is not None or any(callable(n) or n in (*MARGIN_LOSSES, "edge") for n in names)):
+    if kind == "logits" and (transform is not None or any(map(_reads_scores_as_given, names))):
         scores, kind = posteriors(scores), "probabilities"
     if transform is not None:
         scores, kind = transformed(scores, kind, transform)
