@@ -148,19 +148,27 @@ class _Builder:
             return trials[self.problem.positive]
         return None
 
-    def _behind_each_class(self, metric: Metric) -> Side:
-        """The rows behind each per-class value."""
-        side = self.classes.others() if metric.name == "specificity" else self.classes
+    def _each_class(self, side: Side, metric: Metric) -> Side:
+        """The rows of `side` that go with each per-class value."""
         own = (0, ...)
         if self.problem.multilabel:
             side, own = (side, (..., 1)) if metric.rate else (side.pooled(), (..., 0))
         return Side(side.weight[own], side.share[own], side.rows[own], side.clustered)
 
+    def _units_by_class(self, metric: Metric) -> Array:
+        """The `Side.units` behind each per-class value, which rests on that class, on the others, or on both."""
+        units = self.sample.effective_clusters
+        if metric.name != "specificity":
+            units = np.fmin(units, self._each_class(self.classes, metric).units)
+        if metric.rate and metric.name != "recall":
+            units = np.fmin(units, self._each_class(self.classes.others(), metric).units)
+        return units
+
     def _units(self, metric: Metric) -> float:
         """The `Side.units` behind the headline value."""
         side, most = self.classes, self.sample.effective_clusters
         if metric.rate and self.problem.has_positive:
-            return float(np.fmin(self._behind_each_class(metric).units[self.problem.positive], most))
+            return float(self._units_by_class(metric)[self.problem.positive])
         if self.problem.prior is not None or not (metric.term or is_share(metric)):  # a small class counts as much
             return unseen.combined_units(side.units, most)
         return most if side.clustered else float(np.fmin.reduce(side.pooled().units[:, 0]))
@@ -180,7 +188,7 @@ class _Builder:
         reach, spread = _standard(name, headline), spread_of(drawn.values)
         self._put(name, _bounded(name, value, spread, reach, self._units(metric), level), EFFECTIVE_WILSON)
         if drawn.per_class and self._trials_by_class(metric) is None:
-            units = np.fmin(self._behind_each_class(metric).units, self.sample.effective_clusters)
+            units = self._units_by_class(metric)
             values, reach = self.report._per_class[name], _standard(name, per_class)
             self._put_per_class(name, _bounded(name, values, drawn.per_class, reach, units, level), EFFECTIVE_WILSON)
 
@@ -191,7 +199,7 @@ class _Builder:
         bounds = intervals.from_replicates(value, drawn.values, left_out.values, level, units)
         self._put(name, _with_unseen_loss(bounds, headline), "BCa bootstrap")
         if drawn.per_class:
-            values, side = self.report._per_class[name], self._behind_each_class(metric)
+            values, side = self.report._per_class[name], self._each_class(self.classes, metric)
             units = np.where(side.alone, math.nan, np.clip(1 / side.share, 2, self.sample.n_units))
             positive = name != "edge" and not isinstance(name, Loss)
             bounds = intervals.from_moments(values, drawn.per_class.variance, units, level, positive)
