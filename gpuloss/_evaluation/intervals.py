@@ -187,7 +187,7 @@ class _Builder:
         headline, per_class = unseen.of_tallied(metric, value, self.w, self.classes, level)
         reach, spread = _standard(name, headline), spread_of(drawn.values)
         self._put(name, _bounded(name, value, spread, reach, self._units(metric), level), EFFECTIVE_WILSON)
-        if drawn.per_class and self._trials_by_class(metric) is None:
+        if drawn.per_class:
             units = self._units_by_class(metric)
             values, reach = self.report._per_class[name], _standard(name, per_class)
             self._put_per_class(name, _bounded(name, values, drawn.per_class, reach, units, level), EFFECTIVE_WILSON)
@@ -214,7 +214,8 @@ class _Builder:
             return
         sample = self.sample
         losses = [metric for metric in metrics if metric.term and not is_share(metric)]
-        drawn = replicates.of_tallied(sample, metrics, self.draws, by_class=self.by_class)
+        by_class = [metric.name for metric in metrics if self.by_class and self._trials_by_class(metric) is None]
+        drawn = replicates.of_tallied(sample, metrics, self.draws, by_class=by_class)
         left_out = replicates.of_tallied(sample, losses, Draws.jackknife(self.plan.request.seed, sample.n_units))
         for metric in metrics:
             self._note_undefined(metric.name, drawn[metric.name])

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -65,8 +66,18 @@ class Interval:
         )
 
 
-def quantile(level: float, units: Any = math.inf) -> Any:
-    """How many standard errors span each side. A bootstrap of few units is too narrow, which this makes up for."""
+@lru_cache(16)
+def normal_quantile(level: float) -> float:
+    """How many standard errors span each side, if the variance is known."""
+    from scipy import special
+
+    return float(special.ndtri((1 + level) / 2))
+
+
+def quantile(level: float, units: Any) -> Any:
+    """The same if it comes from so many units. A bootstrap of few is too narrow, which this makes up for too."""
+    if isinstance(units, float) and units == math.inf:
+        return normal_quantile(level)
     from scipy import special
 
     with np.errstate(all="ignore"):
@@ -84,7 +95,7 @@ def _exact_low(p: Array, n: Array, tail: float) -> Array:
 
 def wilson(p: Array, n: Array, level: float) -> Bounds:
     """Wilson's interval for a share of `n` trials. With few counts, an end that would miss too often moves out."""
-    shrink, tail = np.divide(quantile(level) ** 2, n), MOST_MISSES * (1 - level)
+    shrink, tail = np.divide(normal_quantile(level) ** 2, n), MOST_MISSES * (1 - level)
 
     def low(share: Array) -> Array:
         end = (share + shrink / 2 - np.sqrt(shrink * (share * (1 - share) + shrink / 4))) / (1 + shrink)
@@ -116,7 +127,7 @@ def effective_wilson(p: Array, bias: Array, variance: Array, reach: Bounds, unit
     p = np.clip(p, 0.0, 1.0)
     half = quantile(level, np.maximum(units, 2)) * np.sqrt(variance)
     constant = (variance <= NO_VARIANCE) | (p == 0) | (p == 1)
-    size = np.where(constant, units, p * (1 - p) * (quantile(level) / half) ** 2)
+    size = np.where(constant, units, p * (1 - p) * (normal_quantile(level) / half) ** 2)
     low, high = _with_unseen_rows(wilson(p, size, level), p, half, reach)
     return np.maximum(low - np.maximum(bias, 0), 0), np.minimum(high - np.minimum(bias, 0), 1)
 

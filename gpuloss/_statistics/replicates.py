@@ -1,7 +1,7 @@
 """Every metric's value in each bootstrap replicate, from what one scan wrote out."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -160,9 +160,9 @@ class _Tally:
 
 @np.errstate(all="ignore")  # a replicate may lack a class
 def of_tallied(
-    sample: Sample, metrics: Sequence[Metric], draws: Draws, bins: int = 0, by_class: bool = False
+    sample: Sample, metrics: Sequence[Metric], draws: Draws, bins: int = 0, by_class: Container[str] = ()
 ) -> dict[str, Replicates]:
-    """The replicates of metrics that totals give."""
+    """The replicates of metrics that totals give, and the per-class spread of those named in `by_class`."""
     if not metrics:
         return {}
     backend, tally = sample.backend, _Tally(sample, metrics, bins)
@@ -171,7 +171,7 @@ def of_tallied(
     for w in tally.replicates(draws):
         for metric in metrics:
             values[metric.name].append(over_labels(backend.get(metric.value(w))))
-            if by_class and (table := metric.by_class(w)) is not None:
+            if metric.name in by_class and (table := metric.by_class(w)) is not None:
                 moments.setdefault(metric.name, _Moments()).add(backend.native, backend.lower(table))
     spreads = {name: tally.for_every_class(found.spread()) for name, found in moments.items()}
     return {name: Replicates(np.concatenate(parts), spreads.get(name)) for name, parts in values.items()}

@@ -101,22 +101,6 @@ class Sample:
         """Each chosen column, with its binary problem."""
         return iter(progress.shown(zip(self.chosen, self._problems(), strict=True), len(self.chosen), "classes"))
 
-    def _shares(self, cells: Array, weights: Array, units: Array | None, size: int) -> tuple[Array, Array]:
-        """On the host: the weight in each of `size` cells, and the share of it in a typical row, or of the `units`."""
-        backend, xp = self.backend, self.backend.native
-        if units is not None:
-            pairs = units.astype(np.int64) * size + cells
-            if self.n_units * size <= 4 * pairs.size:
-                known = xp.arange(self.n_units * size)
-            else:
-                known, pairs = xp.unique(pairs, return_inverse=True)
-            cells, weights = known % size, backend.bincount(pairs, weights, known.size)
-        totals = backend.bincount(cells, weights, size)
-        with np.errstate(all="ignore"):  # a cell may be empty
-            squares = backend.bincount(cells, (weights / totals[cells]) ** 2, size)
-        totals = to_numpy(totals)
-        return totals, np.where(totals > 0, to_numpy(squares), math.nan)
-
     @lazy
     def effective_clusters(self) -> float:
         """How many clusters of equal weight these are worth; infinite without clusters."""
@@ -130,27 +114,35 @@ class Sample:
         rows, labels = w.rows[0], self.problem.n_labels
         if not self.clustered and "mass" not in self.columns:
             return Side(w.support[0], np.where(rows > 0, 1 / rows, math.nan), rows, False)
-        slots = self.backend.native.arange(self.labels.size) % labels
-        cells, units = slots * rows.shape[1] + self.labels, self.units if self.clustered else None
-        _, shares = self._shares(cells, self.weights, units, rows.size)
-        return Side(w.support[0], shares.reshape(rows.shape), rows, self.clustered)
+        backend, xp, size = self.backend, self.backend.native, rows.size
+        cells, weights = xp.arange(self.labels.size) % labels * rows.shape[1] + self.labels, self.weights
+        if self.clustered:
+            known, pairs = xp.unique(self.units.astype(np.int64) * size + cells, return_inverse=True)
+            cells, weights = known % size, backend.bincount(pairs, weights, known.size)
+        parts = weights / backend.bincount(cells, weights, size)[cells]
+        shares = to_numpy(backend.bincount(cells, parts * parts, size)).reshape(rows.shape)
+        return Side(w.support[0], np.where(rows > 0, shares, math.nan), rows, self.clustered)
+
+    def _side(self, column: int | None, own: Array, mass: Array | None) -> Side:
+        """The rows `own` of a column's binary problem."""
+        rows = np.float64(int(self.backend.native.count_nonzero(own)))
+        if not rows:
+            return Side(rows, np.float64(math.nan), rows, self.clustered)
+        if mass is None and not self.clustered:
+            return Side(rows, 1 / rows, rows, False)
+        weights = self._weights(own, mass)
+        if self.clustered:
+            weights = self.backend.bincount(self.units_of(column), weights, self.n_units)
+        total = float(weights.sum())
+        weights /= total
+        return Side(np.float64(total), np.float64(float(weights @ weights)), rows, self.clustered)
 
     def sides(self, column: int | None, scored: Scored) -> tuple[Side, Side]:
         """The positives and the negatives of a binary problem."""
-        rows = np.array([float(self.backend.native.count_nonzero(scored.mark == mark)) for mark in (1, 2)])
-        if self.clustered or scored.mass is not None:
-            given, units = (
-                self._weights(scored.mark != 0, scored.mass),
-                self.units_of(column) if self.clustered else None,
-            )
-            weights, shares = (found[1:] for found in self._shares(scored.mark.astype(np.int32), given, units, 3))
-        else:
-            weights, shares = rows, 1 / np.where(rows > 0, rows, math.nan)
-        if self.prior is not None:
-            weights = self.prior
-        return Side(weights[1], shares[1], rows[1], self.clustered), Side(
-            weights[0], shares[0], rows[0], self.clustered
-        )
+        positives, negatives = (self._side(column, scored.mark == mark, scored.mass) for mark in (2, 1))
+        if self.prior is None:
+            return positives, negatives
+        return positives._replace(weight=self.prior[1]), negatives._replace(weight=self.prior[0])
 
     def auc(self) -> Auc:
         """That of the one chosen problem. The parts of a cluster's rows add up, as Obuchowski has it."""

@@ -15,7 +15,7 @@ from .._backend import Array
 from .._inputs import Problem
 from .._metrics import MARGIN_LOSSES, Metric, Weighted, counts
 from .._scan.terms import OUTSIDE_TOP
-from .intervals import Bounds, quantile
+from .intervals import Bounds, normal_quantile
 
 MOST_CLASSES_HIT = 4
 """About z², the number of unseen rows."""
@@ -59,7 +59,7 @@ class Side(NamedTuple):
 
     def taken(self, seen: Array, level: float) -> Array:
         """The share that all the unseen rows would have, once added."""
-        added = quantile(level) ** 2 * self.step(seen)
+        added = normal_quantile(level) ** 2 * self.step(seen)
         return np.nan_to_num(added / (1 + added))
 
     def pooled(self) -> "Side":
@@ -210,7 +210,7 @@ def of_tallied(metric: Metric, value: float, w: Weighted, side: Side, level: flo
 
 def of_ranked(name: str, value: Array, positives: Side, negatives: Side, level: float) -> Bounds:
     """For a ranking metric of one class against the rest, scaled so that 1 is best and 0 worst."""
-    added = quantile(level) ** 2
+    added = normal_quantile(level) ** 2
 
     def step(wrong: Array) -> Array:
         """The share of the value that one misplaced row takes."""

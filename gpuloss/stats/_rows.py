@@ -167,7 +167,7 @@ def delong(
     with _together((first.backend, auc.parts)) as (parts,):
         if method == "logit":
             return auc.interval(level)
-        half = float(intervals.quantile(level)) * first.error(parts)
+        half = intervals.normal_quantile(level) * first.error(parts)
     return Interval(auc.value, max(0.0, auc.value - half), min(1.0, auc.value + half), level, "DeLong")
 
 
@@ -196,7 +196,7 @@ def paired_mcnemar(a: Correct, b: Correct, method: str, question: Question) -> M
     differing, estimate = only_a + only_b, (only_a - only_b) / n
     # Bonett and Price's interval, which adds one row to each side.
     middle = (only_a - only_b) / (n + 2)
-    half = float(intervals.quantile(question.level)) * math.sqrt(((differing + 2) / (n + 2) - middle**2) / (n + 2))
+    half = intervals.normal_quantile(question.level) * math.sqrt(((differing + 2) / (n + 2) - middle**2) / (n + 2))
     if a.units is not None:
         sums = np.bincount(
             a.units, to_numpy(a.right).astype(np.float64) - to_numpy(b.right), a.n_units
