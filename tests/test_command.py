@@ -342,3 +342,8 @@ def test_doctor(monkeypatch, tmp_path):
     assert (found["device"], found["self_check"]["passed"]) == ("cpu", True)
     assert found["cache"] == str(tmp_path)
     assert found["bytes_per_second"] > 0
+
+
+def test_rounded_probabilities():
+    write("label,p_0,p_1,p_2\n0,0.667,0.167,0.167\n1,0.333,0.333,0.333\n")
+    assert run("evaluate t.csv --json --kind probabilities")["metrics"]["accuracy"] == 0.5

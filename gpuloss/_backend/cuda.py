@@ -51,13 +51,13 @@ class Cuda(Backend):
     def __init__(self, index: int) -> None:
         if tuple(map(int, cupy.__version__.split(".")[:2])) < (14, 2):
             raise ImportError(f"CuPy {cupy.__version__} is older than 14.2")
-        device = cupy.cuda.Device(index)
+        card = cupy.cuda.runtime.getDeviceProperties(index)  # unlike CuPy's Device, it creates no context
         self.name = f"cuda:{index}"
-        self.description = cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
+        self.description = card["name"].decode()
         self.index = index
         self.origin = Origin("cupy", index)
-        self.processors = device.attributes["MultiProcessorCount"]
-        self._architecture = int(device.compute_capability)
+        self.processors = card["multiProcessorCount"]
+        self._architecture = 10 * card["major"] + card["minor"]
         if self._architecture < min(cupy.cuda.nvrtc.getSupportedArchs()):  # which raises if NVRTC is missing
             raise BrokenCupyError(
                 f"this CuPy's compiler no longer supports the {self.description} (sm_{self._architecture}); for sm_50 "

@@ -1,6 +1,7 @@
 """A formula as plain data, which can be compared, saved, and run again on arrays or on either printer's values."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from .operations import OPERATIONS
@@ -36,8 +37,17 @@ class Recording(Printer):
         return self._step("astype", dtype, x.name)
 
     def steps(self, result: Value) -> tuple[Step, ...]:
-        """The last one gives the result."""
-        return tuple(self._steps)[: result.name + 1]
+        """Those that the result depends on, numbered anew. The last one gives it."""
+        recorded, kept = list(self._steps), dict[Step, int]()
+
+        @cache
+        def keep(number: int) -> int:
+            name, dtype, *rest = recorded[number]
+            step = name, dtype, *[keep(x) if isinstance(x, int) else x for x in rest]
+            return kept.setdefault(step, len(kept))
+
+        keep(result.name)
+        return tuple(kept)
 
 
 def replay(xp: Any, steps: Sequence[Step], read: Callable[[str], Any], like: Any) -> Any:

@@ -38,6 +38,12 @@ def _zero_one_cost(k: int) -> Array:
     return cost.copy() if k <= 1024 else cost
 
 
+def _negated(scores: Array) -> Array:
+    """By the sign bit, because CuPy's arithmetic turns subnormal numbers into 0."""
+    bits = scores.view(f"i{scores.itemsize}")
+    return (bits ^ np.iinfo(bits.dtype).min).view(scores.dtype)
+
+
 def _normalized(problem: Problem, batch: Batch, *more: str) -> tuple[Array, Array]:
     """Each row's class plus one, or 0 if it does not count, and its weight rescaled within that class to the prior."""
     backend, names = batch.backend, ["mark", *more] if batch.weights is None else ["mark", "mass", *more]
@@ -66,7 +72,7 @@ def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> floa
         with np.errstate(all="ignore"):
             scores = shifted(xp, scores.astype(np.float64), problem, xp.asarray(problem.shift), tolerance)
     if problem.columns == 1:
-        scores = xp.concat([1 - scores if problem.kind == "probabilities" else -scores, scores], axis=1)
+        scores = xp.concat([1 - scores if problem.kind == "probabilities" else _negated(scores), scores], axis=1)
     if not mark.all():  # 0 * inf would spoil the sum
         scores, mark, weight = (values[mark > 0] for values in (scores, mark, weight))
     cost = _zero_one_cost(k) if problem.cost is None else problem.cost

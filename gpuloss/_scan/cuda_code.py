@@ -41,7 +41,7 @@ def _labelled(source: Source, work: Work, stored: Stored) -> Rows:
 
 def _summary(source: Source, work: Work, real: Any) -> dict[str, Value]:
     found = {"truth": source.given("found.truth", real)}
-    for name in [name for name in terms.FOUND if name in work.needs]:
+    for name in terms.found_by_scan(work.needs):
         place = "found" if name == "cheapest" else "found.summary.partials" if name in REDUCTIONS else "found.summary"
         found[name] = source.given(f"{place}.{name}", xp.int32 if name in WHOLE_NUMBERS else real)
     if "total" in found:  # which a NaN score makes NaN, as does a top score of +inf
@@ -89,11 +89,10 @@ def _record(source: Source, work: Work, rows: Rows) -> dict[str, int]:
 
 def _reductions(source: Source, work: Work, real: Any, sums: Any) -> Macros:
     names, logits = work.reductions if work.reading.form == Form.MULTICLASS else [], work.reading.kind == "logits"
-    fields = [
-        f"X({name}, {'SUM' if each.merge == 'sum' else 'REAL'}, {source.number(each.start, real)}, {_MERGES[each.merge]})"
-        for name, each in REDUCTIONS.items()
-        if name in names
-    ]
+    fields = []
+    for name in names:
+        start, merge = source.number(REDUCTIONS[name].start, real), REDUCTIONS[name].merge
+        fields.append(f"X({name}, {'SUM' if merge == 'sum' else 'REAL'}, {start}, {_MERGES[merge]})")
     score, top = source.given("score", real), source.given("top", real)
     column, label = source.given("column", xp.int32), source.given("label", xp.int32)
     for name, value in steps(xp, names, logits, score, column, label, top).items():
@@ -121,4 +120,8 @@ def printed(work: Work, stored: Stored, wide_sums: bool) -> tuple[Macros, dict[s
         numbers |= {f"{table}_at": work.layout.at(table), f"{table}_counts": cells}
     for name in numbers:
         source.argument(name)
-    return (*macros, ("TRUE_CLASS", true_class), ("RECORD", source.statements()), source.declarations()), numbers, list(counts)
+    return (
+        (*macros, ("TRUE_CLASS", true_class), ("RECORD", source.statements()), source.declarations()),
+        numbers,
+        list(counts),
+    )

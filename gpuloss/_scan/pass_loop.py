@@ -102,7 +102,7 @@ class _Writer:
         return name
 
     def _scan(self, view: View, start: Value, count: Value, *place: Value) -> Found:
-        f, names = self.f, [name for name in terms.FOUND if name in self.work.needs and name not in self.dtypes]
+        f, names = self.f, [name for name in terms.found_by_scan(self.work.needs) if name not in self.dtypes]
         found = Found(f, real_dtype(view.dtype), names, self.work.reading.kind)
         last = (f.argument("columns") - 1).astype(np.int32)
         for row in f.range(0, count, self.lanes):  # the definitions check the labels afterwards
@@ -152,7 +152,10 @@ class _Writer:
         f, keys = self.f, part.keys.astype(np.int32)
         values = None if part.values is None else part.values.astype(np.float64)
         if self.shape.listed:
-            names = [None if x is None else self._output(f"list {len(self.lists)} {x.dtype}", x, at, left) for x in (keys, values)]
+            names = [
+                None if x is None else self._output(f"list {len(self.lists)} {x.dtype}", x, at, left)
+                for x in (keys, values)
+            ]
             self.lists.append(Entries(part.offset, part.size, *names))
         elif part.size <= _FEW_CELLS:
             for key in range(part.size):

@@ -1,7 +1,7 @@
 """The row scan as a vector loop; `numpy.summarize` is its definition."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,15 @@ from .rows import WHOLE_NUMBERS
 from .traverse import RUN, SHORT_ROW, TILE, Tile
 
 _MERGES = {"sum": operator.add, "max": xp.larger, "min": xp.smaller}
-_SUMS = [name for name, reduction in REDUCTIONS.items() if reduction.merge == "sum"]
 
 
 class Found:
     """A buffer for the labels of a tile's rows, and for each of these numbers that the scan finds in them."""
 
-    def __init__(self, f: Function, real: Any, names: Iterable[str], kind: str | None) -> None:
+    def __init__(self, f: Function, real: Any, names: Sequence[str], kind: str | None) -> None:
         self.logits, self.padding = kind == "logits", 0.0 if kind == "probabilities" else -np.inf
-        dtypes = dict.fromkeys(WHOLE_NUMBERS, xp.int32) | dict.fromkeys(_SUMS, xp.float64)
+        self.sums = [name for name in names if name in REDUCTIONS and REDUCTIONS[name].merge == "sum"]
+        dtypes = dict.fromkeys(WHOLE_NUMBERS, xp.int32) | dict.fromkeys(self.sums, xp.float64)
         self.f, self.dtypes = f, {name: dtypes.get(name, real) for name in ("label", "truth", *names)}
         self._buffers = {name: f.buffer(TILE * dtype.itemsize) for name, dtype in self.dtypes.items()}
 
@@ -46,7 +46,7 @@ class _Lanes:
         self.state = {name: variable(x, found.dtypes[name]) for name, x in starts.items() if name in found.dtypes}
         if "predicted" in found.dtypes:
             self.state["predicted"] = Variable(self.last)
-        self.narrow_sums = {name: variable(0, tile.real) for name in _SUMS if name in self.state}
+        self.narrow_sums = {name: variable(0, tile.real) for name in found.sums}
         self.has_nan = variable(0, xp.bool)
 
     def _update(self, name: str, change: Callable[[Any], Any]) -> None:
@@ -82,7 +82,9 @@ class _Lanes:
 
     def folded(self, name: str) -> Value:
         """Over the lanes."""
-        merge = REDUCTIONS[name].merge if name in REDUCTIONS else {"top": "max", "predicted": "min", "rank": "sum"}[name]
+        merge = (
+            REDUCTIONS[name].merge if name in REDUCTIONS else {"top": "max", "predicted": "min", "rank": "sum"}[name]
+        )
         return self.state[name].value.fold(_MERGES[merge])  # type: ignore[no-any-return]
 
 

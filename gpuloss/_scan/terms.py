@@ -1,5 +1,6 @@
 """Every number that the scan can sum or write out for a row, by name: the losses, and a few others."""
 
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
@@ -18,8 +19,11 @@ from .user_loss import Loss
 
 OUTSIDE_TOP = "outside_top"
 """With a number k appended: 1 where the true class is not among the top k."""
-FOUND = ("top", "predicted", "rank", "cheapest", *REDUCTIONS)
-"""What a multiclass row has only if the scan looks for it."""
+
+
+def found_by_scan(needs: Collection[str]) -> list[str]:
+    """Those of these attributes that a multiclass row has only if the scan looks for them."""
+    return [name for name in ("top", "predicted", "rank", "cheapest", *REDUCTIONS) if name in needs]
 
 
 def _confidence(xp: Any, r: Rows) -> Array:
@@ -116,7 +120,7 @@ def _reads_probabilities(name: str) -> bool:
 
 @lru_cache(1024)
 def needs(job: Job, emits: tuple[str, ...], reading: Reading) -> frozenset[str]:
-    """What the terms read of a row. With none of `FOUND`, the scan reads only the true class's score.
+    """What the terms read of a row. Without "top", the scan reads only the true class's score.
 
     It traces them, so an operation that the printers lack fails here, whatever the input's size.
     """
@@ -128,7 +132,7 @@ def needs(job: Job, emits: tuple[str, ...], reading: Reading) -> frozenset[str]:
     if job.bins:
         term(traced, "confidence", probe)
     found = set(probe.source.arguments)
-    if found.intersection(FOUND) or any(map(_reads_probabilities, probe.terms)):
+    if found_by_scan(found) or any(map(_reads_probabilities, probe.terms)):
         found.add("top")
         if reading.kind == "probabilities":
             found |= {"total", "lowest"}  # to check them
