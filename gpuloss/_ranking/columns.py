@@ -55,6 +55,6 @@ def under_prior(matrix: Matrix, n_groups: int) -> Matrix:
 def matrix_areas(matrix: Matrix, n_groups: int = 1, micro: bool = False, precision: bool = True) -> Areas:
     """The areas by (group, column), or with `micro` those of all columns as one problem."""
     if not matrix.n_rows:
-        return areas_of(*np.zeros((4, n_groups, 1)))
+        return areas_of(np.zeros((4, n_groups, 1)))
     own = primitives(matrix.backend, matrix.scores.size)
-    return areas_of(*own.matrix_sums(under_prior(matrix, n_groups), n_groups, micro, precision))
+    return areas_of(own.matrix_sums(under_prior(matrix, n_groups), n_groups, micro, precision))

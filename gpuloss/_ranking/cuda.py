@@ -44,7 +44,7 @@ def _formulas(by_bits: bool) -> str:
     return " ".join(functions)
 
 
-def _kernel(backend: Backend, file: str, entry: str, macros: dict[str, object], by_bits: bool = False) -> Kernel:
+def _kernel(backend: Backend, file: str, entry: str, macros: dict[str, Any], by_bits: bool = False) -> Kernel:
     return backend.kernel(file, entry, (("FORMULAS", _formulas(by_bits)), *macros.items()))
 
 

@@ -36,9 +36,9 @@ def step_terms(xp: Any, tp: Any, fp: Any, tp_before: Any, fp_before: Any, skew: 
     return [wrong] if skew is None else [wrong, precision_gained(gain, tp, skew * fp)]
 
 
-def steps(counts: Array) -> list[Array]:
+def steps(counts: Array) -> tuple[Array, Array, Array, Array]:
     """The arrays that `step_terms` takes, from `Points.counts`."""
-    return [counts[0, ..., 1:], counts[1, ..., 1:], counts[0, ..., :-1], counts[1, ..., :-1]]
+    return counts[0, ..., 1:], counts[1, ..., 1:], counts[0, ..., :-1], counts[1, ..., :-1]
 
 
 def skew_of(prior: Array | None, positives: Any, negatives: Any) -> Any:
@@ -49,8 +49,9 @@ def skew_of(prior: Array | None, positives: Any, negatives: Any) -> Any:
         return (prior[0] * positives) / (prior[1] * negatives) if prior.all() else math.nan * positives
 
 
-def areas_of(positives: Array, negatives: Array, wrong: Array, gained: Array, skew: Any = 1.0) -> Areas:
+def areas_of(sums: Array, skew: Any = 1.0) -> Areas:
     """From a problem's four area sums: the weight of either class, and the sums of the two terms above."""
+    positives, negatives, wrong, gained = sums
     pairs = np.where((positives > 0) & (negatives > 0) & ~np.isnan(skew), positives * negatives, np.nan)
     roc_auc = np.minimum(np.maximum((pairs - wrong) / pairs, 0), 1)
     return Areas(roc_auc, np.minimum(gained / (positives + 0 * pairs), 1), positives)

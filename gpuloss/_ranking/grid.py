@@ -55,12 +55,12 @@ def _bounded_areas(grid: Array, prior: Array | None) -> list[Any]:
     sides = np.moveaxis(moderate(grid)[:, ::-1], -1, 0)
     counts = np.cumulative_sum(sides, axis=-1, include_initial=True)
     (tied, gain), (fp, tp), (fp_before, tp_before) = sides, counts[..., 1:], counts[..., :-1]
-    negatives, positives = counts[..., -1].copy()  # a view in the result would keep the counts alive
+    negatives, positives = counts[..., -1]
     skew = skew_of(prior, positives, negatives) * np.ones_like(positives)
 
     def areas(tied_behind: Any, tp: Array, fp_ahead: Array) -> Areas:
         gained = precision_gained(gain, tp, skew[:, None] * fp_ahead).sum(axis=-1)
-        return areas_of(positives, negatives, wrong_pairs(gain, tied_behind, fp).sum(axis=-1), gained, skew)
+        return areas_of([positives, negatives, wrong_pairs(gain, tied_behind, fp).sum(axis=-1), gained], skew)
 
     # At best a cell's positives tie with each other ahead of its negatives; at worst each comes alone, behind them.
     estimate, best, worst = areas(tied, tp, fp), areas(2 * tied, tp, fp_before), areas(0, tp_before, fp)
@@ -70,6 +70,10 @@ def _bounded_areas(grid: Array, prior: Array | None) -> list[Any]:
 def grid_areas(grid: Array, prior: Array | None) -> tuple[Areas, Areas]:
     """From host histograms (group, column, cell, label): estimates, and the most by which they can be off."""
     slots, step = grid.reshape(-1, *grid.shape[2:]), threads.BLOCK // grid.shape[2]
-    parts = [_bounded_areas(slots[start : start + step], prior) for start in range(0, len(slots), step)]
-    estimates, bounds = np.concatenate(parts, axis=-1).reshape(2, 3, *grid.shape[:2])
+    found = np.full((2, 3, len(slots)), np.nan)
+    defined = np.flatnonzero(slots[:, :, 1].any(axis=1))  # of very many classes, few may have a positive
+    for start in range(0, defined.size, step):
+        own = defined[start : start + step]
+        found[:, :, own] = _bounded_areas(slots[own], prior)
+    estimates, bounds = found.reshape(2, 3, *grid.shape[:2])
     return Areas(*estimates), Areas(*bounds)

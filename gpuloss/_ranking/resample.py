@@ -52,7 +52,7 @@ def resampled_ranking(
         if prior is not None and "average_precision" in names:
             skew = skew_of(prior, *own.resampled_areas(backend, order, part, words, None)[:2])
         sums = own.resampled_areas(backend, order, part, words, skew if "average_precision" in names else None)
-        return areas_of(*sums, skew=skew_of(prior, *sums[:2]))
+        return areas_of(sums, skew_of(prior, *sums[:2]))
 
     found = {}
     if set(names) & set(Areas._fields):

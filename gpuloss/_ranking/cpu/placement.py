@@ -5,6 +5,7 @@ that no key passes. A guide cuts a slot's range into equal buckets and points to
 searches end after one comparison. A negative is counted in the gap below an entry, or as tied with it.
 """
 
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -97,7 +98,7 @@ def _placed_sums(matrix: Matrix, columns: range, n_groups: int, micro: bool, cop
         place_loop.compiled(search)(fields | {name: array.ctypes.data for name, array in arrays.items()})
 
     sums = np.empty((4, n_groups, width))
-    _sum(table.bounds, table.gain, *sum(np.moveaxis(counts, -1, 0)), sums)
+    _sum(table.bounds, table.gain, *reduce(np.add, np.moveaxis(counts, -1, 0)), sums)
     return sums
 
 
