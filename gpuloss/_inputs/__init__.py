@@ -19,7 +19,7 @@ from .encoding import (
 from .faults import Fault, explain, explain_mixed_signs, explain_streamed
 from .frames import is_labelled, require_same_rows
 from .groups import factorize
-from .options import Options, fraction, one_of, positive_integer, suggestion, takes
+from .options import Options, fraction, one_of, positive_integer, suggestion
 from .problem import KINDS, Form, Problem
 from .reading import backend_for, further, glance, opened
 from .tables import check_cost, check_prior
@@ -66,6 +66,5 @@ __all__ = [
     "require_same_rows",
     "split",
     "suggestion",
-    "takes",
     "value_of",
 ]

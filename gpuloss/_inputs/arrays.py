@@ -67,30 +67,30 @@ def _refuse_outputs(name: str, value: Any) -> None:
         )
 
 
+def _dense(name: str, value: Any, labels: bool) -> Any:
+    if not labels:
+        raise ValueError(f"{name} is sparse; if the entries left out stand for 0, pass it as a dense array")
+    return value.toarray() if hasattr(value, "toarray") else value.to_dense()
+
+
 def _unwrapped(name: str, value: Any, labels: bool) -> Any:
     """A value that is no plain NumPy array, as one that the backend can adopt."""
+    library = locate(value).library
+    if library == "torch":
+        if value.is_nested:
+            raise _uneven(name, list(value.unbind()))
+        if value.itemsize == 1 and value.is_floating_point():
+            raise _narrow(name, value.dtype)
+        return _dense(name, value, labels) if value.is_sparse or value.is_sparse_csr else value
+    if library == "jax" and _is_narrow(value.dtype):
+        raise _narrow(name, value.dtype)
     if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
         return _on_host(value) if _holds_tensors(value) else value
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} is a masked array; mark the rows to leave out in y and pass ignore=")
     if not hasattr(value, "shape"):
         _refuse_outputs(name, value)
-        return value
-    sparse = hasattr(type(value), "toarray")
-    library = locate(value).library
-    if library == "jax" and _is_narrow(value.dtype):
-        raise _narrow(name, value.dtype)
-    if library == "torch":
-        if value.is_nested:
-            raise _uneven(name, list(value.unbind()))
-        if value.dtype.is_floating_point and value.itemsize == 1:
-            raise _narrow(name, value.dtype)
-        sparse = value.is_sparse or value.is_sparse_csr
-    if not sparse:
-        return value
-    if not labels:
-        raise ValueError(f"{name} is sparse; if the entries left out stand for 0, pass it as a dense array")
-    return value.toarray() if hasattr(value, "toarray") else value.to_dense()
+    return _dense(name, value, labels) if hasattr(type(value), "toarray") else value
 
 
 def _is_narrow(dtype: Any) -> bool:

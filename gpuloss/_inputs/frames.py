@@ -31,11 +31,15 @@ def _is_known_table(value: Any) -> bool:
     return _is_arrow(value) or _is(value, "pandas", "DataFrame") or _is(value, "polars", "DataFrame")
 
 
+@lru_cache(maxsize=64)
+def _labels_itself(kind: type) -> bool:
+    libraries = {base.__module__.partition(".")[0] for base in kind.__mro__ if base.__name__ == "Series"}
+    return bool(libraries & {"pandas", "polars"}) or (hasattr(kind, "shape") and hasattr(kind, "columns"))
+
+
 def is_labelled(value: Any) -> bool:
     """Whether this is a table, or a series with a name or an index."""
-    if hasattr(value, "shape") and hasattr(value, "columns"):
-        return True
-    return hasattr(value, "to_frame") and (_is(value, "pandas", "Series") or _is(value, "polars", "Series"))
+    return _labels_itself(type(value))  # type: ignore[arg-type]
 
 
 def _is_polars_struct(value: Any) -> bool:

@@ -1,16 +1,10 @@
 """The options that all calls share, declared once."""
 
-import functools
-import inspect
 import numbers
-from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Literal, ParamSpec, TypedDict, TypeVar
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Literal, TypedDict
 
 from .._backend import Array
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
 
 Kind = Literal["logits", "probabilities", "decision", "labels"]
 Prior = str | Array | Mapping[Any, float] | None
@@ -82,10 +76,6 @@ class Options(DecisionOptions, _Clusters):
     """All the shared options, each with one meaning everywhere."""
 
 
-_DEFAULTS: dict[str, Any] = dict.fromkeys(Options.__annotations__)
-_DEFAULTS.update(prior="empirical", class_axis=-1, multilabel=False, device="auto")
-
-
 _OTHER_NAMES = {
     # Metrics
     "accuracy": "acc top_1",
@@ -154,32 +144,3 @@ def fraction(name: str, value: object) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must be a number between 0 and 1, not {value!r}")
     return float(value)
-
-
-def takes(*, without: Collection[str] = (), clusters: bool = False) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Give a function's ``**options`` the shared options, in its signature too."""
-    without = (*without, *["clusters"] * (not clusters))
-
-    def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        signature = inspect.signature(function)
-        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        shared = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
-            for name, default in _DEFAULTS.items()
-            if name not in without and name not in signature.parameters
-        ]
-        allowed = {p.name for p in own + shared}
-        title = function.__qualname__.removesuffix(".__init__")
-
-        @functools.wraps(function)
-        def checked(*args: P.args, **kwargs: P.kwargs) -> R:
-            if not allowed.issuperset(kwargs):
-                name = next(name for name in kwargs if name not in allowed)
-                hint = "" if name in _DEFAULTS else suggestion(name, allowed)
-                raise TypeError(f"{title}() has no option {name!r}.{hint}")
-            return function(*args, **kwargs)
-
-        checked.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
-        return checked
-
-    return decorate

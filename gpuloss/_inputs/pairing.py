@@ -29,7 +29,7 @@ class Headers(NamedTuple):
 def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, Any, Any, Options, Headers | None]:
     """Check that the arguments' keys agree. They come back without key columns, and with the names of the others."""
     weights, clusters = options.get("weights"), options.get("clusters")
-    if not any(map(is_labelled, (y, scores, weights, by, clusters))):
+    if not any([value is not None and is_labelled(value) for value in (y, scores, weights, by, clusters)]):
         return y, scores, by, options, None
     given = {"y": y, "scores": scores, "weights": weights, "by": by, "clusters": clusters}
     transposed = options.get("class_axis", -1) in (0, -2)
