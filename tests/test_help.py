@@ -16,14 +16,14 @@ def test_the_help_of_evaluate_lists_every_metric():
 
 
 CALLS = [getattr(module, name) for module in (gl, gl.stats) for name in module.__all__]
-CALLS = [call for call in CALLS if inspect.isfunction(call)] + [gl.Classifier, gl.Evaluator]
+CALLS = [call for call in CALLS if inspect.isfunction(call)] + [gl.Classifier, gl.Evaluator.__init__, gl.Loss]
 
 
-@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.__name__)
+@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.__qualname__)
 def test_a_docstring_explains_each_parameter(call):
     entries = re.findall(r"^ *\**([\w, ]+?)(?: : .*)?$", call.__doc__, re.MULTILINE)
     explained = {name for entry in entries for name in entry.split(", ")}
-    assert inspect.signature(call).parameters.keys() - explained == set()
+    assert inspect.signature(call).parameters.keys() - explained <= {"self"}
 
 
 def test_a_call_refuses_the_shared_options_that_it_lacks():

@@ -124,7 +124,7 @@ class _Curve:
 
     def _thresholds(self, start: int) -> Array:
         """A copy of the thresholds from one point on, in the caller's units."""
-        keys = self._points.thresholds[start:]  # type: ignore[index]
+        keys = self._points.thresholds[start:]
         return self._backend.xp.asarray(self._sides.thresholds(keys), copy=True)
 
     @property
@@ -242,7 +242,7 @@ class _Curve:
             # No rule reaches a point that shares its threshold with the next.
             if self._sides.units == "complement":
                 merit[:-1] = xp.where(thresholds[:-1] == thresholds[1:], -math.inf, merit[:-1])
-            elif float(keys[1]) == math.inf:  # type: ignore[index]
+            elif float(keys[1]) == math.inf:
                 merit[0] = -math.inf
             at = int(xp.argmax(merit))
             if (most := float(merit[at])) == -math.inf:
