@@ -103,6 +103,15 @@ def test_text_predictions_need_no_classes(backend):
         gl.evaluate(y, predicted, "classifcost", cost=[[0, 1], [5, 0]], **options)
 
 
+def test_what_is_predicted_for_an_ignored_row_is_no_class(backend):
+    options = {"kind": "labels", "ignore": "NA"}
+    assert accuracy([1, "NA", 0], [1, "NA", 1], **options) == 0.5
+    report = gl.evaluate(["a", "NA", "b"], ["a", "pad", "a"], "accuracy", **options)
+    assert (report["accuracy"], list(report.classes)) == (0.5, ["a", "b"])
+    with pytest.raises(ValueError, match="'NA'"):
+        accuracy([1, "NA", 0], ["NA", 1, 1], **options)
+
+
 @pytest.mark.parametrize("predicted", [[0, 1], ["Cat", "dog"], ["LABEL_0", "LABEL_1"]])
 def test_predictions_spelt_in_another_way_are_not_simply_wrong(predicted):
     with pytest.raises(ValueError, match="in different ways"):

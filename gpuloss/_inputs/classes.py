@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array
-from .encoding import brief, check_ignore, in_order, is_missing, is_numeric, occurring, plain
+from .._backend import Array, to_numpy
+from .encoding import IGNORED_CODE, brief, check_ignore, encode, in_order, is_missing, is_numeric, occurring, plain
 from .options import Options
 
 OTHER_CLASS = "(other)"
@@ -121,6 +121,8 @@ def of_predictions(labels: Array, predicted: Array, ignore: tuple[Any, ...], opt
     """The classes of hard predictions that are text: all that occur. Their order says nothing."""
     if is_numeric(labels) and is_numeric(predicted):
         return Classes(None)
+    if ignore:  # what is predicted for a row that is left out is no class
+        predicted = to_numpy(predicted)[encode(np, to_numpy(labels), (), ignore) != IGNORED_CODE]
     true, found = [name for name in occurring(labels) if name not in ignore], occurring(predicted)
     if all(isinstance(name, numbers.Real) for name in true + found):
         return Classes(None)

@@ -94,7 +94,9 @@ def _read(
     else:
         batch.labels, batch.ignore = _encoded("y", labels, coded_by, ignore, batch, options)
     if hard:
-        batch.scores = _encoded("scores", scores, coded_by, (), batch, options)[0]
+        # Among numbers, ignored text such as "NA" may stand in the rows left out. In others the scan refuses it.
+        allowed = ignore if coded_by is None else ()
+        batch.scores = _encoded("scores", scores, coded_by, allowed, batch, options)[0]
     return batch, classes, axis
 
 
