@@ -165,7 +165,7 @@ def start_up(b):
         f"gl.evaluate(np.arange(2000) % 1000, np.ones((2000, 1000), 'f'), kind='logits', device='{b.device}')"
     )
     with tempfile.TemporaryDirectory() as folder:
-        env = os.environ | {"NUMBA_CACHE_DIR": folder, "CUPY_CACHE_DIR": folder}
+        env = os.environ | {"GPULOSS_CACHE_DIR": folder, "CUPY_CACHE_DIR": folder}
         cold, warm = (process_seconds("-c", code, repeats=1, env=env) for _ in range(2))
     b.record("first large call", cold, at_most("seconds compiling", cold - warm, 5), cached=warm)
 

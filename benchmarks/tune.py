@@ -9,10 +9,8 @@ from unittest import mock
 import torch
 
 import gpuloss as gl
-from gpuloss._backend import sources
+from gpuloss._backend import sizes, sources
 from gpuloss._backend.selection import probe
-from gpuloss._evaluation import running
-from gpuloss._scan import device
 
 from .harness import Bench
 
@@ -32,7 +30,7 @@ def tunings(alternatives):
     for values in itertools.product(*alternatives.values()):
         yield (
             ",".join(str(int(value)) for value in values),
-            device.Tuning(**dict(zip(alternatives, values, strict=True))),
+            sizes.Cuda(**dict(zip(alternatives, values, strict=True))),
         )
 
 
@@ -53,7 +51,7 @@ def compile_ahead(bench):
         call = call_for(bench, k, dtype, transposed, 300_000 if transposed else 64)
         for _, tuning in tunings(alternatives):
             with (
-                mock.patch.object(device, "TUNING", tuning),
+                mock.patch.object(sizes, "CUDA", tuning),
                 mock.patch.object(probe(0), "kernel", note),
                 suppress(InterruptedError),
             ):
@@ -71,7 +69,7 @@ def main():
         call = call_for(bench, k, dtype, transposed, (2 << 30) // (k * dtype.itemsize))
         rates = []
         for name, tuning in tunings(alternatives):
-            with mock.patch.object(device, "TUNING", tuning), mock.patch.object(running, "_RECALLED", {}):
+            with mock.patch.object(sizes, "CUDA", tuning):
                 rates.append(f"{name} {sum(a.nbytes for a in call.args) / bench.time(call) / 1e9:.0f}")
         print(k, dtype, "K x N" * transposed, list(alternatives), "; ".join(rates), flush=True)
 

@@ -38,7 +38,6 @@ def test_importing_and_small_calls_load_nothing_heavy():
     assert not set(python("-c", code).split()) & {
         "cupy",
         "llvmlite",
-        "numba",
         "scipy",
         "torch",
         "ml_dtypes",

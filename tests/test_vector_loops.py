@@ -13,7 +13,8 @@ from gpuloss import _compile
 from gpuloss._backend import cpu_formulas as formulas
 from gpuloss._backend import threads
 from gpuloss._compile import machine
-from gpuloss._ranking import place_loop, softmax_loop
+from gpuloss._ranking.cpu import loops as ranking_loops
+from gpuloss._ranking.cpu import place_loop, softmax
 from gpuloss._scan import pass_loop, passes, traverse
 
 from .support.oracle import BF16, close, sample
@@ -94,7 +95,8 @@ def older_processor(request, monkeypatch, loops):
         passes.prepare,
         pass_loop.compiled,
         place_loop.compiled,
-        softmax_loop._routine,
+        softmax._routine,
+        ranking_loops.compiled,
         formulas._routine,
         traverse._view,
     )
@@ -129,12 +131,12 @@ def test_new_thresholds_classes_and_groups_need_no_new_code(loops):
 
 
 CACHED = """
-import sys, numpy as np, gpuloss as gl
+import numpy as np, gpuloss as gl
 from gpuloss._compile import machine
 builds, build = [], machine._object_code
 machine._object_code = lambda text: builds.append(text) or build(text)
 value = gl.loss(np.zeros(9000), np.zeros((9000, 4)), "brier", kind="logits", device="cpu")
-print(value, len(builds), "numba" in sys.modules)
+print(value, len(builds))
 """
 
 
@@ -142,10 +144,10 @@ def test_later_processes_load_the_code_and_a_bad_cache_costs_only_time(tmp_path)
     def run(folder=tmp_path):
         return python("-c", CACHED, env={"GPULOSS_CACHE_DIR": str(folder)}).split()
 
-    assert [run(), run()] == [["0.75", "1", "False"], ["0.75", "0", "False"]]
+    assert [run(), run()] == [["0.75", "1"], ["0.75", "0"]]
     (stored,) = tmp_path.iterdir()
     stored.write_bytes(stored.read_bytes()[:-9])
-    assert run() == run(stored / "below a file") == ["0.75", "1", "False"]
+    assert run() == run(stored / "below a file") == ["0.75", "1"]
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])

@@ -40,8 +40,7 @@ class Memory:
             pointer = pool.malloc(size)
         except cupy.cuda.memory.OutOfMemoryError:
             self._reclaim()
-            with cupy.cuda.using_allocator(None):  # the caller's allocator may hold a reserve
-                pointer = pool.malloc(size) if self._free_bytes() > size + _LARGE else cupy.cuda.alloc(size)
+            pointer = pool.malloc(size)
         if size < _LARGE:
             return pointer
         memory = cupy.cuda.UnownedMemory(pointer.ptr, size, _Lease(pointer, self), self._index)

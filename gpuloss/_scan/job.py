@@ -35,10 +35,6 @@ class Job(NamedTuple):
     """The columns and cells of the binned ranking metrics' histograms."""
 
     @property
-    def subsets(self) -> bool:
-        return "subsets" in self.whole_rows
-
-    @property
     def ranks_labels(self) -> bool:
         return any([name != "subsets" for name in self.whole_rows])
 
@@ -92,7 +88,9 @@ class Rules:
         # Every binary rule is "score >= cut", so "above" is "at least the next float".
         self.middle = math.nextafter(0.5 if problem.kind == "probabilities" else 0.0, 1)
         self.threshold = self.middle if problem.threshold is None else float(problem.threshold[0])
-        self.by_label = problem.n_labels > 1 and problem.threshold is not None and bool((problem.threshold != self.threshold).any())
+        self.by_label = (
+            problem.n_labels > 1 and problem.threshold is not None and bool((problem.threshold != self.threshold).any())
+        )
         """Whether multilabel labels have thresholds of their own."""
         self._regrets: dict[Any, Array] = {}
         self._arguments: dict[tuple[frozenset[str], Any], dict[str, float]] = {}

@@ -50,16 +50,14 @@ class Layout:
     tables: Mapping[str, tuple[int, tuple[int, ...]]]
     """The offset and shape of each table that exists."""
     size: int
+    sparse_pairs: bool
+    """Whether the pairs are listed, and not in a table."""
 
     def at(self, name: str) -> int:
         return self.tables[name][0] if name in self.tables else 0
 
     def cells(self, name: str) -> int:
         return math.prod(self.tables[name][1]) if name in self.tables else 0
-
-    @property
-    def sparse_pairs(self) -> bool:
-        return self.job.pairs and "pairs" not in self.tables
 
 
 @lru_cache(1024)
@@ -88,7 +86,9 @@ def lay_out(job: Job, n_groups: int, n_labels: int, n_classes: int, weighted: bo
             f"{n_groups:,} groups of {n_labels * n_classes:,} classes need {size * 8 / 2**30:.1f} GiB of totals, "
             f"and the limit is {MOST_CELLS * 8 // 2**30}; use fewer groups in by=, or fewer bins or metrics"
         )
-    return Layout(job, n_groups, n_labels, n_classes, weighted, columns, tables, size)
+    return Layout(
+        job, n_groups, n_labels, n_classes, weighted, columns, tables, size, job.pairs and "pairs" not in tables
+    )
 
 
 class SparsePairs(NamedTuple):
@@ -127,7 +127,9 @@ class Sums:
 
     def by_group(self) -> "Sums":
         """With a row of `classes` for each group, even if that leaves no class axis."""
-        return replace(self, tables=self.tables | {"classes": self.tables["groups"]}) if "groups" in self.tables else self
+        return (
+            replace(self, tables=self.tables | {"classes": self.tables["groups"]}) if "groups" in self.tables else self
+        )
 
     def group(self, index: int) -> "Sums":
         def sparse(p: SparsePairs) -> SparsePairs:
