@@ -17,10 +17,10 @@ CMD ["--help"]
 FROM runtime AS test
 USER root
 ENV TMPDIR=/tmp
-RUN apt-get update && apt-get install -y --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev && rm -rf /var/lib/apt/lists/*
 COPY --chown=10001:10001 . /source
 WORKDIR /source
-RUN pip install --no-cache-dir --constraint docker/constraints.txt ".[test]"
+RUN pip install --no-cache-dir --constraint docker/constraints.txt ".[test-base]"
 USER 10001:10001
 ENTRYPOINT ["pytest"]
 CMD []
