@@ -235,3 +235,10 @@ def test_a_register_spill_is_an_error(software):
     }"""
     with pytest.raises(AssertionError, match="spills registers"):
         compiler.assert_no_spills(compiler.Program(source))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("left", "right"), [((3, 4), (4, 5)), ((2, 3, 4), (2, 4, 5)), ((2, 1, 3, 4), (6, 4, 5))])
+def test_the_stand_in_for_cublas_multiplies(cupy, left, right, dtype):
+    a, b = (np.random.default_rng(0).integers(9, size=shape).astype(dtype) for shape in (left, right))
+    assert (cupy.asarray(a) @ cupy.asarray(b)).get().tolist() == (a @ b).tolist()

@@ -56,12 +56,14 @@ def _with_status(function):
     return call
 
 
-def api(function):
-    """Stand in for the C function of this name. Its parameters are annotated with their C types.
+def register(name, function, parameter_types):
+    """Stand in for a C function that gives a status: success, unless `function` returns another or raises."""
+    _callbacks[name] = _callback(_with_status(function), ctypes.c_int, parameter_types)
 
-    It gives CUDA's status: success, unless it returns another or raises.
-    """
-    _callbacks[function.__name__] = _callback(_with_status(function), ctypes.c_int, _parameter_types(function))
+
+def api(function):
+    """Register a function under its own name. Its parameters are annotated with their C types."""
+    register(function.__name__, function, _parameter_types(function))
     return function
 
 

@@ -71,7 +71,7 @@ def _native(text):
     code = re.sub(r"//.*", "", text)
 
     def build(path):
-        compile_c(ptx.translate(code), path, "-O0", "-w", *_EXACT, "-lm")
+        compile_c(ptx.translate(code), path, "-O0", "-w", *_EXACT, "-nostdlib", "-lgcc")  # the executor brings libm
 
     return ctypes.CDLL(str(cached(_translator_version() + code, ".so", build)))
 
