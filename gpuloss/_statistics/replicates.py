@@ -185,7 +185,9 @@ def of_ranked(sample: Sample, names: Sequence[str], draws: Draws) -> dict[str, R
     totals, counts = np.zeros((2, len(names), draws.replicates))
     spreads = []
     for column, scored in sample.problems():
-        found = resampled_ranking(sample.backend, scored, sample.units_of(column), names, draws, sample.prior)
+        found = resampled_ranking(
+            sample.backend, scored, sample.units_of(column), names, draws, sample.prior, len(sample.chosen)
+        )
         table = np.array([found[name] for name in names])
         totals += np.nan_to_num(table)
         counts += ~np.isnan(table)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,12 @@ class Auc(NamedTuple):
                 units = unseen.combined_units([self.positives.units, self.negatives.units], self.effective_clusters)
             low, high = on_logit_scale(self.value, float(self.parts @ self.parts), reach, units, level)
         return Interval(self.value, float(low), float(high), level, "DeLong, logit scale")
+
+
+def _shares_of_mark(xp: Any, marks: Array, mass: Array, mark: float, total: float) -> list[Array]:
+    """The weights of the rows with this mark, as shares of `total`, and their squares."""
+    shares = xp.where(marks == mark, mass, 0.0) / total
+    return [shares, shares * shares]
 
 
 class Sample:
@@ -85,10 +92,8 @@ class Sample:
     @lazy
     def weights(self) -> Array:
         """In float64, and 0 for the rows that do not count."""
-        return self._weights(self.kept, self.columns.get("mass"))
-
-    def _weights(self, kept: Array, mass: Array | None) -> Array:
-        return self.backend.native.where(kept, 1.0 if mass is None else self.backend.float64(mass), 0.0)
+        mass = self.columns.get("mass")
+        return self.backend.native.where(self.kept, 1.0 if mass is None else self.backend.float64(mass), 0.0)
 
     def without_classes(self) -> "Sample":
         """The same rows, all of the first class; a wrong one is predicted as the second. That is enough for means."""
@@ -123,26 +128,26 @@ class Sample:
         shares = to_numpy(backend.bincount(cells, parts * parts, size)).reshape(rows.shape)
         return Side(w.support[0], np.where(rows > 0, shares, math.nan), rows, self.clustered)
 
-    def _side(self, column: int | None, own: Array, mass: Array | None) -> Side:
-        """The rows `own` of a column's binary problem."""
-        rows = np.float64(int(self.backend.native.count_nonzero(own)))
-        if not rows:
-            return Side(rows, np.float64(math.nan), rows, self.clustered)
-        if mass is None and not self.clustered:
-            return Side(rows, 1 / rows, rows, False)
-        weights = self._weights(own, mass)
-        if self.clustered:
-            weights = self.backend.bincount(self.units_of(column), weights, self.n_units)
-        total = float(weights.sum())
-        weights /= total
-        return Side(np.float64(total), np.float64(float(weights @ weights)), rows, self.clustered)
-
     def sides(self, column: int | None, scored: Scored) -> tuple[Side, Side]:
         """The positives and the negatives of a binary problem."""
-        positives, negatives = (self._side(column, scored.mark == mark, scored.mass) for mark in (2, 1))
-        if self.prior is None:
-            return positives, negatives
-        return positives._replace(weight=self.prior[1]), negatives._replace(weight=self.prior[0])
+        backend, xp = self.backend, self.backend.native
+        marks, mass = scored.mark, scored.mass
+        rows = np.array([int(xp.count_nonzero(marks == mark)) for mark in (1, 2)], np.float64)
+        if self.clustered:  # each cluster becomes one row of each mark
+            cells = 3 * self.units_of(column) + marks
+            mass = backend.bincount(cells, None if mass is None else backend.float64(mass), 3 * self.n_units)
+            marks = xp.arange(mass.size) % 3
+        weights, shares = rows.copy(), 1 / np.where(rows > 0, rows, math.nan)
+        if mass is not None:
+            sums = partial(backend.sums, _shares_of_mark, backend.float64(marks), backend.float64(mass))
+            for side in np.flatnonzero(rows).tolist():
+                weights[side] = float(sums(side + 1.0, 1.0)[0])
+                shares[side] = float(sums(side + 1.0, float(weights[side]))[1])
+        if self.prior is not None:
+            weights = self.prior
+        return Side(weights[1], shares[1], rows[1], self.clustered), Side(
+            weights[0], shares[0], rows[0], self.clustered
+        )
 
     def auc(self) -> Auc:
         """That of the one chosen problem. The parts of a cluster's rows add up, as Obuchowski has it."""
