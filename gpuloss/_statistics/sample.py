@@ -139,7 +139,7 @@ class Sample:
             marks = xp.arange(mass.size) % 3
         weights, shares = rows.copy(), 1 / np.where(rows > 0, rows, math.nan)
         if mass is not None:
-            sums = partial(backend.sums, _shares_of_mark, backend.float64(marks), backend.float64(mass))
+            sums = partial(backend.sums, _shares_of_mark, *[backend.put(backend.float64(a)) for a in (marks, mass)])
             for side in np.flatnonzero(rows).tolist():
                 weights[side] = float(sums(side + 1.0, 1.0)[0])
                 shares[side] = float(sums(side + 1.0, float(weights[side]))[1])
