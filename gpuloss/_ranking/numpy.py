@@ -119,6 +119,12 @@ def fill_norms(backend: Backend, pieces: Callable[..., Iterator[Piece]], norms: 
             norms[:, positions(np, piece)] = softmax_norms(np, top, second, total)
 
 
+def order_by_slot(slots: Array, keys: Array, n_slots: int) -> Array:
+    """The order by slot and then by key. NumPy sorts integers of up to 16 bits by radix."""
+    order = np.argsort(keys)
+    return order[np.argsort(slots.astype(np.min_scalar_type(n_slots))[order], kind="stable")]
+
+
 def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> Array:
     """The area sums by (group, column), on the host. No sum ever mixes two slots, whose weights may be far apart."""
     width = 1 if micro else matrix.n_columns
@@ -126,9 +132,8 @@ def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> 
         sums = [area_sums(HOST, matrix.column(index), None, precision) for index in range(width)]
         return np.transpose(sums)[:, None]
     key, slot, positive, weight = map(np.concatenate, zip(*over_pieces(matrix.flattened, matrix), strict=True))
-    slot = (slot // matrix.n_columns if micro else slot).astype(np.min_scalar_type(n_groups * width))
-    order = np.argsort(-key)
-    order = order[np.argsort(slot[order], kind="stable")]
+    slot = slot // matrix.n_columns if micro else slot
+    order = order_by_slot(slot, -key, n_groups * width)
     key, slot = key[order], slot[order]
     point = np.cumsum(np.append(False, (key[1:] != key[:-1]) | (slot[1:] != slot[:-1])))
     gain, tied = (np.bincount(point, (weight * side)[order]) for side in (positive, ~positive))

@@ -16,18 +16,19 @@ from ..._compile import Function
 from ..._scan import traverse
 from ..formulas import bucket_of, position_of
 from ..matrix import Matrix, positions
+from ..numpy import order_by_slot
 from ..scored import Scored
 from . import place_loop
 from .loops import AreaSums, loop
 from .ranked import area_sums
-from .sorting import sort_by_slot
 
 
 class _Positives:
     """The table of some positives. `bounds` has each slot's first entry, and `gain` each entry's weight."""
 
     def __init__(self, slots: Array, keys: Array, mass: Array | None, n_slots: int) -> None:
-        slots, keys, order = sort_by_slot(slots, keys, n_slots, mass is not None)
+        order = order_by_slot(slots, keys, n_slots)
+        slots, keys = slots[order], keys[order]
         new = np.ones(keys.size, dtype=bool)
         new[1:] = (keys[1:] != keys[:-1]) | (slots[1:] != slots[:-1])
         entry = np.cumsum(new) + (slots - 1)
@@ -75,12 +76,17 @@ def _positives_in(matrix: Matrix, columns: range) -> tuple[Array, Array]:
     return rows * matrix.n_columns + own + columns.start, own
 
 
-def _placed_sums(matrix: Matrix, columns: range, n_groups: int, micro: bool, copies: int) -> Array:
+def _placed_sums(matrix: Matrix, columns: range, n_groups: int, micro: bool) -> Array:
     width, column_slots = (1, 0) if micro else (len(columns), 1)
     at, own = _positives_in(matrix, columns)
     slots = own * column_slots + (0 if matrix.group is None else matrix.group[at] * width)
     mass = None if matrix.mass is None else matrix.mass[at]
     table = _Positives(slots, matrix.true_keys[at].astype(np.float64, copy=False), mass, n_groups * width)
+    if mass is None:
+        is_short = table.keys.size < 512 * n_groups * width
+    else:  # copies change the order of a sum, so the choice must not depend on which columns share a task
+        is_short = not micro and (matrix.cells or matrix.n_rows < 512 * n_groups * matrix.n_columns)
+    copies = 4 if is_short else 1
     counts = np.zeros((2, table.keys.size, copies))  # the ties are rare, and stay apart, out of the cache
 
     sides = {"mark": matrix.mark, "mass": matrix.mass, "group": matrix.group}
@@ -129,18 +135,14 @@ def _tasks(matrix: Matrix) -> list[range]:
 
 
 def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> Array:
-    # The tasks follow the number of threads, so whatever changes the order of a sum is settled for all of them.
-    k = matrix.n_columns
-    share = np.mean(matrix.mark[:: matrix.mark.size // 4099 | 1] == 2) if matrix.cells else 1 / k
-    apart = matrix.cells and n_groups == 1 and not micro
-    sorts = apart and matrix.n_rows >= sizes.CPU.sorted_labels_from and share > 0.03  # else placement is quicker
-    few_entries = matrix.scores.itemsize == 2 and matrix.norms is None
-    copies = 4 if few_entries or share * matrix.n_rows * (k if micro else 1) < 512 * n_groups else 1
+    sorts = matrix.cells and n_groups == 1 and not micro and matrix.n_rows >= sizes.CPU.sorted_labels_from
+    if sorts:  # placement wins unless many cells are positive
+        sorts = np.mean(matrix.mark[:: matrix.mark.size // 4099 | 1] == 2) > 0.03
 
     def sums(columns: range) -> Array:
         if sorts:
             return _sorted_sums(matrix, columns, precision)
-        return _placed_sums(matrix, columns, n_groups, micro, copies)
+        return _placed_sums(matrix, columns, n_groups, micro)
 
-    tasks = [range(k)] if micro or matrix.scores.size < sizes.CPU.shared_columns_from else _tasks(matrix)
+    tasks = [range(matrix.n_columns)] if micro or matrix.scores.size < sizes.CPU.shared_columns_from else _tasks(matrix)
     return np.concatenate(list(threads.imap(sums, tasks)), axis=2)

@@ -92,7 +92,7 @@ def points(backend: Backend, scored: Scored) -> Points:
 
 
 def area_sums(backend: Backend, scored: Scored, prior: Array | None, precision: bool) -> list[float]:
-    found, step = _Keys(backend, scored), sizes.CPU.walked_keys
+    found, step = _Keys(backend, scored), min(sizes.CPU.walked_keys, scored.score.size + 1)
     skew = [float(skew_of(prior, found.positives, found.negatives))] if precision else []
     counts, sums = np.zeros((2, step + 2)), np.zeros(2)
     for in_front, keys, mass in found.sides():

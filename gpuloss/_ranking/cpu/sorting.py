@@ -61,18 +61,3 @@ def sort_pairs(pairs: list[tuple[Array, Array]]) -> None:
         at = np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
         mended = at[np.argsort(keys[at] >> _ONE, kind="stable")]
         keys[at], payload[at] = keys[mended], payload[mended]
-
-
-def sort_by_slot(slots: Array, keys: Array, n_slots: int, with_order: bool) -> tuple[Array, Array, Array]:
-    """The slots and keys by slot and then by key; and the order, if it is asked for."""
-    slots = slots.astype(np.min_scalar_type(n_slots))  # NumPy's radix sort takes up to 16 bits
-    if with_order or 256 * n_slots > keys.size:
-        order = np.argsort(keys)
-        order = order[np.argsort(slots[order], kind="stable")]
-        return slots[order].astype(np.int64), keys[order], order
-    if n_slots == 1:
-        return np.zeros(keys.size, np.int64), np.sort(keys), None
-    keys, counts = keys[np.argsort(slots, kind="stable")], np.bincount(slots, minlength=n_slots)
-    for part in np.split(keys, np.cumsum(counts[:-1])):
-        part.sort()
-    return np.repeat(np.arange(n_slots), counts), keys, None
