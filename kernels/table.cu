@@ -42,7 +42,7 @@ KERNEL collect(const Args a) {
     }
     if (!a.keys && own_lane() == 0) *claim = atomicAdd(a.claims, next);
     for (i64 slot = thread_index(); a.keys && slot < a.n_slots; slot += thread_count())
-        a.keys[slot] = not_a_number(), a.slots[slot] = slot;
+        a.keys[slot] = bit_cast<double>(~0ull >> 1), a.slots[slot] = slot;  // a NaN without a sign sorts last
 }
 
 KERNEL frame(const Args a) {

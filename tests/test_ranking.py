@@ -88,6 +88,18 @@ def test_positives_far_lighter_than_the_negatives_keep_their_precision(backend):
     assert both([1, 1, 0], [3.0, 2.0, 1.0], weights=[1e-200, 1e-200, 1]).tolist() == [1, 1]
 
 
+@pytest.mark.parametrize("label", [0, 1])
+def test_one_class_under_a_prior_is_quietly_undefined(backend, label):
+    assert np.isnan(both([label] * 2, [0.2, 0.9], prior="uniform")).all()
+
+
+@pytest.mark.parametrize("options", [{"kind": "logits"}, {"multilabel": True}], ids=str)
+def test_a_matrix_without_rows_is_refused(backend, options):
+    y = np.zeros((0, 3) if "multilabel" in options else 0, int)
+    with pytest.raises(ValueError, match="no rows"):
+        gl.roc_auc(y, np.zeros((0, 3)), **options)
+
+
 def test_a_weighted_curve_stands_still_where_a_class_has_no_weight(backend, rng):
     y, weights = np.repeat([1, 0, 1, 0], 2500), rng.random(10_000)
     curve = gl.roc_curve(y, -np.arange(10_000.0), weights=weights)

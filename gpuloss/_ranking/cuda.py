@@ -84,7 +84,7 @@ class _Keys(SortedKeys):
         """Count the points. The result launches the kernel that visits them, given its further arguments."""
         (front, back), mass = self.parts, self.mass()
         rows = front.stop + back.stop - back.start
-        blocks = min(rows // (4 * THREADS) + 1, 4 * self.backend.processors)
+        blocks = min(rows // (4 * THREADS) + 1, 2 * self.backend.processors)  # as many as run at once
         fields = {"rows": rows, "front": front.stop, "gap": back.start - front.stop, "mass": mass}
         fields |= {"mass_step": _step(mass), "stretches": self.backend.native.empty((blocks, _WARPS + 1, 5))}
         self._launch("measure", blocks * THREADS, **fields)

@@ -1,6 +1,5 @@
 """The ranking formulas. Each is written once, and runs on arrays, on SIMD registers and in the kernels."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,11 +41,11 @@ def steps(counts: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def skew_of(prior: Array | None, positives: Any, negatives: Any) -> Any:
-    """How much a two-class prior raises the negatives' weight against the positives'; NaN if it drops a class."""
+    """How much a two-class prior raises the negatives' weight against the positives'; NaN without both classes."""
     if prior is None:
         return 1.0
     with np.errstate(all="ignore"):
-        return (prior[0] * positives) / (prior[1] * negatives) if prior.all() else math.nan * positives
+        return np.where(prior.all() & (negatives > 0), (prior[0] * positives) / (prior[1] * negatives), np.nan)[()]
 
 
 def areas_of(sums: Array, skew: Any = 1.0) -> Areas:
