@@ -168,7 +168,7 @@ def test_means_over_a_large_vocabulary_get_headline_intervals(backend, options):
     lean, full = gl.evaluate(y, scores, names, **options), gl.evaluate(y, scores, [*names, "recall"], **options)
     if "by" in options:
         lean, full = lean.groups[1], full.groups[1]
-    assert not lean.per_class_intervals
+    assert not lean.to_dict()["per_class_intervals"]
     assert [ends(lean)[name] for name in names] == [pytest.approx(ends(full)[name], rel=0.05) for name in names]
 
 
@@ -183,6 +183,33 @@ def test_a_loss_of_ones_own_may_be_negative(backend):
     for found in report.per_class_intervals.values():
         assert np.all((found.low < found.estimate) & (found.estimate < found.high))
     assert "so a is better" in gl.compare(y, {"a": scores, "b": -scores}, gain, **options).pairs["a", "b"].verdict
+
+
+@pytest.mark.parametrize("seed", range(int(__import__('os').environ.get('N',40))))
+def test_tiny_and_lopsided_samples_give_ordered_ends_or_a_note(seed):
+    rng = np.random.default_rng(seed)
+    n, k, multilabel = rng.choice([1, 2, 3, 8, 30]), rng.choice([1, 3, 7]), seed % 4 == 0
+    y = rng.integers(2, size=(n, k)) if multilabel else rng.integers(max(k, 2), size=n)
+    scores = rng.normal(size=(n, k) if multilabel or k > 1 else n)
+    choices = {
+        "weights": rng.lognormal(0, 3, n) * 10.0 ** rng.choice([-200, 0, 200]),
+        "clusters": rng.integers(3, size=n),
+        "prior": "uniform",
+        "by": rng.integers(2, size=n),
+    }
+    options = {name: value for name, value in choices.items() if rng.random() < 0.4} | WITH_INTERVALS
+    bounded = ["accuracy", "balanced_accuracy", "precision", "specificity", "f2", "roc_auc", "average_precision"]
+    names = [*bounded, "mcc", "expected_cost", "log_loss", "edge"]
+    report = gl.evaluate(y, scores, names, kind="logits", multilabel=multilabel, **options)
+    for part in (report, *report.groups.values()):
+        for name, found in part.intervals.items():
+            if np.isnan(found.low):
+                assert any(note.startswith((f"{name} has no interval", f"{name} is undefined")) for note in part.notes)
+            elif name in bounded:
+                assert 0 <= found.low <= found.estimate <= found.high <= 1 + 1e-12
+                assert found.high - found.low > 1e-3, name
+            else:
+                assert found.low <= found.estimate <= found.high
 
 
 def test_too_many_resamples_are_refused():

@@ -150,7 +150,7 @@ class _Builder:
 
     def _each_class(self, side: Side, metric: Metric) -> Side:
         """The rows of `side` that go with each per-class value."""
-        own = (0, ...)
+        own: Array = (0, ...)
         if self.problem.multilabel:
             side, own = (side, (..., 1)) if metric.rate else (side.pooled(), (..., 0))
         return Side(side.weight[own], side.share[own], side.rows[own], side.clustered)
@@ -200,9 +200,9 @@ class _Builder:
         self._put(name, _with_unseen_loss(bounds, headline), "BCa bootstrap")
         if drawn.per_class:
             values, side = self.report._per_class[name], self._each_class(self.classes, metric)
-            units = np.where(side.alone, math.nan, np.clip(1 / side.share, 2, self.sample.n_units))
+            sizes = np.where(side.alone, math.nan, np.clip(1 / side.share, 2, self.sample.n_units))
             positive = name != "edge" and not isinstance(name, Loss)
-            bounds = intervals.from_moments(values, drawn.per_class.variance, units, level, positive)
+            bounds = intervals.from_moments(values, drawn.per_class.variance, sizes, level, positive)
             method = "bootstrap standard error, log scale" if positive else "bootstrap standard error"
             self._put_per_class(name, _with_unseen_loss(bounds, per_class), method)
 
@@ -245,8 +245,8 @@ class _Builder:
             bounds = _bounded(name, value, spread_of(drawn.values), headline, behind, level)
             self._put(name, (math.nan, math.nan) if alone.all() else bounds, EFFECTIVE_WILSON, self._too_few())
             if drawn.per_class and name in self.report._per_class:
-                bounds = _bounded(name, values, drawn.per_class, reach, units, level)
-                self._put_per_class(name, np.where(alone, math.nan, bounds), EFFECTIVE_WILSON)
+                low, high = np.where(alone, math.nan, _bounded(name, values, drawn.per_class, reach, units, level))
+                self._put_per_class(name, (low, high), EFFECTIVE_WILSON)
 
     def build(self) -> Report:
         plan, sample = self.plan, self.sample

@@ -166,11 +166,15 @@ def _against_the_rest(metric: Metric, w: Weighted, side: Side, level: float) -> 
     tn = np.maximum(others.weight - fp, 0)
     missed, found = tp * side.taken(fn / side.weight, level), fn * side.taken(tp / side.weight, level)
     raised, cleared = tn * others.taken(fp / others.weight, level), fp * others.taken(tn / others.weight, level)
+    # A side that has no rows gets some, as heavy as those of the other side.
+    added = normal_quantile(level) ** 2
+    found = np.where(side.weight > 0, found, added * others.step(0) * others.weight)
+    raised = np.where(others.weight > 0, raised, added * side.step(0) * side.weight)
     cases = [
         (tp, fn, fp, tn),
         (tp - missed, fn + missed, fp, tn),
-        (tp + found, fn - found, fp, tn),
-        (tp, fn, fp + raised, tn - raised),
+        (tp + found, np.maximum(fn - found, 0), fp, tn),
+        (tp, fn, fp + raised, np.maximum(tn - raised, 0)),
         (tp, fn, fp - cleared, tn + cleared),
     ]
     tp, fn, fp, tn = np.array([[per_class(cell, w.problem) for cell in case] for case in cases]).swapaxes(0, 1)

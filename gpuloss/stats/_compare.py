@@ -124,9 +124,8 @@ def corrected(
 
 
 def _options_by_model(models: Mapping[Any, Array], options: CompareOptions) -> dict[Any, Options]:
-    kinds = options.get("kind")
-    if not isinstance(kinds, Mapping):
-        kinds = dict.fromkeys(models, kinds)
+    given = options.get("kind")
+    kinds: Mapping[Any, Any] = given if isinstance(given, Mapping) else dict.fromkeys(models, given)
     if unknown := [name for name in kinds if name not in models]:
         raise ValueError(f"kind names {brief(unknown)}, but the models are {brief(list(models))}")
     return {name: {**options, "kind": kinds.get(name)} for name in models}
