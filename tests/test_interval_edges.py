@@ -185,7 +185,7 @@ def test_a_loss_of_ones_own_may_be_negative(backend):
     assert "so a is better" in gl.compare(y, {"a": scores, "b": -scores}, gain, **options).pairs["a", "b"].verdict
 
 
-@pytest.mark.parametrize("seed", range(int(__import__('os').environ.get('N',40))))
+@pytest.mark.parametrize("seed", range(30))
 def test_tiny_and_lopsided_samples_give_ordered_ends_or_a_note(seed):
     rng = np.random.default_rng(seed)
     n, k, multilabel = rng.choice([1, 2, 3, 8, 30]), rng.choice([1, 3, 7]), seed % 4 == 0

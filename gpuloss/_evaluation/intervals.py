@@ -67,7 +67,8 @@ def _bounded(name: str, values: Array, spread: Spread, reach: Bounds, units: Arr
     span = best - worst
     bias, variance = (spread.mean - values) / span, spread.variance / span**2
     ends = intervals.effective_wilson(_standard(name, values), bias, variance, reach, units, level)
-    low, high = np.sort(worst + span * np.array(ends), axis=0)
+    # No sample makes a value certain. Ends that meet mean that it has too few rows to show the doubt.
+    low, high = np.sort(worst + span * np.where(ends[0] < ends[1], ends, math.nan), axis=0)
     return low, high
 
 
