@@ -196,13 +196,15 @@ class _Builder:
     def _add_loss(self, metric: Metric, drawn: Replicates, left_out: Replicates) -> None:
         name, value, level = metric.name, self.report[metric.name], self.level
         headline, per_class = unseen.of_tallied(metric, value, self.w, self.classes, level)
-        units = min(self.sample.n_units, max(self._units(metric), 2))
-        bounds = intervals.from_replicates(value, drawn.values, left_out.values, level, units)
+        positive, units = name != "edge" and not isinstance(name, Loss), max(self._units(metric), 2)
+        bounds = intervals.from_replicates(value, drawn.values, left_out.values, level, min(self.sample.n_units, units))
+        if units < math.inf:  # replicates of a few clusters, or heavy rows, cannot reach as far as the t quantile asks
+            low, high = intervals.from_moments(value, spread_of(drawn.values).variance, units, level, positive)
+            bounds = np.minimum(bounds[0], low), np.maximum(bounds[1], high)
         self._put(name, _with_unseen_loss(bounds, headline), "BCa bootstrap")
         if drawn.per_class:
             values, side = self.report._per_class[name], self._each_class(self.classes, metric)
             sizes = np.where(side.alone, math.nan, np.clip(1 / side.share, 2, self.sample.n_units))
-            positive = name != "edge" and not isinstance(name, Loss)
             bounds = intervals.from_moments(values, drawn.per_class.variance, sizes, level, positive)
             method = "bootstrap standard error, log scale" if positive else "bootstrap standard error"
             self._put_per_class(name, _with_unseen_loss(bounds, per_class), method)

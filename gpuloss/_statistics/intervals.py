@@ -154,7 +154,7 @@ def from_moments(mean: Array, variance: Array, units: Array, level: float, posit
     half = quantile(level, units) * np.sqrt(variance)
     if not positive:
         return mean - half, mean + half
-    factor = np.exp(np.where(half == 0, 0, half / mean))
+    factor = np.exp(np.where(half == 0, 0, np.divide(half, mean)))
     return mean / factor, mean * factor
 
 
