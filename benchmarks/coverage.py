@@ -30,6 +30,12 @@ def with_auc(rng, n, auc, every, spread=1.0):
     return y, rng.normal(size=n) * np.where(y, spread, 1) + gap * y - 3, {}
 
 
+def with_strays(rng, n, share):
+    """One row in 20 is positive, and far above the negatives, but for this `share` that score like negatives."""
+    y = (np.arange(n) % 20 == 0).astype(int)
+    return y, rng.normal(size=n) + 20 * y * (rng.random(n) > share), {}
+
+
 def multiclass(rng, n, shares=(0.3, 0.25, 0.15, 0.1, 0.1, 0.1), gap=2):
     y = rng.choice(len(shares), n, p=np.divide(shares, sum(shares)))
     return y, gap * (rng.normal(size=(n, len(shares))) + gap * np.eye(len(shares))[y]), {}
@@ -124,6 +130,7 @@ AUC_SETTINGS = {
     "the same, twice as spread": Setting(partial(with_auc, auc=0.99, every=20, spread=2), 1000, "roc_auc"),
     "AUC 0.999, 50 positives": Setting(partial(with_auc, auc=0.999, every=20), 1000, "roc_auc"),
     "AUC 0.999, 500 positives": Setting(partial(with_auc, auc=0.999, every=2), 1000, "roc_auc"),
+    "AUC 0.98, 50 positives, 4% of them strays": Setting(partial(with_strays, share=0.04), 1000, "roc_auc"),
 }
 
 
