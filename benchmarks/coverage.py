@@ -130,6 +130,7 @@ AUC_SETTINGS = {
     "the same, twice as spread": Setting(partial(with_auc, auc=0.99, every=20, spread=2), 1000, "roc_auc"),
     "AUC 0.999, 50 positives": Setting(partial(with_auc, auc=0.999, every=20), 1000, "roc_auc"),
     "AUC 0.999, 500 positives": Setting(partial(with_auc, auc=0.999, every=2), 1000, "roc_auc"),
+    "AUC 0.999, 20 positives": Setting(partial(with_auc, auc=0.999, every=15), 300, "roc_auc"),
     "AUC 0.98, 50 positives, 4% of them strays": Setting(partial(with_strays, share=0.04), 1000, "roc_auc"),
 }
 
