@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import io
 import os
 import pickle
 import subprocess
@@ -155,3 +156,13 @@ def test_without_file_locks_a_save_works_and_removes_no_draft(tmp_path, monkeypa
     with replacing(tmp_path / "own"):
         gl.Evaluator().save(tmp_path / "other")
     assert sorted(os.listdir(tmp_path)) == ["other", "own"]
+
+
+def test_file_objects_hold_the_same_state_and_stay_open(saved):
+    with saved.open("rb") as file:
+        evaluator = gl.Evaluator.load(file)
+        assert not file.closed
+    evaluator.save(buffer := io.BytesIO())
+    assert dict(gl.Evaluator.load(buffer).result()) == dict(gl.Evaluator.load(saved).result())
+    with pytest.raises(ValueError, match="not a whole file"):
+        gl.Evaluator.load(io.BytesIO(buffer.getvalue()[:-30]))

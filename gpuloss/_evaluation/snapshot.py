@@ -7,7 +7,8 @@ import json
 import os
 import zipfile
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from contextlib import nullcontext
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from .migration import from_format_1
 
 FORMAT = "gpuloss-evaluator"
 VERSION = 2
+
+File = str | os.PathLike[str] | IO[bytes]
 
 
 class Snapshot(NamedTuple):
@@ -88,16 +91,16 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
     return range(*content) if form == "range" else {"items": dict, "tuple": tuple}[form](_decode(content, archive))
 
 
-def write(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
+def write(snapshot: Snapshot, path: File) -> None:
     arrays: dict[str, Any] = {}
     meta = {"format": FORMAT, "version": VERSION, "state": _encode(snapshot._asdict(), arrays)}
-    with replacing(path) as file:
+    with replacing(path) if isinstance(path, str | os.PathLike) else nullcontext(path) as file:
         np.savez(file, meta=np.frombuffer(json.dumps(meta).encode(), np.uint8), **arrays)
 
 
-def read(path: str | os.PathLike[str]) -> Snapshot:
+def read(path: File) -> Snapshot:
     refusal = f"{path} is not a whole file from Evaluator.save: it is truncated, damaged, or something else"
-    with open(path, "rb") as file:
+    with open(path, "rb") if isinstance(path, str | bytes | os.PathLike) else nullcontext(path) as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 meta = json.loads(_read_array(archive, "meta").tobytes())
