@@ -79,8 +79,9 @@ def test_the_trainer_hook():
 def test_lightning():
     found = example("lightning_module.py", "lightning")
     inputs, labels = found["data"].tensors
+    names = ["accuracy", "f1", "log_loss", "roc_auc"]
     assert found["results"] == pytest.approx(
-        dict(gl.evaluate(labels, found["model"].network(inputs), kind="logits")), rel=1e-5
+        dict(gl.evaluate(labels, found["model"].network(inputs), names, kind="logits")), rel=1e-5
     )
 
 

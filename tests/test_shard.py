@@ -1,4 +1,4 @@
-"""Under `shard`, the ranks together see each row once."""
+"""Under `shard`, or with `gpuloss.torch.Metric` in Lightning, the ranks together count each row once."""
 
 import doctest
 import json
@@ -18,9 +18,16 @@ def test_lightning_validates_each_row_once_and_still_shards_training(tmp_path):
     pytest.importorskip("lightning")
     printed = python(ROOT / "tests/support/lightning_ranks.py", cwd=tmp_path, env={"MASTER_ADDR": "127.0.0.1"})
     (found,) = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
-    assert found["validated_rows"] == [65] * 4  # the sanity check, the epoch's end, and both calls of validate
-    assert found["trained_rows"] == 33
-    assert found["last"] == pytest.approx(found["in_one_process"], rel=1e-5)
+    assert found["trained_rows"] == 2 * 33
+    sanity_check, two_epochs, padded, sharded, dropping_last, flattened = [40], [65, 65], [65], [65], [65, 60], [130]
+    assert found["validated_rows"] == sanity_check + two_epochs + padded + sharded + dropping_last + flattened
+    whole = found["in_one_process"]
+    for run in ("fit", "only_padding_in_last_batch", "sharded"):
+        assert {name: found[run][name] for name in whole} == pytest.approx(whole, rel=1e-6)
+    assert {"train_brier_step", "train_brier_epoch"} <= set(found["fit"])
+    assert all(name.startswith("network.") for name in found["checkpoint"])
+    assert "sampler=gpuloss.distributed.shard(dataset)" in found["refusal"]
+    assert found["advice_followed"] is None
 
 
 @pytest.fixture
