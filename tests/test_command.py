@@ -12,7 +12,7 @@ import pytest
 from safetensors.numpy import save_file
 
 import gpuloss as gl
-from gpuloss._cli import dataset, files, tables
+from gpuloss._cli import arrays, dataset, files, typed_tables
 
 from .support.command import run, write
 from .support.oracle import BF16, close, sample
@@ -302,7 +302,7 @@ def test_nothing_is_unpickled_and_damage_is_named(monkeypatch):
     assert "never unpickled" in run("evaluate objects.npy y.npy", code=2)
     assert "never unpickled" in run("evaluate objects.npz", code=2)
     assert "pickles are never read" in run("evaluate model.pt y.npy", code=2)
-    for suffix in (".npy", ".npz", ".safetensors", ".parquet"):
+    for suffix in (".npy", ".npz", ".safetensors", ".parquet", ".mat", ".xlsx", ".jsonl"):
         Path("cut" + suffix).write_bytes(Path("y.npy").read_bytes()[:200])
         assert f"cut{suffix} " in run(f"evaluate cut{suffix} y.npy", code=2)
     assert "absent.npy is no file" in run("evaluate absent.npy", code=2)
@@ -310,7 +310,7 @@ def test_nothing_is_unpickled_and_damage_is_named(monkeypatch):
 
 
 def test_limits_refuse_before_reading(monkeypatch):
-    for module, name in ((files, "MOST_LOADED_BYTES"), (files, "MOST_TEXT_BYTES"), (tables, "MOST_CELLS")):
+    for module, name in ((arrays, "MOST_LOADED_BYTES"), (files, "MOST_TEXT_BYTES"), (typed_tables, "MOST_CELLS")):
         monkeypatch.setattr(module, name, 100)
     write(CSV), FRAME.to_parquet("t.parquet"), np.savez_compressed("t.npz", scores=SCORES, label=Y)
     assert all("the limit" in run(f"evaluate t.{suffix}", code=2) for suffix in ("csv", "parquet", "npz"))

@@ -8,12 +8,14 @@ import shlex
 from typing import Any
 
 from .._inputs import Options
+from .roles import DROP_MISSING
 
 _NAMES = [*Options.__annotations__, "metrics", "by", "positive", "confidence_level", "memory_limit", "n_resamples"]
 _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _VALUE = rf"""{_TEXT}|\[(?:{_TEXT}|[^\]])*\]|\{{[^}}]*\}}|float\("nan"\)|range\(\d+\)|-?\w+(?:\.\d+)?"""
 _OPTION = re.compile(rf"(?<![^\s(])({'|'.join(_NAMES)})=({_VALUE})?(?![^\s.,;:)])")
 _PHRASES = {
+    r"(?<=Mend the model's output), or mark.*": f"; {DROP_MISSING}",
     r"The true labels come first, then the scores": "The scores come first, then the true labels",
     r"pass y\.argmax\(-?\d+\)( and scores\.argmax\(-?\d+\))?(, or y\.idxmax[^;]*)?": "save each row's class instead",
     r"(?<!\S)y(?= |$)": "the truth",

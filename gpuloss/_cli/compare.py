@@ -16,6 +16,7 @@ from .._inputs.classes import require_tables_by_name
 from . import files, output, roles
 from .dataset import Dataset, Rows
 from .keys import Join
+from .missing import Missing
 from .settings import library_options, positive_class
 
 
@@ -88,8 +89,13 @@ def run(arguments: Namespace) -> output.Outcome:
             )
     settings = {name: getattr(arguments, name) for name in ("confidence_level", "n_resamples", "rng", "bins")}
     settings |= library_options(arguments, first) | {"positive": positive_class(arguments, list(models.values()))}
-    scores = {name: rows.scores for name, rows in models.items()}
+    missing = Missing(datasets[first_name], arguments)
+    first, *_ = complete = missing.dropped(list(models.values()))
+    scores = {name: rows.scores for name, rows in zip(models, complete, strict=True)}
     result = gl.compare(first.y, scores, arguments.metric, **first.sides, **settings)
+    found = result.to_dict() | missing.facts | {"notes": missing.notes}
     if arguments.html:
-        html.write(arguments.html, html.comparison(result.to_dict()))
-    return output.as_json(result.to_dict()) if arguments.json else str(result), []
+        html.write(arguments.html, html.comparison(found))
+    if arguments.json:
+        return output.as_json(found), []
+    return "\n".join([str(result), *[f"note: {note}" for note in missing.notes]]), []

@@ -92,14 +92,14 @@ class Dataset:
         return len(self.paths) == 1 or sum(path.stat().st_size for path in self.paths) <= MOST_JOINED_BYTES
 
     def _open(self, path: Path) -> Source:
-        return files.open_file(path, self._arguments.encoding)
+        return files.open_file(path, self._arguments)
 
-    def _score_axis(self, scores: Array) -> int:
+    def score_axis(self, scores: Array) -> int:
         """That of the rows."""
         return int(self._arguments.class_axis == 0 and scores.ndim > 1)
 
     def _label_axis(self, y: Array) -> int:
-        return self._score_axis(y) if self._arguments.multilabel else 0
+        return self.score_axis(y) if self._arguments.multilabel else 0
 
     def _spare(self, sources: Sequence[Source], used: Iterable[str | None], rows: int) -> SpareColumns:
         weights = roles.side_columns(sources[0], self._arguments).get("weights")
@@ -164,7 +164,7 @@ class Dataset:
         overlap.finish()
 
     def _count(self, scores: Array) -> int:
-        return int(scores.shape[self._score_axis(scores)]) if scores.ndim else 1
+        return int(scores.shape[self.score_axis(scores)]) if scores.ndim else 1
 
     def _with_separate_labels(self, sources: Iterator[Source]) -> Iterator[Rows]:
         first = next(sources)
@@ -196,7 +196,7 @@ class Dataset:
         else:
             parts = list(self._with_own_labels(iter(sources), True))
         y = _concatenated([part.y for part in parts], self._label_axis(parts[0].y))
-        scores = _concatenated([part.scores for part in parts], self._score_axis(parts[0].scores))
+        scores = _concatenated([part.scores for part in parts], self.score_axis(parts[0].scores))
         rows = Rows(y, scores, _joined_sides([part.sides for part in parts]), self._classes)
         if self.join and self.join.names:
             return self.taken(rows, np.argsort(np.concatenate(self._places)))
@@ -204,9 +204,9 @@ class Dataset:
         return rows
 
     def taken(self, rows: Rows, order: Array) -> Rows:
-        """The same rows in another order."""
-        if (np.diff(order) == 1).all():
+        """Some of the rows, or all in another order."""
+        if len(order) == self._count(rows.scores) and (np.diff(order) == 1).all():
             return rows
         y = np.take(rows.y, order, self._label_axis(rows.y))
-        scores = np.take(rows.scores, order, self._score_axis(rows.scores))
+        scores = np.take(rows.scores, order, self.score_axis(rows.scores))
         return Rows(y, scores, {side: values[order] for side, values in rows.sides.items()}, rows.classes)

@@ -22,6 +22,7 @@ from .._inputs.positive import UNNAMED
 from . import files, output
 from .advice import in_flags
 from .dataset import Dataset, Rows
+from .missing import Missing
 from .settings import library_options, positive_class
 
 MOST_DRAWN_CLASSES = 5000
@@ -34,7 +35,7 @@ def _paths(arguments: Namespace) -> tuple[list[Path], list[Path]]:
         label_is_score = files.find(arguments.scores or (), arguments.label)
         if label_is_score or each[1][0].suffix.lower() == ".npy":
             return each[0], each[1]
-        if files.find(files.open_file(each[0][0], arguments.encoding).names, arguments.label) is None:
+        if files.find(files.open_file(each[0][0], arguments).names, arguments.label) is None:
             return each[0], each[1]
     return [path for paths in each for path in paths], files.expand(arguments.labels) if arguments.labels else []
 
@@ -80,17 +81,20 @@ def _request(arguments: Namespace, rows: Rows, options: dict[str, Any]) -> tuple
     return request | {name: getattr(arguments, name) for name in ("bins", "n_resamples", "rng")}, notes
 
 
-def _at_once(data: Dataset, rows: Rows, options: dict[str, Any]) -> gl.Report:
-    try:
-        return gl.evaluate(rows.y, rows.scores, **rows.sides, **options)
-    except ValueError as error:
-        if data.join and data.join.names and " at row " in str(error):
-            raise ValueError(f"with the rows in the order of the labels, {error}") from None
-        raise
+def _shards(data: Dataset, missing: Missing) -> Iterator[tuple[Path, Rows]]:
+    """Those that have a row left. Shards that fit in memory count as one."""
+    if data.fits:
+        parts: Iterable[tuple[Path, Rows]] = [(data.paths[0], data.whole())]
+    else:
+        parts = zip(progress.shown(data.paths, len(data.paths), "shards"), data.shards(), strict=True)
+    for path, rows in parts:
+        (rows,) = missing.dropped([rows])
+        if rows.y.size or not missing.count:
+            yield path, rows
 
 
-def _streamed(paths: list[Path], shards: Iterator[Rows], evaluator: gl.Evaluator) -> gl.Report:
-    for rows, path in zip(shards, progress.shown(paths, len(paths), "shards"), strict=True):
+def _streamed(shards: Iterable[tuple[Path, Rows]], evaluator: gl.Evaluator) -> gl.Report:
+    for path, rows in shards:
         try:
             evaluator.update(rows.y, rows.scores, **rows.sides)
         except ValueError as error:
@@ -113,22 +117,34 @@ def run(arguments: Namespace) -> output.Outcome:
     data = Dataset(paths, label_paths, arguments)
     if not data.fits and arguments.kind == "labels" and not (arguments.classes or arguments.multilabel):
         raise ValueError("these shards are read one at a time, and one may not show every class; list all in --classes")
-    shards = iter([data.whole()]) if data.fits else data.shards()
-    first = next(shards)
+    missing = Missing(data, arguments)
+    shards = _shards(data, missing)
+    path, first = next(shards, (paths[0], None))
+    if first is None:
+        raise ValueError(f"no row of {path} has all its scores")
     options = library_options(arguments, first)
     request, notes = _request(arguments, first, options)
-    if data.fits:
-        report = _at_once(data, first, options | request)
-    else:
-        evaluator = gl.Evaluator(memory_limit=arguments.memory_limit, **options, **request)
-        report = _streamed(paths, itertools.chain([first], shards), evaluator)
+    try:
+        if data.fits:
+            report = gl.evaluate(first.y, first.scores, **first.sides, **options, **request)
+        else:
+            evaluator = gl.Evaluator(memory_limit=arguments.memory_limit, **options, **request)
+            report = _streamed(itertools.chain([(path, first)], shards), evaluator)
+    except ValueError as error:
+        message = str(error)
+        if " at row " in message and missing.count:
+            message = f"among the rows that have their scores, {message}"
+        if " at row " in message and data.fits and data.join and data.join.names:
+            message = f"with the rows in the order of the labels, {message}"
+        raise ValueError(message) from None
+    notes += missing.notes
     notes += itertools.islice(_look_alikes(report.groups), 5)
     if data.join and not data.join.names and label_paths[0].suffix.lower() in files.TABLE_SUFFIXES:
         notes.append("scores and labels are paired by position, and not by a key")
     report = replace(report, notes=tuple(map(in_flags, [*report.notes, *notes])))
 
-    if missing := [r.metric for r in arguments.require if r.metric not in report]:
-        raise ValueError(f"--require needs a metric, and {missing[0]} is no number")
+    if unknown := [r.metric for r in arguments.require if r.metric not in report]:
+        raise ValueError(f"--require needs a metric, and {unknown[0]} is no number")
     checks = [{"test": str(r), "value": report[r.metric], "met": r.holds(report[r.metric])} for r in arguments.require]
     failures = [f"{check['test']} is not met: the value is {check['value']!r}" for check in checks if not check["met"]]
     if arguments.html:
@@ -137,6 +153,6 @@ def run(arguments: Namespace) -> output.Outcome:
     views = [name for name in dict.fromkeys(arguments.metrics or ()) if name in VIEWS]
     if arguments.json:
         arrays = {view: output.view_arrays(report, view) for view in views}
-        return output.as_json(report.to_dict() | {"requirements": checks} | arrays), failures
+        return output.as_json(report.to_dict() | missing.facts | {"requirements": checks} | arrays), failures
     parts = [str(report).rstrip(), output.class_table(report), *[output.view_text(report, view) for view in views]]
     return "\n\n".join(filter(None, parts)), failures

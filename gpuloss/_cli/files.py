@@ -2,23 +2,35 @@
 
 import glob
 import re
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+import shlex
+from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from .._backend import Array, bfloat16
 from .._inputs import brief, suggestion
-from .tables import ParquetTable, Table
-from .text_tables import TextTable
+from .arrays import FORMATS, Arrays
+from .tables import Table
+from .text_tables import SheetTable, TextTable
+from .typed_tables import JsonTable, ParquetTable
 
-ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors")
-TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".txt", ".gz")
-MOST_LOADED_BYTES = 8 << 30
-"""Of one array that cannot be memory-mapped."""
+Source = Arrays | Table
+
+PARQUET, JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", *PARQUET, *JSON_LINES)
+SUFFIXES = (*FORMATS, *TABLE_SUFFIXES)
 MOST_TEXT_BYTES = 2 << 30
+
+_CONVERSION = (
+    "import sys, {0}, safetensors.{1} as s; x = {2}; x = x if hasattr(x, 'items') else {{'scores': x}}; "
+    "s.save_file({{k: {3} for k, v in x.items()}}, sys.argv[2])"
+)
+_FROM_TORCH = _CONVERSION.format(
+    "torch", "torch", "torch.load(sys.argv[1], 'cpu')", "torch.as_tensor(v).detach().contiguous().clone()"
+)
+_FROM_PICKLE = _CONVERSION.format(
+    "pickle, numpy", "numpy", "pickle.load(open(sys.argv[1], 'rb'))", "numpy.ascontiguousarray(v)"
+)
+_PICKLES = {".pt": _FROM_TORCH, ".pth": _FROM_TORCH, ".pkl": _FROM_PICKLE, ".pickle": _FROM_PICKLE}
 
 
 def expand(pattern: str) -> list[Path]:
@@ -27,7 +39,7 @@ def expand(pattern: str) -> list[Path]:
     if path.is_file():
         return [path]
     found = (
-        [p for p in path.iterdir() if p.name[0] not in "._" and p.suffix.lower() in ARRAY_SUFFIXES + TABLE_SUFFIXES]
+        [p for p in path.iterdir() if p.name[0] not in "._~" and p.suffix.lower() in SUFFIXES]
         if path.is_dir()
         else map(Path, glob.glob(pattern))
     )
@@ -40,91 +52,32 @@ def expand(pattern: str) -> list[Path]:
     return files
 
 
-class Arrays(Mapping[str, Array]):
-    """The arrays of a file, loaded when first asked for. A .npy file has one, named ""."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self._suffix = path, path.suffix.lower()
-        self._sizes: dict[str, int] = self._guarded(self._list)
-        self._loaded: dict[str, Array] = {}
-
-    def _guarded(self, read: Any, *arguments: Any) -> Any:
-        try:
-            return read(*arguments)
-        except (MemoryError, OSError):
-            raise
-        except Exception as error:  # each library has its own classes for a damaged file
-            if re.search("allow_pickle|Python objects", str(error)):
-                raise ValueError(
-                    f"{self.path} holds Python objects, which are never unpickled; save plain numbers or text"
-                ) from None
-            raise ValueError(f"{self.path} is damaged, or is no {self._suffix} file ({str(error)[:100]})") from None
-
-    def _list(self) -> dict[str, int]:
-        if self._suffix == ".npz":
-            with zipfile.ZipFile(self.path) as archive:
-                return {member.filename.removesuffix(".npy"): member.file_size for member in archive.infolist()}
-        if self._suffix == ".safetensors":
-            from safetensors import safe_open
-
-            with safe_open(self.path, "numpy") as file:
-                return dict.fromkeys(file.keys(), self.path.stat().st_size)
-        return {"": 0}
-
-    def _load(self, name: str) -> Array:
-        if self._suffix == ".npy":
-            return np.lib.format.open_memmap(self.path, "r")
-        if self._suffix == ".npz":
-            with np.load(self.path, allow_pickle=False) as archive:
-                return archive[name]
-        from safetensors import safe_open
-
-        with safe_open(self.path, "numpy") as file:
-            if file.get_slice(name).get_dtype() == "BF16":
-                bfloat16()  # teaches NumPy the name
-            return file.get_tensor(name)
-
-    def __getitem__(self, name: str) -> Array:
-        if self._sizes[name] > MOST_LOADED_BYTES:
-            raise ValueError(
-                f"{self.path} would load {self._sizes[name]:,} bytes, and the limit is {MOST_LOADED_BYTES:,}; "
-                "use .npy, or shards"
-            )
-        if name not in self._loaded:
-            self._loaded[name] = self._guarded(self._load, name)
-        return self._loaded[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._sizes)
-
-    def __len__(self) -> int:
-        return len(self._sizes)
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._sizes)
-
-
-Source = Arrays | Table
-
-
-def open_file(path: Path, encoding: str) -> Source:
-    suffix = path.suffix.lower()
-    if suffix in ARRAY_SUFFIXES:
-        return Arrays(path)
-    if suffix not in TABLE_SUFFIXES:
-        raise ValueError(
-            f"{path} has no known format; "
-            f"use {', '.join(ARRAY_SUFFIXES)}, .parquet, .csv or .tsv (pickles are never read)"
+def _unread(path: Path) -> ValueError:
+    if code := _PICKLES.get(path.suffix.lower()):
+        both = shlex.join([str(path), str(path.with_suffix(".safetensors"))])
+        return ValueError(
+            f"{path} is a pickle, and pickles are never read, since they can run code. Save a data frame as Parquet. "
+            f'If it holds arrays and you trust it, convert it with: python -c "{code}" {both}'
         )
-    if suffix in (".parquet", ".pq"):
+    return ValueError(f"{path} has no known format; use {', '.join(SUFFIXES)}")
+
+
+def open_file(path: Path, arguments: Namespace) -> Source:
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise _unread(path)
+    if suffix in FORMATS:
+        return Arrays(path)
+    if suffix in PARQUET:
         return ParquetTable(path)
-    if (size := path.stat().st_size) > (MOST_TEXT_BYTES // 8 if suffix == ".gz" else MOST_TEXT_BYTES):
+    if (size := path.stat().st_size) > (MOST_TEXT_BYTES // 8 if suffix in (".gz", ".xlsx") else MOST_TEXT_BYTES):
         raise ValueError(
             f"{path} has {size:,} bytes, and the limit for text is 2 GiB, or 256 MiB compressed; "
             "use Parquet, .npy or shards"
         )
-    return TextTable(path, encoding)
+    if path.name.lower().removesuffix(".gz").endswith(JSON_LINES):
+        return JsonTable(path)
+    return SheetTable(path, arguments.sheet) if suffix == ".xlsx" else TextTable(path, arguments.encoding)
 
 
 def find(names: Iterable[str], name: str) -> str | None:

@@ -28,29 +28,10 @@ def _code(text: str) -> int:
     return int(text) if _PLAIN_INTEGER.fullmatch(text) else hash(("text", text))
 
 
-def _cells(source: Source, name: str) -> list[str]:
-    if isinstance(source, Table):
-        return list(map(tidy, source.texts(name)))
-    values = source[name].reshape(-1)
-    if values.dtype.kind == "S":
-        values = np.strings.decode(values, "utf-8")
-    return ["" if value != value else tidy(str(value)) for value in values.tolist()]
-
-
-def has_fractions(source: Source, name: str) -> bool:
-    if isinstance(source, Table):
-        return source.has_fractions(name)
-    return source[name].dtype.kind == "f" and bool((source[name] > np.floor(source[name])).any())
-
-
 def _codes(source: Source, name: str) -> Array:
     """An int64 for each cell: a whole number is itself in any format, and anything else is hashed."""
-    if isinstance(source, Table):
-        if (numbers := source.whole_numbers(name)) is not None:
-            return numbers
-    elif source[name].dtype.kind in "iuf" and (np.abs(source[name]) < 10**18).all() and not has_fractions(source, name):
-        return source[name].reshape(-1).astype(np.int64)
-    return np.fromiter(map(_code, _cells(source, name)), np.int64)
+    numbers = source.whole_numbers(name)
+    return np.fromiter(map(_code, map(tidy, source.texts(name))), np.int64) if numbers is None else numbers
 
 
 def _first_repeat(codes: Array) -> int | None:
@@ -93,7 +74,7 @@ class SpareColumns:
         return sum(source[own].size for source, own in self._each(name)) == self.rows  # type: ignore[index]
 
     def has_fractions(self, name: str) -> bool:
-        return any(itertools.starmap(has_fractions, self._each(name)))
+        return any(source.has_fractions(own) for source, own in self._each(name))
 
     def counts_rows(self, name: str) -> bool:
         """Whether a column only numbers each shard's rows, from 0 or 1."""
@@ -103,9 +84,11 @@ class SpareColumns:
         """Whether a column is meant to identify rows, unlike a site or a fold, whose values recur."""
         return is_index(name) or 2 * len(np.unique(self.codes([name]))) > self.rows
 
+    def cells(self, name: str) -> list[str]:
+        return [cell for source, own in self._each(name) for cell in source.texts(own)]
+
     def describe(self, names: Sequence[str], row: int) -> str:
-        cells = {name: [cell for part in self._each(name) for cell in _cells(*part)][row] for name in names}
-        return ", ".join(f"{name} {cell!r:.60}" for name, cell in cells.items())
+        return ", ".join(f"{name} {tidy(self.cells(name)[row])!r:.60}" for name in names)
 
     def require(self, spellings: Sequence[str]) -> str:
         """The column that --key names."""

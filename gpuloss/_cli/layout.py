@@ -69,7 +69,7 @@ def _have_row_names(rows: list[list[str]], delimiter: str, quoted: bool) -> bool
     return len(set(names)) == len(names) and (delimiter != "," or quoted or numbered)
 
 
-def _split(lines: Sequence[str], delimiter: str) -> Layout | None:
+def layout_under(lines: Sequence[str], delimiter: str) -> Layout | None:
     """The layout under one delimiter, if it has a header. Titles above the header have fewer cells than the rows."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     records = [list(map(tidy, record)) for record in itertools.islice(reader, HEAD_RECORDS)]
@@ -91,14 +91,16 @@ def _split(lines: Sequence[str], delimiter: str) -> Layout | None:
 
 def layout_of(lines: Sequence[str]) -> Layout | None:
     """The layout that fits the first lines of a file best, or None if they are no table."""
-    found = [layout for delimiter in DELIMITERS if (layout := _split(lines, delimiter)) and len(layout.header) > 1]
+    found = [
+        layout for delimiter in DELIMITERS if (layout := layout_under(lines, delimiter)) and len(layout.header) > 1
+    ]
     if found:
         return max(found, key=lambda layout: (layout.is_even, len(layout.rows)))
-    spaced = _split(lines, " ")
+    spaced = layout_under(lines, " ")
     if spaced and len(spaced.header) > 1 and spaced.rows:
         # Spaces also lie between words, so they part cells only between quotes, or if that gives numbers.
         has_numbers = all(any(_numeric_places(row)) for row in spaced.rows)
         if has_numbers or any('" "' in line for line in lines[:2]):
             return spaced
-    single = _split(lines, NO_DELIMITER)
+    single = layout_under(lines, NO_DELIMITER)
     return None if single is None or set(single.header[0]) & set(DELIMITERS) else single

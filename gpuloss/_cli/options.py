@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, NoReturn
 
 from .. import __version__
 from .._inputs import KINDS, one_of, value_of
-from .files import Arrays
+from .arrays import Arrays
+from .files import SUFFIXES
 from .keys import Key
 from .layout import tidy
 
@@ -108,6 +109,7 @@ def _add_output(parser: argparse.ArgumentParser, level: float | None) -> None:
     add("--html", metavar="FILE", type=Path, help="write a report that needs no network")
     add("--confidence-level", type=float, default=level, metavar="LEVEL", help="such as 0.95")
     add("--encoding", default="utf-8", type=_encoding, metavar="NAME", help="of CSV input, such as cp1252")
+    add("--sheet", type=_words, metavar="NAME,...", help="the one to read of each workbook that has several")
 
 
 def _add_scores(parser: argparse.ArgumentParser) -> None:
@@ -122,6 +124,7 @@ def _add_scores(parser: argparse.ArgumentParser) -> None:
     add("--kind", help=f"what the scores are, which is never guessed: {', '.join(KINDS)}")
     add("--classes", type=_labels, metavar="NAME,...", help="in column order; for one score, NEGATIVE,POSITIVE")
     add("--ignore", type=_labels, metavar="LABEL,...", help="leave these rows out; nan for an empty label")
+    add("--drop-missing", action="store_true", help="leave out the rows that lack a score, and count them")
     add(
         "--class-axis",
         type=_axis,
@@ -158,7 +161,7 @@ def _parser() -> Parser:
         "files",
         nargs="+",
         metavar="SCORES [LABELS]",
-        help=".npy, .npz, .safetensors, .parquet, .csv or .tsv; shards as a folder, a pattern or a list",
+        help=f"{', '.join(SUFFIXES)}; shards as a folder, a pattern or a list",
     )
     evaluate.add_argument(
         "--metrics", type=_words, metavar="NAME,...", help="default: the usual ones that --kind allows"

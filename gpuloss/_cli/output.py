@@ -38,7 +38,7 @@ def check_html(path: Path | None, inputs: Iterable[Path]) -> None:
         return
     if path.is_dir() or not path.parent.is_dir():
         raise ValueError(f"--html needs a file in a folder that exists, not {path}")
-    has_data_suffix = path.suffix.lower() in files.ARRAY_SUFFIXES + files.TABLE_SUFFIXES
+    has_data_suffix = path.suffix.lower() in files.SUFFIXES
     if has_data_suffix or (path.exists() and any(map(path.samefile, inputs))):
         raise ValueError(f"--html would overwrite the data file {path}; name an .html file")
 

@@ -30,8 +30,8 @@ def _what_was_ranked(found: results.Results, measure: str | None) -> list[str]:
 def run(arguments: Namespace) -> output.Outcome:
     path, *more = files.expand(str(arguments.table))
     output.check_html(arguments.html, [path])
-    if more or not isinstance(table := files.open_file(path, arguments.encoding), Table):
-        raise ValueError("rank takes one CSV, TSV or Parquet table")
+    if more or not isinstance(table := files.open_file(path, arguments), Table):
+        raise ValueError("rank takes one table: CSV, TSV, Parquet, JSON Lines or .xlsx")
     found = results.read(table, arguments)
     result = gl.stats.friedman(
         found.values, arguments.higher_is_better, names=found.methods, confidence_level=arguments.confidence_level

@@ -10,11 +10,12 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import Wording, brief, is_index, match_columns, match_labels, plain, value_of
-from .files import Arrays, Source, find, require
-from .keys import has_fractions
+from .arrays import Arrays
+from .files import Source, find, require
 from .layout import tidy
-from .tables import Table
+from .tables import GapError, Table
 
+DROP_MISSING = "--drop-missing leaves out the rows that lack a score"
 SIDES = ("weights", "by", "clusters")
 WORDING = Wording(
     classes="--classes",
@@ -60,7 +61,7 @@ def values_of(source: Source, name: str) -> Array:
     return np.array(values, dtype=object if are_objects else None)[codes]
 
 
-def _are_ignored(labels: Array, arguments: Namespace) -> Array:
+def are_ignored(labels: Array, arguments: Namespace) -> Array:
     found = np.zeros(labels.shape, bool)
     for ignored in arguments.ignore or ():
         found |= labels == ignored if ignored == ignored else labels != labels
@@ -69,7 +70,7 @@ def _are_ignored(labels: Array, arguments: Namespace) -> Array:
 
 def possible_keys(scores: Source, names: Sequence[str]) -> list[str]:
     """The columns of a file of scores that another file, with these names, has too. Scores have fractions."""
-    return [name for name in scores.names if name and find(names, name) and not has_fractions(scores, name)]
+    return [name for name in scores.names if name and find(names, name) and not scores.has_fractions(name)]
 
 
 def side_columns(source: Source, arguments: Namespace) -> dict[str, str]:
@@ -132,7 +133,7 @@ def _is_truth(table: Table, name: str, may_be_key: bool, arguments: Namespace) -
     values = values_of(table, name)
     is_bit = (values == 0) | (values == 1)
     if may_be_key:
-        return bool((is_bit | _are_ignored(values, arguments)).all())
+        return bool((is_bit | are_ignored(values, arguments)).all())
     return table.is_numeric(name) or bool(is_bit.any())
 
 
@@ -246,7 +247,8 @@ def find_scores(
     ]
     named = [name for name in others if chosen or not is_index(name)]
     if isinstance(source, Table) and arguments.kind != "labels" and not chosen:
-        named = [name for name in named if source.is_numeric(name) or source.is_list(name)]
+        gappy = [name for name in named if arguments.drop_missing and source.is_blank(name)]
+        named = [name for name in named if source.is_numeric(name) or source.is_list(name)] or gappy
     if not named:
         raise _no_scores(source, others, arguments)
     if isinstance(source, Arrays):
@@ -270,7 +272,7 @@ def find_scores(
             return _multilabel_scores(named, bool(chosen), labels, classes, arguments)
         # A blank column that is named after a class counts, so that the error is about its cells.
         blank = [name for name in others if source.is_blank(name) and any(str(label) in name for label in present)]
-        numeric = [name for name in others if chosen or source.is_numeric(name) or name in blank]
+        numeric = [name for name in others if source.is_numeric(name) or name in named + blank]
         return Scores(*match_columns(numeric, bool(chosen), present, classes, WORDING))
     except ValueError as error:
         raise ValueError(f"in {source.path}, {error}") from None
@@ -280,9 +282,12 @@ def read_scores(source: Source, columns: list[str], y: Array, arguments: Namespa
     """A table's rows whose label is ignored may have anything in the place of their scores."""
     if isinstance(source, Arrays):
         return source[columns[0]]
-    skipped = _are_ignored(y, arguments) if y.ndim == 1 else False
+    skipped = are_ignored(y, arguments) if y.ndim == 1 else False
     if arguments.kind == "labels" and not arguments.multilabel:
         predicted = values_of(source, columns[0])
         return np.where(skipped, predicted[np.argmin(skipped)], predicted) if np.any(skipped) else predicted
-    scores = source.numbers(columns, skipped)
+    try:
+        scores = source.numbers(columns, skipped, arguments.drop_missing)
+    except GapError as error:
+        raise ValueError(f"{error}; {DROP_MISSING}") from None
     return scores[:, 0] if scores.shape[1] == 1 and not arguments.multilabel else scores

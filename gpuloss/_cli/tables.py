@@ -1,7 +1,6 @@
-"""What all tables share, which is read through DuckDB, and Parquet files."""
+"""What all tables share, which are read through DuckDB."""
 
 import glob
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,7 +12,12 @@ from .._backend import Array
 from .layout import tidy
 
 MOST_COLUMNS = 20_000
-MOST_CELLS = 1 << 29
+GAPS = ("", "-", "na", "n/a", "#n/a", "null", "none")
+"""How a missing number is written."""
+
+
+class GapError(ValueError):
+    """A number is missing."""
 
 
 def sql_text(text: str) -> str:
@@ -114,13 +118,15 @@ class Table(ABC):
         cells: list[str] = self._fetch([f"coalesce({self._columns[name]}::VARCHAR, '')"])[0].tolist()
         return cells
 
-    def numbers(self, names: Sequence[str], skipped: Array = False) -> Array:
-        """Some columns as a matrix. `skipped` marks the rows that may be empty."""
+    def numbers(self, names: Sequence[str], skipped: Array = False, with_gaps: bool = False) -> Array:
+        """Some columns as a matrix. The `skipped` rows may hold anything; `with_gaps`, any number may be missing."""
         columns = self._fetch(self._as_reals(names))
         for name, column in zip(names, columns, strict=True):
-            if (bad := np.ma.getmaskarray(column) & ~np.asarray(skipped)).any():
-                row = int(bad.argmax())
-                raise self._no_number(name, row, tidy(self.texts(name)[row]))
+            rows = np.flatnonzero(np.ma.getmaskarray(column) & ~np.asarray(skipped))
+            cells = self.texts(name) if rows.size else []
+            for row in rows.tolist():
+                if not (with_gaps and tidy(cells[row]).lower() in GAPS):
+                    raise self._no_number(name, row, tidy(cells[row]))
         return np.stack([np.ma.filled(column, np.nan) for column in columns]).T
 
     def _no_number(self, name: str, row: int, cell: str) -> ValueError:
@@ -128,60 +134,4 @@ class Table(ABC):
         message = f"{self.path} has {what} in the column {name!r} at row {row}, counting from 0 below the header"
         if re.search(r"\d", cell):
             message += "; use one decimal mark and no thousands separator, and % in every cell or in none"
-        return ValueError(message)
-
-
-class ParquetTable(Table):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        file = sql_path(path)
-        self._source = f"read_parquet({file}, hive_partitioning = false)"
-        names, types = self._query(["column_name", "column_type"], f"(DESCRIBE FROM {self._source})").values()
-        self._check_width(len(names))
-        self._types: dict[str, str] = dict(zip(names, types, strict=True))
-        self._columns = {name: '"' + name.replace('"', '""') + '"' for name in names}
-        (counts,) = self._query(["num_values"], f"parquet_metadata({file})").values()
-        if (cells := int(counts.sum())) > MOST_CELLS:
-            raise ValueError(
-                f"{path} has {cells:,} values, and the limit is {MOST_CELLS:,}; split it into shards, or use .npy"
-            )
-        self._add_range_index(file)
-
-    def _add_range_index(self, file: str) -> None:
-        """pandas stores an index of evenly spaced numbers in its metadata, and not as a column."""
-        (notes,) = self._query(["decode(value)"], f"parquet_kv_metadata({file}) WHERE key = 'pandas'").values()
-        for note in notes:
-            for index in json.loads(note).get("index_columns", ()):
-                if isinstance(index, dict) and index.get("name") and (name := str(index["name"])) not in self._types:
-                    self._columns[name] = f"({int(index['start'])} + {int(index['step'])} * file_row_number)"
-                    self._types[name] = "BIGINT"
-
-    def is_list(self, name: str) -> bool:
-        return self._types[name].endswith("]")
-
-    def is_numeric(self, name: str) -> bool:
-        return bool(re.match(r"U?(TINY|SMALL|BIG)?INT(EGER)?\b|FLOAT|DOUBLE|DECIMAL", self._types[name]))
-
-    def _seems_whole(self, name: str) -> bool:
-        return self.is_numeric(name) and not self.is_list(name)
-
-    def _as_reals(self, names: Sequence[str]) -> list[str]:
-        real = "FLOAT" if all(self._types[name] == "FLOAT" for name in names) else "DOUBLE"
-        return [f"try_cast({self._columns[name]} AS {real})" for name in names]
-
-    def _select(self, expressions: Sequence[str]) -> dict[str, Array]:
-        return self._query(expressions, self._source)
-
-    def numbers(self, names: Sequence[str], skipped: Array = False) -> Array:
-        """One list column gives a matrix too."""
-        if not self.is_list(name := names[0]):
-            return super().numbers(names, skipped)
-        lengths = np.ma.filled(self._fetch([f"len({self._columns[name]})"])[0], 0)
-        if (uneven := lengths != lengths.max()).any():
-            raise ValueError(
-                f"{self.path} has {lengths[uneven][0]} values, not {lengths.max()}, in {name!r} "
-                f"at row {uneven.argmax()}"
-            )
-        real = "FLOAT" if self._types[name].startswith("FLOAT") else "DOUBLE"
-        (values,) = self._fetch([f"unnest({self._columns[name]})::{real}"])
-        return np.ma.filled(values, np.nan).reshape(len(lengths), -1)
+        return (GapError if cell.lower() in GAPS else ValueError)(message)

@@ -1,4 +1,4 @@
-"""CSV and TSV files."""
+"""CSV and TSV files, and the sheets of workbooks."""
 
 import csv
 import gzip
@@ -11,11 +11,12 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
 from .._backend import Array, lazy
-from .layout import HEAD_RECORDS, Layout, layout_of, spells_number
-from .tables import Table, sql_path, sql_text
+from .layout import HEAD_RECORDS, Layout, layout_of, layout_under, spells_number
+from .tables import GAPS, Table, sql_path, sql_text
+from .workbooks import write_sheet
 
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))([eE][+-]?\d+)?\s?%?")
 _LINE_OF_SPACES = re.compile(r"\n[^\S\n]+(?=\n|\Z)")
@@ -25,9 +26,10 @@ _WHOLE = re.compile(r"-?(0|[1-9][0-9]*)(\.0+)?")
 class TextTable(Table):
     """DuckDB reads regular UTF-8 in place. Any other text it reads from a regular copy."""
 
-    def __init__(self, path: Path, encoding: str) -> None:
+    def __init__(self, path: Path, encoding: str, text: Path | None = None) -> None:
+        """`text` is a file that has the table of `path`, with tabs between its cells."""
         super().__init__(path)
-        self._encoding = encoding
+        self._encoding, self._text = encoding, text or path
         with self._opened() as file:
             head = [file.readline().removeprefix("\ufeff"), *itertools.islice(file, HEAD_RECORDS)]
             head += file.readlines(1 << 16)  # a cell may have many lines
@@ -48,7 +50,7 @@ class TextTable(Table):
     def _opened(self) -> Iterator[TextIO]:
         open_file: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
         try:
-            with open_file(self.path, "rt", encoding=self._encoding) as file:
+            with open_file(self._text, "rt", encoding=self._encoding) as file:
                 yield file
         except UnicodeError:
             raise self._misencoded() from None
@@ -67,7 +69,7 @@ class TextTable(Table):
         if not "".join(head).strip():
             raise ValueError(f"{self.path} is empty")
         csv.field_size_limit(2**31 - 1)
-        if (layout := layout_of(head)) is None:
+        if (layout := layout_of(head) if self._text is self.path else layout_under(head, "\t")) is None:
             raise self._unreadable("it needs a header with a name for each cell")
         if not layout.rows:
             raise ValueError(f"{self.path} has no rows below its header, {', '.join(layout.header[:8])}")
@@ -82,7 +84,7 @@ class TextTable(Table):
         return any(map(spells_number, self._samples[name]))
 
     def is_blank(self, name: str) -> bool:
-        return all(cell.lower() in ("-", "na", "n/a", "null") for cell in self._samples[name])
+        return all(cell.lower() in GAPS for cell in self._samples[name])
 
     def _seems_whole(self, name: str) -> bool:
         return self.is_numeric(name) and all(map(_WHOLE.fullmatch, self._samples[name]))
@@ -131,7 +133,7 @@ class TextTable(Table):
             expressions = list(dict.fromkeys([*expressions, "true", *numbers]))
         if self._in_place:
             try:
-                return self._query(expressions, self._source(self.path))
+                return self._query(expressions, self._source(self._text))
             except ValueError:
                 self._in_place = False  # the copy has no mixed line ends and no lines of spaces
         return self._query(expressions, self._source(self._copy))
@@ -139,9 +141,22 @@ class TextTable(Table):
     @lazy
     def _copy(self) -> Path:
         """The same lines in UTF-8, with one kind of line end, and with nothing on the blank ones."""
-        descriptor, name = tempfile.mkstemp(".csv", "gpuloss-")
-        weakref.finalize(self, os.unlink, name)
-        with self._opened() as file, open(descriptor, "w", encoding="utf-8", newline="\n") as copy:
+        with self._opened() as file, self._temporary() as copy:
             while lines := file.read(1 << 20) + file.readline():
                 copy.write(_LINE_OF_SPACES.sub("\n", "\n" + lines)[1:])
-        return Path(name)
+        return Path(copy.name)
+
+    def _temporary(self) -> IO[str]:
+        """A new file that lasts as long as this table."""
+        file = tempfile.NamedTemporaryFile(  # noqa: SIM115
+            "w", encoding="utf-8", newline="\n", suffix=".csv", prefix="gpuloss-", delete=False
+        )
+        weakref.finalize(self, os.unlink, file.name)
+        return file
+
+
+class SheetTable(TextTable):
+    def __init__(self, path: Path, sheets: Sequence[str] | None) -> None:
+        with self._temporary() as file:
+            write_sheet(path, sheets, file)
+        super().__init__(path, "utf-8", Path(file.name))
