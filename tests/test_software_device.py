@@ -74,6 +74,10 @@ def test_a_missing_barrier_inside_a_warp_gives_a_wrong_value(cupy):
     assert run(cupy, body.replace("BARRIER", "")).tolist() != right
 
 
+def test_threads_of_cupy_s_own_kernels_may_leave_before_a_barrier(cupy):
+    assert cupy.ones((3, 700)).cumsum(axis=1).get().tolist() == [list(range(1, 701))] * 3
+
+
 def test_a_kernel_may_touch_only_the_arrays_that_it_is_given(cupy):
     given, neighbour = cupy.zeros(128, np.int32), cupy.zeros(128, np.int32)
     cupy.zeros(1)  # so that neither is the newest array

@@ -43,6 +43,7 @@ class _Launch(ctypes.Structure):
         ("shared", POINTER(_Range)),
         ("shared_count", c_uint32),
         ("threads_wait", c_uint32),
+        ("threads_may_leave", c_uint32),
         ("find_array", _FindArray),
         ("message", c_char * 400),
     )
@@ -133,6 +134,8 @@ class Kernel:
             shared=(_Range * len(shared))(*shared),
             shared_count=len(shared),
             threads_wait=description["threads_wait"],
+            # Cards allow that, and CuPy's scans rely on it, but CUDA C++ does not promise it.
+            threads_may_leave=self.name.startswith("cupy_"),
         )
 
         def find_array(address, size, found):

@@ -85,6 +85,7 @@ static int pass_barrier(void) {
     }
     if (!arrived) return 0;
     for (Thread* thread = threads; thread < threads + block_size; thread++) {
+        if (thread->state == FINISHED && launch->threads_may_leave) continue;
         if (thread->state == FINISHED) fault(thread, "a deadlock: a thread never reaches a barrier");
         thread->state = READY;
         thread->received = votes;

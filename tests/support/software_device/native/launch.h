@@ -17,6 +17,7 @@ typedef struct {
     const Range* shared;  // each shared variable, counted from the start of the shared window
     u32 shared_count;
     u32 threads_wait;  // whether the code holds any barrier or warp operation
+    u32 threads_may_leave;  // whether a barrier goes on without the threads that have finished
     // Asked about device memory: gives the array that the kernel may touch there, or fills `message` and gives 0.
     int (*find_array)(u64 address, u32 size, Range* array);
     char message[400];
