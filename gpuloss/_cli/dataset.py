@@ -37,10 +37,8 @@ class Rows:
 
 def _concatenated(arrays: Sequence[Array], axis: int = 0) -> Array:
     if len({a.shape[:axis] + a.shape[axis + 1 :] for a in arrays}) > 1:
-        raise ValueError(
-            "the shards do not fit together: "
-            f"they have the shapes {brief(list(dict.fromkeys(a.shape for a in arrays)))}"
-        )
+        shapes = list(dict.fromkeys(a.shape for a in arrays))
+        raise ValueError(f"the shards do not fit together: they have the shapes {brief(shapes)}")
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
 
 
@@ -183,18 +181,17 @@ class Dataset:
             sides = {side: values[places] for side, values in labels.sides.items()}
             yield self._rows(source, found, replace(labels, y=y, sides=sides | roles.sides_of(source, self._arguments)))
 
+    def _parts(self, sources: Iterator[Source], at_once: bool) -> Iterator[Rows]:
+        return self._with_separate_labels(sources) if self._label_sources else self._with_own_labels(sources, at_once)
+
     def shards(self) -> Iterator[Rows]:
         """Each shard's rows, with one shard in memory at a time. Read them to the end, where the keys are checked."""
-        sources = map(self._open, self.paths)
-        return self._with_separate_labels(sources) if self._label_sources else self._with_own_labels(sources, False)
+        return self._parts(map(self._open, self.paths), False)
 
     def whole(self) -> Rows:
         """All rows, in the order of the labels."""
         sources = list(map(self._open, self.paths))
-        if self._label_sources:
-            parts = list(self._with_separate_labels(iter(sources)))
-        else:
-            parts = list(self._with_own_labels(iter(sources), True))
+        parts = list(self._parts(iter(sources), True))
         y = _concatenated([part.y for part in parts], self._label_axis(parts[0].y))
         scores = _concatenated([part.scores for part in parts], self.score_axis(parts[0].scores))
         rows = Rows(y, scores, _joined_sides([part.sides for part in parts]), self._classes)

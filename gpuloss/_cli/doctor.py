@@ -5,7 +5,6 @@ import platform
 import time
 from argparse import Namespace
 from importlib import metadata
-from typing import Any
 
 import numpy as np
 
@@ -17,18 +16,7 @@ from .._compile import cache
 from .._drawing import text
 from .output import Outcome, as_json
 
-PACKAGES = (
-    "numpy",
-    "llvmlite",
-    "scipy",
-    "duckdb",
-    "cupy-cuda12x",
-    "cupy-cuda13x",
-    "torch",
-    "jax",
-    "matplotlib",
-    "scikit-learn",
-)
+PACKAGES = "numpy llvmlite scipy duckdb python-calamine cupy-cuda12x cupy-cuda13x torch jax matplotlib scikit-learn"
 FOR = {
     "matplotlib": "plots and --html need the extra [plot]",
     "scikit-learn": "fit and validate need the extra [models]",
@@ -53,13 +41,11 @@ def _cache_folder() -> str:
 def _largest_error(backend: Backend) -> float:
     """The device's fast path on a large job, against the plain definitions on its small parts."""
     rng, errors = np.random.default_rng(0), []
+    names = ["accuracy", "f1", "log_loss", "brier", "roc_auc", "average_precision"]
     for rows, k, axis in ((300_000, 1, -1), (120_000, 10, -1), (1200, 1000, -1), (1200, 1000, 0)):
         y = rng.integers(max(k, 2), size=rows)
         scores = rng.standard_normal((rows, k), np.float32) + 3 * (y[:, None] == (np.arange(k) if k > 1 else 1))
-        scores, names = (
-            scores.astype(np.float32),
-            ["accuracy", "f1", "log_loss", "brier", "roc_auc", "average_precision"],
-        )
+        scores = scores.astype(np.float32)
         slow = gl.Evaluator(names, kind="logits", device="cpu")
         for part in np.array_split(np.arange(rows), 50):
             slow.update(y[part], scores[part])
@@ -94,23 +80,16 @@ def run(arguments: Namespace) -> Outcome:
         why = "--device or GPULOSS_DEVICE asks for it" if isinstance(found, Backend) else str(found)
     else:
         why = f"{backend.description} works with CuPy; small host arrays stay on the CPU"
-    versions = {"gpuloss": gl.__version__, "python": platform.python_version()} | {
-        name: _version(name) for name in PACKAGES
-    }
+    versions: dict[str, str | None] = {"gpuloss": gl.__version__, "python": platform.python_version()}
+    versions |= {name: _version(name) for name in PACKAGES.split()}
     advice = [why_needed for name, why_needed in FOR.items() if versions[name] is None]
     if versions["cupy-cuda12x"] and versions["cupy-cuda13x"]:
         advice.append("two CuPy builds conflict; uninstall both, then install one")
     with backend.scope(backend.origin):
         error, speed = _largest_error(backend), _bandwidth(backend)
     passed = error <= 1e-6
-    facts: dict[str, Any] = {
-        "device": backend.name,
-        "why": why,
-        "threads": threads.count(),
-        "cache": _cache_folder(),
-        "versions": versions,
-        "advice": advice,
-    }
+    facts = {"device": backend.name, "why": why, "threads": threads.count(), "cache": _cache_folder()}
+    facts |= {"versions": versions, "advice": advice}
     facts |= {"self_check": {"passed": passed, "largest_error": error}, "bytes_per_second": speed}
     lines = [
         f"device      {backend.name}: {text.printable(why)}",

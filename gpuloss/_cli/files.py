@@ -66,11 +66,13 @@ def open_file(path: Path, arguments: Namespace) -> Source:
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise _unread(path)
+    if not (size := path.stat().st_size):
+        raise ValueError(f"{path} is empty")
     if suffix in FORMATS:
         return Arrays(path)
     if suffix in PARQUET:
         return ParquetTable(path)
-    if (size := path.stat().st_size) > (MOST_TEXT_BYTES // 8 if suffix in (".gz", ".xlsx") else MOST_TEXT_BYTES):
+    if size > (MOST_TEXT_BYTES // 8 if suffix in (".gz", ".xlsx") else MOST_TEXT_BYTES):
         raise ValueError(
             f"{path} has {size:,} bytes, and the limit for text is 2 GiB, or 256 MiB compressed; "
             "use Parquet, .npy or shards"

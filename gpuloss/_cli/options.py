@@ -18,6 +18,7 @@ from .files import SUFFIXES
 from .keys import Key
 from .layout import tidy
 
+UNSTATED = object()
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
@@ -125,21 +126,13 @@ def _add_scores(parser: argparse.ArgumentParser) -> None:
     add("--classes", type=_labels, metavar="NAME,...", help="in column order; for one score, NEGATIVE,POSITIVE")
     add("--ignore", type=_labels, metavar="LABEL,...", help="leave these rows out; nan for an empty label")
     add("--drop-missing", action="store_true", help="leave out the rows that lack a score, and count them")
-    add(
-        "--class-axis",
-        type=_axis,
-        default=argparse.SUPPRESS,
-        metavar="AXIS",
-        help="which axis holds the classes (default: -1), or none",
-    )
+    add("--class-axis", type=_axis, default=UNSTATED, metavar="AXIS", help="that of the classes (default: -1), or none")
     add("--multilabel", action="store_true", help="labels are 0/1, in the shape of the scores")
     add("--prior", type=_numbers, help="empirical, uniform, 0.2,0.8 or cat=1,dog=3")
     add("--score-prior", type=_numbers, metavar="PRIOR", help="the prior that the model was trained under")
     add("--cost", type=_cost, help="fn=500,fp=5, a JSON matrix [true][predicted], or a .npy file")
     add("--threshold", type=_numbers, metavar="T", help="positive if score >= T; one, or one for each label")
-    add(
-        "--positive", type=_label, metavar="CLASS", help="the positive of two classes; of more, the class of the curves"
-    )
+    add("--positive", type=_label, metavar="CLASS", help="the positive of two classes; of more, that of the curves")
     add("--bins", type=int, default=15, metavar="N", help="for ece (default: 15)")
     add("--n-resamples", type=int, default=1000, metavar="N", help="bootstrap replicates (default: 1000)")
     add("--rng", type=int, default=0, metavar="SEED", help="their seed (default: 0)")
@@ -157,52 +150,37 @@ def _parser() -> Parser:
     evaluate = commands.add_parser(
         "evaluate", help="metrics of one model's scores", usage="gpuloss evaluate SCORES [LABELS] [options]"
     )
-    evaluate.add_argument(
-        "files",
-        nargs="+",
-        metavar="SCORES [LABELS]",
-        help=f"{', '.join(SUFFIXES)}; shards as a folder, a pattern or a list",
-    )
-    evaluate.add_argument(
-        "--metrics", type=_words, metavar="NAME,...", help="default: the usual ones that --kind allows"
-    )
-    evaluate.add_argument("--by", metavar="NAME", help="a column or array whose values each get a report")
-    evaluate.add_argument(
-        "--require",
-        type=_requirement,
-        action="append",
-        default=[],
-        metavar="TEST",
-        help="exit with 1 unless, say, 'accuracy>=0.9'",
-    )
-    evaluate.add_argument(
-        "--memory-limit", type=float, default=2 << 30, metavar="BYTES", help="for the rows kept from large shards"
-    )
+    add = evaluate.add_argument
+    formats = f"{', '.join(SUFFIXES)}; shards as a folder, a pattern or a list"
+    add("files", nargs="+", metavar="SCORES [LABELS]", help=formats)
+    add("--metrics", type=_words, metavar="NAME,...", help="default: the usual ones that --kind allows")
+    add("--by", metavar="NAME", help="a column or array whose values each get a report")
+    example = "exit with 1 unless, say, 'accuracy>=0.9'"
+    add("--require", type=_requirement, action="append", default=[], metavar="TEST", help=example)
+    add("--memory-limit", type=float, default=2 << 30, metavar="BYTES", help="for the rows kept from large shards")
     _add_scores(evaluate)
     _add_output(evaluate, None)
 
     compare = commands.add_parser("compare", help="test several models on one set of labels")
-    compare.add_argument(
-        "files", nargs="+", metavar="SCORES", help="one for each model; or one table, with a model in each of --scores"
-    )
-    compare.add_argument("--metric", default="accuracy", help="default: accuracy")
+    add = compare.add_argument
+    add("files", nargs="+", metavar="SCORES", help="one for each model; or one table, with a model in each of --scores")
+    add("--metric", default="accuracy", help="default: accuracy")
     _add_scores(compare)
     _add_output(compare, 0.95)
 
     rank = commands.add_parser("rank", help="Friedman and Nemenyi on a table of data sets by methods")
-    rank.add_argument(
-        "table", type=Path, metavar="TABLE", help="a row for each data set and a column for each method; see --measure"
-    )
+    add = rank.add_argument
+    add("table", metavar="TABLE", help="a row for each data set and a column for each method; or see --measure")
     direction = rank.add_mutually_exclusive_group(required=True)
     direction.add_argument("--higher-is-better", action="store_true")
     direction.add_argument("--lower-is-better", action="store_true")
-    rank.add_argument("--methods", type=_words, metavar="NAME,...", help="default: every column of numbers")
-    rank.add_argument("--dataset", type=_words, metavar="NAME,...", help="the columns that name a row's data set")
+    add("--methods", type=_words, metavar="NAME,...", help="default: every column of numbers")
+    add("--dataset", type=_words, metavar="NAME,...", help="the columns that name a row's data set")
+    add("--control", metavar="METHOD", help="also test the others against it, by Holm's procedure")
     add = rank.add_argument_group("a long table, with a row for each result").add_argument
     add("--measure", metavar="NAME", help="the column to rank the methods on")
     add("--method", type=_words, metavar="NAME,...", help="the columns that name a row's method")
     add("--runs", type=_words, metavar="NAME,...", help="the columns that tell repeated runs apart, which are averaged")
-    rank.add_argument("--control", metavar="METHOD", help="also test the others against it, by Holm's procedure")
     _add_output(rank, 0.95)
 
     doctor = commands.add_parser("doctor", help="which device is used and why, with a self-check")
@@ -215,6 +193,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     arguments = _parser().parse_args(argv)
     if (kind := getattr(arguments, "kind", None)) is not None:
         one_of("--kind", kind, KINDS)
-    arguments.axis_given = hasattr(arguments, "class_axis")
-    arguments.class_axis = getattr(arguments, "class_axis", -1)
+    arguments.axis_given = getattr(arguments, "class_axis", UNSTATED) is not UNSTATED
+    if not arguments.axis_given:
+        arguments.class_axis = -1
     return arguments

@@ -28,7 +28,7 @@ def _what_was_ranked(found: results.Results, measure: str | None) -> list[str]:
 
 
 def run(arguments: Namespace) -> output.Outcome:
-    path, *more = files.expand(str(arguments.table))
+    path, *more = files.expand(arguments.table)
     output.check_html(arguments.html, [path])
     if more or not isinstance(table := files.open_file(path, arguments), Table):
         raise ValueError("rank takes one table: CSV, TSV, Parquet, JSON Lines or .xlsx")

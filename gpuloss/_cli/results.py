@@ -5,7 +5,7 @@ import shlex
 import statistics
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -36,8 +36,12 @@ def _names_in(table: Table, columns: Sequence[str]) -> list[str]:
     return [" / ".join(map(tidy, cells)) for cells in zip(*map(table.texts, columns), strict=True)]
 
 
+def _distinct(table: Table, columns: Sequence[str]) -> int:
+    return len(set(_names_in(table, columns)))
+
+
 def _has_repeats(table: Table, columns: Sequence[str]) -> bool:
-    return len(set(_names_in(table, columns))) < len(table)
+    return _distinct(table, columns) < len(table)
 
 
 def _called(table: Table, pattern: re.Pattern[str]) -> list[str]:
@@ -80,8 +84,12 @@ def _refuse_summaries(table: Table, names: Sequence[str]) -> None:
         raise ValueError(f"{table.path} has a row or column {summary!r}, which is no data set and no method; remove it")
 
 
-def _averaged(table: Table, methods: list[str], cells: dict[tuple[str, str], list[float]]) -> Results:
-    """`cells` has the values of each data set and method."""
+def _averaged(table: Table, methods: list[str], results: Iterable[tuple[str, str, float]]) -> Results:
+    """Each of the `results` is a data set, a method and a value."""
+    cells = defaultdict(list)
+    for data_set, method, value in results:
+        if method in methods:
+            cells[data_set, method].append(value)
     data_sets = list(dict.fromkeys(data_set for data_set, _ in cells))
     for data_set in data_sets:
         if missing := [method for method in methods if (data_set, method) not in cells]:
@@ -96,9 +104,8 @@ def _averaged(table: Table, methods: list[str], cells: dict[tuple[str, str], lis
 def _refuse_other_factors(table: Table, identifying: list[str], arguments: Namespace) -> None:
     """Rows are averaged only as repeated runs, and never across splits, settings or measures."""
     runs = _named(table, arguments.runs, "runs") or [n for n in _called(table, _RUN) if n not in identifying]
-    count = len(set(_names_in(table, identifying)))
     for name in _words(table):
-        varies = len(set(_names_in(table, [*identifying, name]))) > count
+        varies = _distinct(table, [*identifying, name]) > _distinct(table, identifying)
         if varies and name not in runs and _has_repeats(table, [name]):
             raise ValueError(
                 f"{table.path} has several values of {name!r} for one data set and method. Keep the rows of one; "
@@ -139,11 +146,7 @@ def _long(table: Table, arguments: Namespace) -> Results:
         raise ValueError(f"{table.path} has no {unknown[0]!r} for --methods; it has {brief(sorted(set(each_method)))}")
     _refuse_summaries(table, each_data_set)
     values = _finite(table, [measure], ~np.isin(each_method, methods))[:, 0]
-    cells = defaultdict(list)
-    for data_set, method, value in zip(each_data_set, each_method, values, strict=True):
-        if method in methods:
-            cells[data_set, method].append(value)
-    return _averaged(table, methods, cells)
+    return _averaged(table, methods, zip(each_data_set, each_method, values, strict=True))
 
 
 def _has_a_row_for_each_data_set(table: Table) -> bool:
@@ -156,8 +159,7 @@ def _has_a_row_for_each_data_set(table: Table) -> bool:
         return False
     # Columns whose values recur may describe the data sets, but where two of them cross, one names the methods.
     recurring = [name for name in words if _has_repeats(table, [name])]
-    most_values = max((len(set(_names_in(table, [name]))) for name in recurring), default=0)
-    return len(set(_names_in(table, recurring))) == most_values
+    return _distinct(table, recurring) == max((_distinct(table, [name]) for name in recurring), default=0)
 
 
 def _not_wide(table: Table, measured: list[str], arguments: Namespace) -> ValueError:
@@ -208,11 +210,8 @@ def _wide(table: Table, arguments: Namespace) -> Results:
     if not data_set_columns:
         return Results(methods, values, [1])
     _refuse_other_factors(table, data_set_columns, arguments)
-    cells = defaultdict(list)
-    for data_set, row in zip(_names_in(table, data_set_columns), values, strict=True):
-        for method, value in zip(methods, row, strict=True):
-            cells[data_set, method].append(value)
-    return _averaged(table, methods, cells)
+    each_data_set = _names_in(table, data_set_columns)
+    return _averaged(table, methods, [(each_data_set[i], methods[j], v) for (i, j), v in np.ndenumerate(values)])
 
 
 def read(table: Table, arguments: Namespace) -> Results:

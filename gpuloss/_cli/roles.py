@@ -120,9 +120,7 @@ def _labels_in(source: Source, name: str, arguments: Namespace) -> Labels:
 def own_labels(source: Source, arguments: Namespace) -> Labels:
     """The labels in a file of scores."""
     if source.names == [""]:
-        raise ValueError(
-            f"{source.path} holds one array, so the labels need a file of their own; name it with --labels"
-        )
+        raise ValueError(f"{source.path} has one array, so the labels need a file of their own; name it with --labels")
     if (name := find(source.names, arguments.label)) is None:
         raise _no_labels(source, arguments, ", or give a file of labels")
     return _labels_in(source, name, arguments)
@@ -174,9 +172,7 @@ def _no_scores(source: Source, others: list[str], arguments: Namespace) -> Value
 def _array_scores(source: Arrays, others: list[str], arguments: Namespace) -> Scores:
     usual = [name for name in others if name in ("scores", "logits", "probabilities")]
     if len(others := usual or others) != 1:
-        raise ValueError(
-            f"{source.path} has the arrays {brief(source.names)}; name the one of the scores with --scores"
-        )
+        raise ValueError(f"{source.path} has the arrays {brief(source.names)}; name that of the scores with --scores")
     stored, given = _stored_classes(source), arguments.classes
     if stored and given and stored != given and set(stored) == set(given):
         raise ValueError(
