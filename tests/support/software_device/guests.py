@@ -20,6 +20,17 @@ def on_card(index):
             this_thread.card, this_thread.has_context = card, has_context
 
 
+@contextmanager
+def on_stream(card, stream):
+    """Make a stream current for CuPy, and then put back the caller's, however that was set."""
+    with on_card(card):
+        callers = cupy.cuda.get_current_stream()
+        try:
+            yield stream.use()
+        finally:
+            callers.use()
+
+
 def submit(work):
     """Queue a Python function on CuPy's current stream."""
     handle = cupy.cuda.get_current_stream().ptr

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from .cards import CARDS
-from .guests import on_card
+from .guests import on_card, on_stream
 
 _pool = cupy.cuda.MemoryPool()
 
@@ -32,12 +32,13 @@ class Device:
 
 @cache
 def _stream(card):
-    return cupy.cuda.Stream(non_blocking=True)
+    with on_card(card):
+        return cupy.cuda.Stream(non_blocking=True)
 
 
 @contextmanager
 def _as_jax(device):
-    with on_card(device.id), _stream(device.id), cupy.cuda.using_allocator(_pool.malloc):
+    with on_stream(device.id, _stream(device.id)), cupy.cuda.using_allocator(_pool.malloc):
         yield
 
 
@@ -88,9 +89,7 @@ def _put(values, device):
 
 def _from_dlpack(array):
     assert array.flags.c_contiguous, "XLA takes no gaps between elements"
-    with _as_jax(Device(array.device.id)):
-        handle = cupy.cuda.get_current_stream().ptr
-    array.__dlpack__(stream=handle, max_version=(1, 0))
+    array.__dlpack__(stream=_stream(array.device.id).ptr, max_version=(1, 0))
     return Array(array).astype(jax.dtypes.canonicalize_dtype(array.dtype))
 
 

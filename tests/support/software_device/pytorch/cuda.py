@@ -7,7 +7,7 @@ import cupy
 import torch
 
 from ..cards import CARDS, this_thread
-from ..guests import on_card, submit
+from ..guests import on_card, on_stream, submit
 
 __all__ = [
     "Event",
@@ -48,11 +48,8 @@ class Stream:
         self.cuda_stream = self._wrapped.ptr
         _never_destroyed.append(self._wrapped)
 
-    @contextmanager
     def in_cupy(self):
-        """Make this stream and its card current for CuPy."""
-        with on_card(self.device_index), self._wrapped:
-            yield self._wrapped
+        return on_stream(self.device_index, self._wrapped)
 
     def record_event(self, event=None):
         event = event or Event()
