@@ -106,6 +106,14 @@ def test_a_model_in_half_precision_or_on_another_device_keeps_the_state():
     assert model.to("meta").metric.compute()["f1"].is_meta
 
 
+@pytest.mark.device
+def test_batches_on_a_device_are_read_there(cuda_torch):
+    metric = fed(Metric(NAMES, kind="logits").to("cuda"), [(preds.cuda(), y.cuda()) for preds, y in BATCHES])
+    found = metric.compute()
+    assert (metric.result().device, found["f1"].device.type) == ("cuda:0", "cuda")
+    assert floats(found) == expected()
+
+
 def test_a_checkpoint_opens_with_weights_only():
     def model(metrics=NAMES):
         return torch.nn.ModuleDict({"layer": torch.nn.Linear(1, 1), "metric": Metric(metrics, kind="logits")})
