@@ -17,11 +17,19 @@ from .._evaluation.settings import positive_of
 from .._inputs import brief, check_names, distinct, one_of, positive_integer, require_same_rows
 from .._inputs.options import Cost, Prior
 from .._inputs.signatures import documented
-from .data import codes_of, in_training_order, labels_of, n_rows, require_same_length
+from .data import (
+    codes_of,
+    features_and_labels,
+    in_training_order,
+    labels_of,
+    n_rows,
+    require_same_length,
+    without_column,
+)
 from .families import EstimatorScores, ModuleScores, family_of, final_step, is_module
 from .options import EvaluateOptions, LossOptions, MarginOptions, ModelKind, PredictOptions, ScoreTransform
 from .training import checked_training, limits_of, positive_for, settings_of, trained
-from .transforms import as_read, check_transform
+from .transforms import as_read, check_transform, threshold_as_read
 
 R = TypeVar("R")
 LossName = str | LossFunction | None
@@ -49,8 +57,8 @@ class Classifier:
         An estimator is copied, so refitting the original changes nothing here. A PyTorch module is
         not; its output is logits unless `kind` says otherwise.
     {X}
-    y : array
-        The training labels. Only a one-class SVM needs none.
+    y : array or column name
+        The training labels, or their column in `X`; the methods take either too. Only a one-class SVM needs none.
     {training}
     batch_size : int, default 256
         The rows that a PyTorch module scores at once.
@@ -90,6 +98,8 @@ class Classifier:
         batch_size: int = 256,
     ) -> None:
         one_of("kind", kind, (None, "logits", "probabilities", "decision"))
+        self._label_column = y if isinstance(y, str | int) else None
+        X, y = features_and_labels(X, y)
         require_same_rows(X=X, y=y, weights=weights)
         names = None if classes is None else check_names(classes)
         self._source: EstimatorScores | ModuleScores
@@ -147,6 +157,7 @@ class Classifier:
             raise ValueError("include_interactions is True, but this GAM has no interaction terms")
         main_effects = include_interactions is not None and not include_interactions and source.has_interactions
         if X is not None:
+            X = X if self._label_column is None else without_column(X, self._label_column)
             scores = source(in_training_order(X, self.X, self.estimator), main_effects)
         else:
             mark = source.fingerprint()
@@ -165,6 +176,10 @@ class Classifier:
                 "leave classes= out, and to choose the positive one pass positive="
             )
         scores, kind = self._scores(X, options.pop("include_interactions", None), names)
+        if "threshold" in options:
+            options["threshold"] = threshold_as_read(
+                options["threshold"], self._source.kind, kind, self.score_transform
+            )
         return scores, {"kind": kind} | options | {"classes": self.classes}
 
     def _deciding(self, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -176,6 +191,7 @@ class Classifier:
         self, function: Callable[..., R], X: Any, y: Any, names: Any, given: Mapping[str, Any], **arguments: Any
     ) -> R:
         """Score the rows, or with None for X those of training, and pass them to an array call."""
+        X, y = features_and_labels(X, y)
         by_row = {name: given.get(name) for name in ("weights", "by", "clusters")}
         require_same_rows(X=self.X if X is None else X, y=y, **by_row)
         scores, options = self._scored(X, names, given)
@@ -306,8 +322,8 @@ def fit(
     estimator : estimator
         In scikit-learn's style; it may be a pipeline or a search.
     {X}
-    y : array
-        The training labels. Only a one-class SVM needs none.
+    y : array or column name
+        The training labels, or their column in `X`, which is then no feature. Only a one-class SVM needs none.
     {training}
 
     Returns
@@ -322,17 +338,20 @@ def fit(
     0.04
     """
     check_transform(score_transform)
+    features, labels = features_and_labels(X, y)
     if family_of(estimator) == "one-class SVM":
-        require_same_rows(X=X, y=y, weights=weights)
+        require_same_rows(X=features, y=labels, weights=weights)
         notes = limits_of(estimator, weights is not None, False)
-        model = trained(estimator, X, None, (), None if weights is None else to_numpy(weights), None)
+        model = trained(estimator, features, None, (), None if weights is None else to_numpy(weights), None)
     elif y is None:
         raise ValueError("y is missing; only a one-class SVM needs no labels")
     else:
-        y, weights, settings, positive = checked_training(X, y, classes, weights, prior, cost, positive)
+        labels, weights, settings, positive = checked_training(
+            features, labels, classes, weights, prior, cost, positive
+        )
         _require_two_classes(positive, settings.n_classes)
         classes, notes = settings.titles, limits_of(estimator, weights is not None, settings.prior is not None)
-        model = trained(estimator, X, y, settings.titles, weights, settings.prior)
+        model = trained(estimator, features, labels, settings.titles, weights, settings.prior)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     result = Classifier(

@@ -16,6 +16,23 @@ def labels_of(y: Any) -> Array:
     return labels.reshape(-1)
 
 
+def without_column(X: Any, name: Any) -> Any:
+    """A data frame without this column, if it has it."""
+    columns = plain(getattr(X, "columns", ()))
+    return X[[column for column in columns if column != name]] if name in columns else X
+
+
+def features_and_labels(X: Any, y: Any) -> tuple[Any, Any]:
+    """X and y as they are; or, if y names a column of X, the other columns and that one."""
+    if not isinstance(y, str | int):
+        return X, y
+    if not hasattr(X, "columns") or hasattr(X, "column_names"):
+        raise ValueError(f"y is {y!r:.60}, and only a pandas or polars data frame has such a column; pass the labels")
+    if (count := (columns := plain(X.columns)).count(y)) != 1:
+        raise ValueError(f"y must name one column of X, but {count} of {brief(columns)} are named {y!r:.60}")
+    return without_column(X, y), X[y]
+
+
 def codes_of(y: Any, classes: Sequence[Any], ignore: Any = None) -> Array:
     """Each label's index among the classes."""
     labels = labels_of(y)

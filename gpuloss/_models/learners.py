@@ -11,19 +11,21 @@ import numpy as np
 
 from .._backend import Array
 from .._evaluation.calls import evaluate
+from .._evaluation.losses import loss
 from .._evaluation.plan import Request
 from .._inputs import check_names, fraction, require_same_rows
 from .._inputs.signatures import documented
 from .._metrics import higher_is_better
 from .._statistics import Interval
 from ..stats import Friedman, TestResult, corrected_t_test, five_by_two, friedman
-from ..stats._compare import Comparison, corrected
+from ..stats._compare import Comparison, compare, corrected
 from ..stats._results import Question
+from .callables import MetricOrLoss, name_of
 from .data import codes_of, in_training_order, labels_of
 from .families import EstimatorScores, multilabel_scores
 from .options import ScorerOptions, ScoreTransform, ValidateOptions
 from .training import positive_for
-from .transforms import as_read, check_transform
+from .transforms import as_read, check_transform, threshold_as_read
 from .validation import Validation, seed_from, validate
 
 
@@ -35,18 +37,36 @@ class LearnerComparison(Comparison):
 
 
 def _validations(
-    learners: Mapping[Any, Any], X: Any, y: Any, method: Any, metric: str, options: dict[str, Any]
+    learners: Mapping[Any, Any], X: Any, y: Any, method: Any, metric: MetricOrLoss, options: dict[str, Any]
 ) -> dict[Any, Validation]:
     found: dict[Any, Validation] = {}
     for name, learner in learners.items():
         found[name] = validate(learner, X, y, method, metric, **options)
-        if not np.isfinite(found[name].values[metric]).all():
+        if not np.isfinite(found[name].values[name_of(metric)]).all():
             raise ValueError(
-                f"{metric} is undefined or infinite for {name!r} on some splits; use larger test sets or another metric"
+                f"{name_of(metric)} is undefined or infinite for {name!r} on some splits; "
+                "use larger test sets or another metric"
             )
         if not isinstance(method, str):  # a splitter may carry a generator of its own
             method = _Fixed(found[name].splits)
     return found
+
+
+def _on_one_split(found: dict[Any, Validation], metric: MetricOrLoss, level: float, groups: Any) -> LearnerComparison:
+    """One split shows no spread between splits, so the trained models are compared on its test rows."""
+    if callable(metric):
+        raise ValueError(
+            "on one split the test needs each row's loss, and a callable gives only their mean; "
+            "write it as a Loss, or use more splits"
+        )
+    first = next(iter(found.values()))
+    y, _, options = first._tested
+    options = options | {"kind": {name: own._tested.options["kind"] for name, own in found.items()}}
+    if groups is not None:
+        options["clusters"] = labels_of(groups)[first.splits[0][1]]
+    scores = {name: own._tested.scores for name, own in found.items()}
+    result = compare(y, scores, metric, confidence_level=level, rng=first.seed, **options)
+    return LearnerComparison(**vars(result), validations=found)
 
 
 @dataclass
@@ -63,7 +83,7 @@ def compare_learners(
     X: Mapping[Any, Any],
     y: None = None,
     method: Any = "5x2",
-    metric: str = "accuracy",
+    metric: MetricOrLoss = "accuracy",
     *,
     confidence_level: float = 0.95,
     rng: Any = None,
@@ -75,7 +95,7 @@ def compare_learners(
     X: Any,
     y: Array,
     method: Any = "5x2",
-    metric: str = "accuracy",
+    metric: MetricOrLoss = "accuracy",
     *,
     confidence_level: float = 0.95,
     rng: Any = None,
@@ -87,7 +107,7 @@ def compare_learners(
     X: Any,
     y: Array | None = None,
     method: Any = "5x2",
-    metric: str = "accuracy",
+    metric: MetricOrLoss = "accuracy",
     *,
     confidence_level: float = 0.95,
     rng: Any = None,
@@ -100,11 +120,13 @@ def compare_learners(
     learners : mapping
         At least two estimators, by name.
     X, y : array
-        The features and the labels. Or `X` alone maps the names of data sets to (X, y) pairs.
+        The features, and the labels or the name of their column.
+        Or `X` alone maps the names of data sets to (X, y) pairs.
     method : str or scikit-learn splitter, default "5x2"
-        As in `validate`. "5x2" leads to Dietterich's test, and any other to the corrected t test.
-    metric : str, default "accuracy"
-        One of the metrics of `evaluate`.
+        As in `validate`. "5x2" leads to Dietterich's test, and any other to the corrected t test. With only one
+        split, as of "holdout" with ``n_repeats=1``, the test is that of `compare`: for accuracy, McNemar's.
+    metric : str, Loss or callable, default "accuracy"
+        One of the metrics of `evaluate`, or a callable loss.
     {confidence_level, rng}
     **options
         Those of `validate`, such as `positive`, `groups` and `n_repeats`.
@@ -128,17 +150,20 @@ def compare_learners(
             'learners must map at least two names to estimators, as in {"svm": SVC(), "knn": KNeighborsClassifier()}'
         )
     level, seeded = fraction("confidence_level", confidence_level), {**options, "rng": seed_from(rng)}
+    title = name_of(metric)
     if y is None:
         if not isinstance(X, Mapping) or len(X) < 2:
             raise ValueError("pass X and y, or as X a mapping of at least two names to (X, y) pairs")
         table = [
-            [v.mean[metric] for v in _validations(learners, data[0], data[1], method, metric, seeded).values()]
+            [v.mean[title] for v in _validations(learners, data[0], data[1], method, metric, seeded).values()]
             for data in X.values()
         ]
-        return friedman(table, higher_is_better(metric), names=list(learners), confidence_level=level)
+        return friedman(table, higher_is_better(title), names=list(learners), confidence_level=level)
 
     found = _validations(learners, X, y, method, metric, seeded)
-    values, splits = {name: v.values[metric] for name, v in found.items()}, next(iter(found.values())).splits
+    values, splits = {name: v.values[title] for name, v in found.items()}, next(iter(found.values())).splits
+    if len(splits) == 1:
+        return _on_one_split(found, metric, level, options.get("groups"))
     share = sum(len(test) for _, test in splits) / sum(len(np.unique(train)) + len(test) for train, test in splits)
 
     def test(a: Any, b: Any, question: Question) -> TestResult:
@@ -148,18 +173,18 @@ def compare_learners(
 
     alone = {name: corrected_t_test(own, 0 * own, share, confidence_level=level) for name, own in values.items()}
     intervals = {name: Interval(r.estimate, r.low, r.high, level, "corrected t") for name, r in alone.items()}
-    pairs = corrected({(a, b): partial(test, a, b) for a, b in itertools.combinations(learners, 2)}, metric, level)
+    pairs = corrected({(a, b): partial(test, a, b) for a, b in itertools.combinations(learners, 2)}, title, level)
     settings = {name: own.pooled._settings for name, own in found.items()}
-    remark = next(iter(found.values())).pooled._remarks[metric]
-    title = next(iter(pairs.values())).method
-    return LearnerComparison(metric, title, intervals, pairs, found, _settings=settings, _remark=remark)
+    remark = next(iter(found.values())).pooled._remarks[title]
+    test_name = next(iter(pairs.values())).method
+    return LearnerComparison(title, test_name, intervals, pairs, found, _settings=settings, _remark=remark)
 
 
 @dataclass(frozen=True)
 class Scorer:
     """One metric of a fitted estimator, as scikit-learn's ``scoring=`` calls for it."""
 
-    name: str
+    name: MetricOrLoss
     options: dict[str, Any]
 
     def __call__(self, estimator: Any, X: Any, y: Array, sample_weight: Array | None = None) -> float:
@@ -178,19 +203,23 @@ class Scorer:
             codes_of(y, source.classes, options.get("ignore"))
             positive = positive_for(source.classes, classes is None, options.get("positive"))
             options |= {"classes": source.classes, "positive": positive}
-        scores, kind = as_read(scores, kind, transform, [self.name])
-        value = evaluate(y, scores, self.name, kind=kind, weights=sample_weight, **options)[self.name]
+        scores, read_as = as_read(scores, kind, transform, [self.name])
+        threshold = threshold_as_read(options.get("threshold"), kind, read_as, transform)
+        options |= {"kind": read_as, "weights": sample_weight, "threshold": threshold}
+        if callable(self.name):
+            return -loss(y, scores, self.name, **options)
+        value = evaluate(y, scores, self.name, **options)[self.name]
         return value if higher_is_better(self.name) else -value
 
 
 @documented
-def scorer(name: str, *, score_transform: ScoreTransform = None, **options: Unpack[ScorerOptions]) -> Scorer:
+def scorer(name: MetricOrLoss, *, score_transform: ScoreTransform = None, **options: Unpack[ScorerOptions]) -> Scorer:
     """A ``scoring=`` for scikit-learn's searches. They maximise, so a loss is negated.
 
     Parameters
     ----------
-    name : str
-        One of the metrics of `evaluate`. A `y` with several columns is multilabel.
+    name : str, Loss or callable
+        One of the metrics of `evaluate`, or a callable loss. A `y` with several columns is multilabel.
     {score_transform}
     **options
         Those of `evaluate`. With two named classes, what depends on the positive one needs `positive`.
@@ -208,8 +237,9 @@ def scorer(name: str, *, score_transform: ScoreTransform = None, **options: Unpa
     0.5
     """
     # scikit-learn turns a scorer's errors into NaN, so what can be checked is checked now.
-    inspect.signature(evaluate).bind(None, None, **options)
-    Request.of(name)
+    inspect.signature(loss if callable(name) else evaluate).bind(None, None, name, **options)
+    if not callable(name):
+        Request.of(name)
     if (classes := options.get("classes")) is not None:
         options["classes"] = check_names(classes)
     return Scorer(name, {**options, "score_transform": check_transform(score_transform)})

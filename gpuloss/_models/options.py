@@ -68,5 +68,6 @@ class ValidateOptions(TypedDict, total=False):
     weights: Array | None
     prior: Prior
     cost: Cost
+    threshold: float | None
     score_transform: ScoreTransform
     kind: ModelKind | None

@@ -69,6 +69,13 @@ def _reads_scores_as_given(name: Any) -> bool:
     return callable(name) or name in (*MARGIN_LOSSES, "edge")
 
 
+def threshold_as_read(threshold: Any, kind: str, read_as: str, transform: Any) -> Any:
+    """A threshold on logits follows them where `as_read` makes posteriors only to suit some metric."""
+    if threshold is None or transform is not None or kind == read_as:
+        return threshold
+    return _sigmoid(np.asarray(to_numpy(threshold), np.float64))
+
+
 def as_read(scores: Array, kind: str, transform: Any, names: Iterable[Any] | None) -> tuple[Array, Any]:
     """A model's scores as these metrics must read them, and their kind.
 

@@ -5,25 +5,39 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backend import Array, lazy, progress
 from .._drawing import text
 from .._evaluation.calls import evaluate
+from .._evaluation.losses import loss
 from .._evaluation.ranking import mean_defined
 from .._evaluation.report import Groups, Report
 from .._inputs import Problem, factorize, require_same_rows
 from .._inputs.options import Cost, Prior
 from .._inputs.signatures import documented
+from .callables import MetricOrLoss, for_the_pass, listed, name_of, with_values
 from .classifier import Classifier, fit
-from .data import codes_of, labels_of
+from .data import codes_of, features_and_labels, labels_of
 from .families import EstimatorScores
 from .options import ModelKind, ScoreTransform
 from .splits import Split, splits_for
 from .training import checked_training, limits_of, trained
-from .transforms import as_read, check_transform
+from .transforms import as_read, check_transform, threshold_as_read
+
+
+class _Scored(NamedTuple):
+    """Test rows, as the array calls take them."""
+
+    y: Array
+    scores: Array
+    options: dict[str, Any]
+
+    def loss(self, function: Any) -> float:
+        options = self.options if len(self.options["classes"]) == 2 else self.options | {"positive": None}
+        return float(loss(self.y, self.scores, function, **options))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +71,8 @@ class Validation:
     estimate_632: Mapping[str, float] | None
     notes: tuple[str, ...]
     _fit: Callable[[], Classifier]
+    _tested: _Scored
+    """The test rows of all splits, in their order."""
 
     @property
     def mean(self) -> dict[str, float]:
@@ -119,6 +135,21 @@ def _test_scores(
     return source(parts[1]), source.kind
 
 
+def _measured(
+    whole: _Scored, parts: list[_Scored], metrics: list[MetricOrLoss] | None
+) -> tuple[Report, dict[str, Array]]:
+    """The report on the test rows of all splits, and each metric on each split."""
+    by = np.repeat(np.arange(len(parts)), [len(part.y) for part in parts])
+    report = evaluate(whole.y, whole.scores, for_the_pass(metrics), by, **whole.options)
+    functions = {name_of(metric): metric for metric in metrics or () if callable(metric)}
+    pooled = with_values(report, metrics, {name: whole.loss(function) for name, function in functions.items()})
+    values = {name: np.full(len(parts), math.nan) for name in pooled}
+    for i, own in report.groups.items():  # a split without weight has no group
+        for name in pooled:
+            values[name][i] = parts[i].loss(functions[name]) if name in functions else own[name]
+    return replace(pooled, _groups=Groups()), values
+
+
 def _quiet_fit(*arguments: Any, **options: Any) -> Classifier:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* takes no sample_weight")  # `validate` has said it
@@ -131,7 +162,7 @@ def validate(
     X: Any,
     y: Array,
     method: Any = "kfold",
-    metrics: str | Iterable[str] | None = None,
+    metrics: MetricOrLoss | Iterable[MetricOrLoss] | None = None,
     *,
     n_splits: int | None = None,
     n_repeats: int | None = None,
@@ -144,6 +175,7 @@ def validate(
     weights: Array | None = None,
     prior: Prior = "empirical",
     cost: Cost = None,
+    threshold: float | None = None,
     score_transform: ScoreTransform = None,
     kind: ModelKind | None = None,
 ) -> Validation:
@@ -154,11 +186,12 @@ def validate(
     estimator : estimator
         In scikit-learn's style. A copy is trained for each split.
     {X}
-    y : array
-        A label for each row.
+    y : array or column name
+        A label for each row, or their column in `X`, which is then no feature.
     method : "holdout", "kfold", "5x2", "leave_one_out", "bootstrap" or a scikit-learn splitter
         How to split the rows. Hold-out and folds are stratified.
-    {metrics}
+    metrics : str, Loss, callable, or a list of them, optional
+        Those of `evaluate`; or a callable loss, as `loss` takes it, whose values stand under its name.
     n_splits : int, default 10
         The folds of "kfold".
     n_repeats : int, optional
@@ -172,6 +205,8 @@ def validate(
     rng : int or numpy.random.Generator, optional
         Seeds the splits, and every ``random_state`` that the estimator left open.
     {training}
+    threshold : float, optional
+        Of two classes, a test row is positive if its score is at least this. The final model does not keep it.
 
     Returns
     -------
@@ -185,8 +220,9 @@ def validate(
     True
     """
     transform, seed = check_transform(score_transform), seed_from(rng)
-    require_same_rows(X=X, y=y, weights=weights, groups=groups)
-    labels, weights, settings, positive = checked_training(X, y, classes, weights, prior, cost, positive)
+    features, labels = features_and_labels(X, y)
+    require_same_rows(X=features, y=labels, weights=weights, groups=groups)
+    labels, weights, settings, positive = checked_training(features, labels, classes, weights, prior, cost, positive)
     notes = limits_of(estimator, weights is not None, settings.prior is not None)
     for note in notes:
         warnings.warn(note, stacklevel=2)
@@ -194,10 +230,9 @@ def validate(
 
     if groups is not None and len(groups := factorize(np, "groups", labels_of(groups))[0]) != len(labels):
         raise ValueError(f"groups has {len(groups)} rows, but y has {len(labels)}")
-    names, estimator = [metrics] if isinstance(metrics, str) else metrics and list(metrics), _seeded(estimator, seed)
-    splits = splits_for(
-        method, X, codes_of(labels, settings.titles), settings.titles, groups, n_splits, n_repeats, test_fraction, seed
-    )
+    wanted, estimator = listed(metrics), _seeded(estimator, seed)
+    names, codes = for_the_pass(wanted), codes_of(labels, settings.titles)
+    splits = splits_for(method, features, codes, settings.titles, groups, n_splits, n_repeats, test_fraction, seed)
     shared: dict[str, Any] = {
         "classes": settings.titles,
         "prior": settings.prior,
@@ -205,48 +240,34 @@ def validate(
         "positive": positive,
     }
 
-    def report(rows: Array, scores: Array, kind: Any, by: Array | None = None) -> Report:
-        return evaluate(
-            labels[rows], scores, names, by, kind=kind, weights=None if weights is None else weights[rows], **shared
-        )
-
-    tasks = (delayed(_test_scores)(estimator, X, labels, weights, settings, kind, split) for split in splits)
-    parts: list[Array] = []
-    for scores, read_as in progress.shown(Parallel(n_jobs, return_as="generator")(tasks), len(splits), "splits"):
-        scores, read_as = as_read(scores, read_as, transform, names)
+    tasks = (delayed(_test_scores)(estimator, features, labels, weights, settings, kind, split) for split in splits)
+    parts: list[_Scored] = []
+    results = progress.shown(Parallel(n_jobs, return_as="generator")(tasks), len(splits), "splits")
+    for (_, test), (scores, given_as) in zip(splits, results, strict=True):
+        scores, read_as = as_read(scores, given_as, transform, wanted)
+        options = shared | {"kind": read_as, "threshold": threshold_as_read(threshold, given_as, read_as, transform)}
         if not parts:  # a misspelt metric should not wait for the last split
-            evaluate(
-                labels[:1],
-                scores[:1],
-                names,
-                kind=read_as,
-                classes=settings.titles,
-                cost=settings.cost,
-                positive=positive,
-            )
-        parts.append(scores)
-    rows, scores = np.concatenate([test for _, test in splits]), np.concatenate(parts)
-    pooled = report(rows, scores, read_as, np.repeat(np.arange(len(parts)), [len(part) for part in parts]))
-    values = {
-        name: np.array([pooled.groups[i][name] if i in pooled.groups else math.nan for i in range(len(splits))])
-        for name in pooled
-    }
+            evaluate(labels[:1], scores[:1], names, **options | {"prior": None})
+        parts.append(_Scored(labels[test], scores, options | {"weights": None if weights is None else weights[test]}))
+    rows, scores = np.concatenate([test for _, test in splits]), np.concatenate([part.scores for part in parts])
+    whole = _Scored(labels[rows], scores, options | {"weights": None if weights is None else weights[rows]})
+    pooled, values = _measured(whole, parts, wanted)
     notes += [
         f"{name} is undefined on {n} of the splits, which its mean leaves out"
         for name, v in values.items()
         if (n := np.isnan(v).sum())
     ]
-    if max(map(len, parts)) == 1:
+    if len(rows) == len(splits):
         notes.append("each split has one test row, so read pooled, not mean, for rates, ranks and priors")
 
     own = shared if settings.binary else shared | {"positive": None}  # among more classes, it is only for the curves
-    final = partial(_quiet_fit, estimator, X, labels, weights=weights, score_transform=transform, kind=kind, **own)
+    target = labels if features is X else y  # the model remembers a column's name
+    final = partial(_quiet_fit, estimator, X, target, weights=weights, score_transform=transform, kind=kind, **own)
     order = np.argsort(rows, kind="stable")
-    result = Validation(
-        values, replace(pooled, _groups=Groups()), scores[order], rows[order], splits, seed, None, tuple(notes), final
-    )
+    result = Validation(values, pooled, scores[order], rows[order], splits, seed, None, tuple(notes), final, whole)
     if method == "bootstrap":
-        resubstituted = result.model.evaluate(metrics=names, positive=positive)
+        resubstituted = dict(result.model.evaluate(metrics=names, positive=positive, threshold=threshold))
+        resubstituted |= {name_of(own): result.model.resub_loss(own) for own in wanted or () if callable(own)}
         object.__setattr__(
             result,
             "estimate_632",
