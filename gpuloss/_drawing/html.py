@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._backend.atomic import replacing
-from .text import number, printable
+from .text import Block, number, printable
 
 Pictures = Mapping[str, Callable[[Any], Any]]
 MOST_ROWS = 20
@@ -62,6 +62,12 @@ def _table(title: str, header: Sequence[object], rows: Iterable[Sequence[Any]]) 
         f'<h2>{_text(title)}</h2><div class="wide"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody>'
         "</table></div>"
     )
+
+
+def fragment(blocks: Iterable[Block]) -> str:
+    """Lines and tables for a notebook, which styles them itself."""
+    parts = [_paragraphs([b]) if isinstance(b, str) else _table("", b.header, b.rows) for b in blocks if b]
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'  # dollars start no formula
 
 
 def _paragraphs(lines: Iterable[str]) -> str:

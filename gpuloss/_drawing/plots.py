@@ -1,20 +1,24 @@
 """Pictures from plain arrays. Importing this module imports matplotlib."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from .cells import Cells
-from .text import number, printable
+from .text import printable
 
 try:
     from matplotlib import rc_context as rc_context
     from matplotlib.axes import Axes
+    from matplotlib.cbook import normalize_kwargs
     from matplotlib.collections import LineCollection
     from matplotlib.colors import LogNorm, Normalize
     from matplotlib.figure import Figure as Figure
+    from matplotlib.lines import Line2D
+    from matplotlib.ticker import EngFormatter
 except ImportError as error:
     raise ImportError("plots need matplotlib: install gpuloss with the extra [plot]") from error
 
@@ -23,6 +27,11 @@ MOST_NAMED_CLASSES = 30
 MOST_NUMBERED_CLASSES = 15
 MOST_DRAWN_CELLS = 200
 GUIDE: dict[str, Any] = {"color": "0.7", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
+Style = Mapping[str, Any]
+"""The caller's keywords for matplotlib."""
+
+# Each curve's positive class and its entry in the legend. A later curve on the same axes may be of another class.
+_curves: WeakKeyDictionary[Line2D, tuple[str, str]] = WeakKeyDictionary()
 
 
 def literal(value: object, most: int = 30) -> str:
@@ -51,68 +60,104 @@ def thin(x: Any, y: Any) -> tuple[Any, Any]:
     ).ravel()
 
 
-def _finish(ax: Axes, x: str, y: str, corner: Any, top: float = 1) -> Axes:
+def finish(ax: Axes, x: str, y: str, corner: Any, top: float = 1) -> Axes:
     ax.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02 * top, 1.02 * top))
     ax.legend(loc=corner, frameon=False)
     return ax
 
 
-def _named(label: str | None, figure: str) -> str:
-    return figure if label is None else f" {literal(label)}: {figure}"  # a leading "_" would hide it
+def _name_classes(ax: Axes) -> None:
+    """In the title if all curves have one positive class, and else in the legend. The caller's own title stays."""
+    lines = {line: _curves[line] for line in ax.lines if line in _curves}
+    names, start = {name for name, _ in lines.values()}, "Positive class: "
+    if not ax.get_title() or ax.get_title().startswith(start):
+        ax.set_title(start + min(names) if len(names) == 1 else "", size="medium")
+    if len(names) > 1:
+        for line, (name, entry) in lines.items():
+            line.set_label(f"{entry} (class {name})")
 
 
-def roc(ax: Axes | None, fpr: Any, tpr: Any, auc: float, label: str | None) -> Axes:
+def curve(
+    ax: Axes, x: Any, y: Any, figure: str, label: str | None, positive: Any, style: Style, **usual: Any
+) -> Line2D:
+    """Draw one model's line. `figure` is such as "AUC 0.9", and `style` overrides the `usual` keywords."""
+    entry = figure if label is None else f" {literal(label)}: {figure}"  # a leading "_" would hide it
+    (line,) = ax.plot(x, y, label=entry, **(usual | normalize_kwargs(dict(style), Line2D)))
+    if positive is not None:
+        _curves[line] = literal(positive), entry
+        _name_classes(ax)
+    return line
+
+
+def roc(ax: Axes | None, fpr: Any, tpr: Any, auc: float, label: str | None, positive: Any, style: Style) -> Axes:
     ax = axes(ax)
     ax.plot([0, 1], [0, 1], **GUIDE)
-    ax.plot(fpr, tpr, label=_named(label, f"AUC {auc:.4f}"))
-    return _finish(ax, "False positive rate", "True positive rate", "lower right")
+    curve(ax, fpr, tpr, f"AUC {auc:.4f}", label, positive, style)
+    return finish(ax, "False positive rate", "True positive rate", "lower right")
 
 
 def precision_recall(
-    ax: Axes | None, recall: Any, precision: Any, average: float, break_even: float, label: str | None
+    ax: Axes | None,
+    recall: Any,
+    precision: Any,
+    average: float,
+    break_even: float,
+    label: str | None,
+    positive: Any,
+    style: Style,
 ) -> Axes:
-    ax = axes(ax)
-    steps = np.append(0, recall), np.append(precision[:1], precision)
-    (line,) = ax.plot(
-        *steps, drawstyle="steps-pre", label=_named(label, f"AP {average:.4f}, break-even {break_even:.4f}")
-    )
+    ax, figure = axes(ax), f"AP {average:.4f}, break-even {break_even:.4f}"
+    x, y = np.append(0, recall), np.append(precision[:1], precision)
+    line = curve(ax, x, y, figure, label, positive, style, drawstyle="steps-pre")
     ax.plot(break_even, break_even, "o", color=line.get_color())
-    return _finish(ax, "Recall", "Precision", "lower left")
+    return finish(ax, "Recall", "Precision", "lower left")
 
 
-def cost(ax: Axes | None, x: Any, y: Any, area: float, label: str | None, roc_points: tuple[Any, Any] | None) -> Axes:
+def cost(
+    ax: Axes | None,
+    x: Any,
+    y: Any,
+    area: float,
+    roc_points: tuple[Any, Any] | None,
+    label: str | None,
+    positive: Any,
+    style: Style,
+) -> Axes:
     ax = axes(ax)
     if roc_points is not None:
         fpr, tpr = (values[:: -(-len(values) // 200)] for values in roc_points)
         lines = [[(0, left), (1, 1 - right)] for left, right in zip(fpr, tpr, strict=True)]
         ax.add_collection(LineCollection(lines, color="0.6", linewidth=0.5, alpha=0.6, zorder=0))
     ax.plot([0, 0.5, 1], [0, 0.5, 0], **GUIDE)
-    (line,) = ax.plot(x, y, label=_named(label, f"expected cost {area:.4f}"))
+    line = curve(ax, x, y, f"expected cost {area:.4f}", label, positive, style)
     ax.fill_between(x, y, color=line.get_color(), alpha=0.15)
-    return _finish(
-        ax,
-        "Probability cost of the positive class",
-        "Normalised cost",
-        "upper center",
-        0.6 if roc_points is None else 1,
-    )
+    top = 0.6 if roc_points is None else 1
+    return finish(ax, "Probability cost of the positive class", "Normalised cost", "upper center", top)
 
 
 def calibration(
-    ax: Axes | None, confidence: Any, accuracy: Any, weight: Any, ece: float, binary: bool, label: str | None
+    ax: Axes | None,
+    confidence: Any,
+    accuracy: Any,
+    weight: Any,
+    ece: float,
+    binary: bool,
+    label: str | None,
+    positive: Any,
+    style: Style,
 ) -> Axes:
     """Each array is (label, bin); several labels are pooled."""
     ax, share = axes(ax), np.nansum(weight, axis=0)
     used, bins = share > 0, len(share)
     x, y = (np.nansum(values * weight, axis=0)[used] / share[used] for values in (confidence, accuracy))
     ax.plot([0, 1], [0, 1], **GUIDE)
-    (line,) = ax.plot(x, y, "o-", label=_named(label, f"ECE {ece:.4f}"))
+    line = curve(ax, x, y, f"ECE {ece:.4f}", label, positive, style, marker="o")
     bars = "share of rows" if label is None else None
     ax.bar(
         (np.arange(bins) + 0.5) / bins, share / share.sum(), 0.9 / bins, color=line.get_color(), alpha=0.2, label=bars
     )
     names = ("Predicted probability", "Share of positives") if binary else ("Confidence", "Accuracy")
-    return _finish(ax, *names, "upper left")
+    return finish(ax, *names, "upper left")
 
 
 def _pooled(shares: Cells, n_rows: int, n_columns: int) -> Any:
@@ -143,21 +188,45 @@ def _list_confusions(ax: Any, cells: Cells, shares: Any, names: Sequence[Any]) -
             ax.annotate(text, (x, 0), (0, -38), xycoords="axes fraction", textcoords="offset points", va="top", size=8)
 
 
-def confusion(ax: Axes | None, cells: Cells, rows: Sequence[Any], outcomes: Sequence[str] | None) -> Axes:
+def _count(value: float, room: int) -> str:
+    """A count or a weight, never with an exponent: in full if that fits in `room` characters, else such as 401k."""
+    full = f"{value:,.0f}" if value >= 100 else np.format_float_positional(value, 3, fractional=False, trim="-")
+    if len(full) <= room or 1 <= value < 1000:
+        return full
+    if value < 1:
+        return f"{value:.2f}" if value >= 0.01 else "<0.01"
+    return EngFormatter(sep="")(float(f"{value:.3g}")).replace("G", "B")
+
+
+def _write_counts(ax: Axes, cells: Cells, shares: Any, image: Any, shape: tuple[int, int]) -> None:
+    """Each cell's count, as large as the cells allow, in black or white to suit its colour."""
+    box, digit = ax.get_window_extent(), 0.62  # a digit's width, as a share of the font's size
+    height, width = np.array([box.height, box.width]) * 72 / ax.figure.dpi / shape
+    texts = [_count(float(value), int(width / (8 * digit))) for value in cells.values]
+    size = min(11, 0.7 * height, width / (digit * max(map(len, texts), default=1)))
+    brightness = image.to_rgba(shares)[:, :3] @ [0.3, 0.59, 0.11]
+    for i, j, text, bright in zip(cells.rows, cells.columns, texts, brightness, strict=True):
+        ax.text(j, i, text, ha="center", va="center", size=size, color="black" if bright > 0.5 else "white")
+
+
+def confusion(ax: Axes | None, cells: Cells, rows: Sequence[Any], outcomes: Sequence[str] | None, style: Style) -> Axes:
     """True against predicted classes or, given the names of the `outcomes`, one multilabel label in each row."""
     large, columns = len(rows) > MOST_NAMED_CLASSES, outcomes or rows
     ax = axes(ax, (6.4, 6.2) if large else (6, 5))
     shares = cells.values / np.bincount(cells.rows, cells.values)[cells.rows]
     extent = (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5)
     norm = LogNorm(1e-2, 1, clip=True) if large else Normalize(0, 1)
-    image = ax.imshow(
-        np.maximum(_pooled(cells._replace(values=shares), len(rows), len(columns)), 1e-9),
-        cmap="Blues",
-        norm=norm,
-        extent=extent,
-        aspect="auto",
-        interpolation="nearest",
-    )
+    usual: dict[str, Any] = {
+        "cmap": "Blues",
+        "norm": norm,
+        "extent": extent,
+        "aspect": "auto",
+        "interpolation": "nearest",
+    }
+    if "vmin" in style or "vmax" in style:
+        usual["norm"] = "log" if large else "linear"
+    colours = np.maximum(_pooled(cells._replace(values=shares), len(rows), len(columns)), 1e-9)
+    image = ax.imshow(colours, **{**usual, **style})
     ax.figure.colorbar(
         image, ax=ax, label="Share of the row" + (", largest in each block" if len(rows) > MOST_DRAWN_CELLS else "")
     )
@@ -170,18 +239,31 @@ def confusion(ax: Axes | None, cells: Cells, rows: Sequence[Any], outcomes: Sequ
             else:
                 axis.set_ticks(range(len(names)), labels)
     if len(rows) <= MOST_NUMBERED_CLASSES:
-        for i, j, value, share in zip(*cells, shares, strict=True):
-            text = number(value) if cells.values.dtype.kind == "i" else f"{value:.3g}"
-            ax.text(j, i, text, ha="center", va="center", size=8, color="white" if share > 0.5 else "black")
+        _write_counts(ax, cells, shares, image, (len(rows), len(columns)))
     if large and not outcomes:
         _list_confusions(ax, cells, shares, rows)
     return ax
 
 
-def friedman(ax: Axes | None, names: Sequence[Any], ranks: Any, difference: float) -> Axes:
+def differences(ax: Axes | None, pairs: Mapping[tuple[Any, Any], Any], metric: str, style: Style) -> Axes:
+    """Each pair's `TestResult`: its difference and interval. A filled point is significant."""
+    ax = axes(ax, (5.5, 1.2 + 0.4 * len(pairs)))
+    style = {"color": "C0"} | normalize_kwargs(dict(style), Line2D)
+    for place, result in enumerate(pairs.values()):
+        ax.plot([result.low, result.high], [place, place], **style | {"marker": "|"})
+        face = {} if result.significant else {"markerfacecolor": "white"}
+        ax.plot(result.estimate, place, **{"marker": "o"} | style | face)
+    ax.axvline(0, **GUIDE)
+    ax.set_yticks(range(len(pairs)), [f"{literal(a, 20)} - {literal(b, 20)}" for a, b in pairs])
+    ax.locator_params("x", nbins=5)
+    ax.set(xlabel=f"Difference in {literal(metric)}", ylim=(len(pairs) - 0.5, -0.5))
+    return ax
+
+
+def friedman(ax: Axes | None, names: Sequence[Any], ranks: Any, difference: float, style: Style) -> Axes:
     """Each method's mean rank, with half the critical difference on either side: bars that overlap do not differ."""
     ax, order = axes(ax, (5.5, 1.2 + 0.4 * len(names))), np.argsort(ranks, kind="stable")
-    ax.errorbar(ranks[order], range(len(names)), xerr=difference / 2, fmt="o", capsize=4)
+    ax.errorbar(ranks[order], range(len(names)), xerr=difference / 2, fmt="o", **{"capsize": 4, **style})
     ax.axvline(ranks.min() + difference / 2, **GUIDE)
     ax.set_yticks(range(len(names)), [literal(names[i]) for i in order])
     ax.set(xlabel="Mean rank (1 is best)", ylim=(len(names) - 0.5, -0.5))
@@ -189,15 +271,16 @@ def friedman(ax: Axes | None, names: Sequence[Any], ranks: Any, difference: floa
 
 
 def critical_difference(
-    ax: Axes | None, names: Sequence[Any], ranks: Any, difference: float, groups: Sequence[Sequence[int]]
+    ax: Axes | None, names: Sequence[Any], ranks: Any, difference: float, groups: Sequence[Sequence[int]], style: Style
 ) -> Axes:
     """The methods on an axis of ranks. A bar joins each group that does not differ, each on its own level."""
     k, bars = len(names), [group for group in groups if len(group) > 1]
     half, first = -(-k // 2), 0.9 + 0.45 * len(bars)
     ax, order = axes(ax, (7, 1.2 + 0.27 * (first + half))), np.argsort(ranks, kind="stable")
+    usual = {"color": "black", "linewidth": 3.5, "solid_capstyle": "round", "gid": "group"}
     for level, group in enumerate(bars):
         ends = ranks[list(group)].min() - 0.02, ranks[list(group)].max() + 0.02
-        ax.plot(ends, [0.55 + 0.45 * level] * 2, color="black", linewidth=3.5, solid_capstyle="round", gid="group")
+        ax.plot(ends, [0.55 + 0.45 * level] * 2, **usual | normalize_kwargs(dict(style), Line2D))
     for place, i in enumerate(order):
         left = place < half
         depth, edge = first + (place if left else k - 1 - place), 1 - 0.03 * k if left else 1.03 * k

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _ranking as ranking
 from .._backend import HOST, Array, Backend, Origin, lazy
+from .._drawing.results import Pointwise
 from .._inputs import Form, Problem, check_cost, check_prior
 from .._inputs.options import Cost, Prior
 from .._ranking import Points
@@ -99,7 +100,7 @@ class Sides(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Curve:
+class _Curve(Pointwise):
     _backend: Backend
     _origin: Origin
     _points: Points
@@ -285,11 +286,14 @@ class RocCurve(_Curve):
             lambda tp, fp: ranking.equal_error_rate(self._backend, self._tpr(tp, fp), self._fpr(tp, fp))
         )
 
-    def plot(self, ax: "Axes | None" = None, label: str | None = None) -> "Axes":
-        """Draw on `ax`, or on a new figure; return the axes. `label` names the curve in the legend."""
+    def plot(self, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
+        """Draw on `ax`, or a new figure; return the axes. `label` names the curve; `style` goes to ``Axes.plot``."""
         from .._drawing import plots
 
-        return plots.roc(ax, *self._thinned(self._fpr, self._tpr), self.auc, label)
+        return plots.roc(ax, *self._thinned(self._fpr, self._tpr), self.auc, label, self.positive, style)
+
+    def _columns(self) -> dict[str, Array]:
+        return {"threshold": self.thresholds, "fpr": self.fpr, "tpr": self.tpr}
 
     def __repr__(self) -> str:
         return self._described(auc=self.auc, equal_error_rate=self.equal_error_rate)
@@ -323,12 +327,15 @@ class PrCurve(_Curve):
         """The precision where it equals the recall."""
         return self._scalar(lambda tp, fp: ranking.break_even(self._backend, tp, self._skew * fp))
 
-    def plot(self, ax: "Axes | None" = None, label: str | None = None) -> "Axes":
-        """Draw on `ax`, or on a new figure; return the axes. `label` names the curve in the legend."""
+    def plot(self, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
+        """Draw on `ax`, or a new figure; return the axes. `label` names the curve; `style` goes to ``Axes.plot``."""
         from .._drawing import plots
 
         line = self._thinned(lambda tp, fp: self._tpr(tp[1:], fp), lambda tp, fp: self._precision(tp[1:], fp[1:]))
-        return plots.precision_recall(ax, *line, self.average_precision, self.break_even, label)
+        return plots.precision_recall(ax, *line, self.average_precision, self.break_even, label, self.positive, style)
+
+    def _columns(self) -> dict[str, Array]:
+        return {"threshold": self.thresholds, "recall": self.recall, "precision": self.precision}
 
     def __repr__(self) -> str:
         return self._described(average_precision=self.average_precision, break_even=self.break_even)
@@ -358,11 +365,15 @@ class CostCurve(_Curve):
         """The area under the curve: at most 0.25."""
         return self._envelope[2]
 
-    def plot(self, ax: "Axes | None" = None, label: str | None = None, lines: bool = False) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, label: str | None = None, lines: bool = False, **style: Any) -> "Axes":
         """Draw on `ax`, or on a new figure; return the axes. `lines` adds each ROC point's line."""
         from .._drawing import plots
 
-        return plots.cost(ax, *self._envelope, label, self._thinned(self._fpr, self._tpr) if lines else None)
+        points = self._thinned(self._fpr, self._tpr) if lines else None
+        return plots.cost(ax, *self._envelope, points, label, self.positive, style)
+
+    def _columns(self) -> dict[str, Array]:
+        return {"probability_cost": self.probability_cost, "normalized_cost": self.normalized_cost}
 
     def __repr__(self) -> str:
         return self._described(expected_cost=self.expected_cost)

@@ -15,7 +15,7 @@ from .._scan.totals import HEADER, first_infinite
 from . import intervals
 from .plan import Plan
 from .ranking import Extras, Rankings, fill_binned, no_rows
-from .report import Groups, Report
+from .report import GroupColumns, Groups, Report
 from .results import Tallied
 
 
@@ -67,6 +67,14 @@ def _group_report(plan: Plan, device: str, table: Array, whole: Tallied, extras:
     return _report(plan, device, table[:, code], replace(whole, group=code), own, [], Groups())
 
 
+def _group_columns(plan: Plan, table: Array, extras: list[Extras]) -> GroupColumns:
+    values = dict(zip([metric.name for metric in plan.metrics], over_labels(table[2:]), strict=True))
+    for name in plan.names:
+        if name not in values:
+            values[name] = np.array([own.values.get(name, np.nan) for own in extras])
+    return GroupColumns(table[0].max(axis=-1).astype(np.int64), values)
+
+
 def _require_weight(table: Array) -> None:
     weights = table[1].tolist()
     if not any(weight > 0 for weight in weights):
@@ -110,7 +118,8 @@ def finished(
     if places is not None and by_group is not None:
         occupied, tallied = by_group[0].any(axis=1).tolist(), Tallied(sums.by_group(), problem, origin)
         codes = {name: code for name, code in places.items() if occupied[code]}
-        groups = Groups(codes, partial(_group_report, plan, backend.name, by_group, tallied, parts))
+        make = partial(_group_report, plan, backend.name, by_group, tallied, parts)
+        groups = Groups(codes, make, partial(_group_columns, plan, by_group, parts))
     notes = plan.notes + _infinite(plan, fetched, table)
     report = _report(plan, backend.name, table, Tallied(pooled, problem, origin), whole, notes, groups)
     return intervals.added(report, plan, rankings) if rankings and plan.resamples and with_intervals else report

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,12 +37,28 @@ def strict(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
+class GroupColumns(NamedTuple):
+    """The numbers of all groups, indexed by their codes."""
+
+    rows: Array
+    values: dict[str, Array]
+
+
 class Groups(Mapping[Any, "Report"]):
     """Each group's report, made on first use: there may be a hundred thousand."""
 
-    def __init__(self, codes: dict[Any, int] | None = None, make: Callable[[int], "Report"] | None = None) -> None:
-        self.codes, self._make = codes or {}, make
+    def __init__(
+        self,
+        codes: dict[Any, int] | None = None,
+        make: Callable[[int], "Report"] | None = None,
+        columns: Callable[[], GroupColumns] | None = None,
+    ) -> None:
+        self.codes, self._make, self._columns = codes or {}, make, columns
         self.made: dict[int, Report] = {}
+
+    @lazy
+    def columns(self) -> GroupColumns | None:
+        return self._columns() if self._columns else None
 
     def __getitem__(self, name: Any) -> "Report":
         if (code := self.codes[name]) not in self.made:
@@ -60,7 +76,8 @@ class Groups(Mapping[Any, "Report"]):
         return repr(dict(self))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"codes": self.codes, "made": {code: self[name] for name, code in self.codes.items()}}
+        made = {code: self[name] for name, code in self.codes.items()}
+        return {"codes": self.codes, "made": made, "columns": self.columns}
 
     def reorder(self, names: list[Any]) -> None:
         self.codes = {name: self.codes[name] for name in names}

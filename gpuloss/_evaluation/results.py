@@ -12,6 +12,7 @@ import numpy as np
 from .._backend import Array, Origin, lazy, to_numpy
 from .._drawing import text
 from .._drawing.cells import Cells
+from .._drawing.results import Pointwise, Shown, frame
 from .._inputs import Form, Problem, one_of
 from .._metrics import Weighted, calibration, counts, over_labels, reweighted
 from .._scan import Sums
@@ -19,6 +20,7 @@ from .settings import in_words, positive_of, settings_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 T = TypeVar("T")
 Average = Literal["macro", "micro", "weighted", "binary"]
@@ -129,7 +131,7 @@ def _cells(sums: Sums, k: int) -> Cells:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Confusion:
+class Confusion(Shown):
     """A confusion matrix and its metrics. Undefined values are NaN.
 
     `precision`, `recall`, `specificity`, `iou` and `f_score` give a value for each of `classes`, or one
@@ -262,27 +264,32 @@ class Confusion:
         values = values.astype(np.int64) if tallied.counts_rows else values
         return Cells(tallied.occurring.searchsorted(true), tallied.occurring.searchsorted(predicted), values), names
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw on `ax`, or on a new figure; return the axes. Colour is the share of each true class."""
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        """Draw on `ax`, or a new figure; return the axes. Colour is each row's share; `style` goes to ``imshow``."""
         from .._drawing import plots
 
-        return plots.confusion(ax, *self._shown, OUTCOMES if self._tallied.problem.multilabel else None)
+        return plots.confusion(ax, *self._shown, OUTCOMES if self._tallied.problem.multilabel else None, style)
 
-    def __repr__(self) -> str:
+    def to_frame(self) -> "DataFrame":
+        """A pandas frame of "true", "predicted" and "count", with a row for each cell; and "label", if multilabel."""
+        cells, names = self._shown
+        return frame(cells.columns_of_confusion(names, self._tallied.problem.multilabel))
+
+    def _blocks(self) -> list[text.Block]:
         tallied = self._tallied
-        lines = [f"Confusion of {tallied.size}: accuracy {self.accuracy:.4f}"]
+        lines: list[text.Block] = [f"Confusion of {tallied.size}: accuracy {self.accuracy:.4f}"]
         if settings := in_words(settings_of(tallied.problem, tallied.has_weights, decides=True) | {"cost": None}):
-            lines.append(text.printable("; ".join(settings)))
+            lines.append("; ".join(settings))
         if len(tallied.occurring) <= MOST_PRINTED_CLASSES:
             cells, names = self._shown
             header = ["label", *OUTCOMES] if tallied.problem.multilabel else ["true \\ predicted", *names]
             rows = cells.dense(len(names), len(header) - 1).tolist()
-            lines.append(text.table([[name, *row] for name, row in zip(names, rows, strict=True)], header))
-        return "\n".join(lines)
+            lines.append(text.Table([[name, *row] for name, row in zip(names, rows, strict=True)], header))
+        return lines
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(Pointwise):
     """Confidence against accuracy in equal-width bins. Multilabel arrays have a row for each label.
 
     Attributes
@@ -308,13 +315,20 @@ class Calibration:
     weight: Array = field(repr=False)
     positive: Any
     _binary: bool = field(repr=False)
+    _labels: Sequence[Any] = field(repr=False)
 
-    def plot(self, ax: "Axes | None" = None, label: str | None = None) -> "Axes":
-        """Draw the reliability diagram on `ax`, or on a new figure; return the axes. `label` names it in the legend."""
+    def plot(self, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
+        """Draw the reliability diagram, and return the axes. `label` names it, and `style` goes to ``Axes.plot``."""
         from .._drawing import plots
 
         x, y, weight = (np.atleast_2d(to_numpy(a)) for a in (self.confidence, self.accuracy, self.weight))
-        return plots.calibration(ax, x, y, weight, self.ece, self._binary, label)
+        return plots.calibration(ax, x, y, weight, self.ece, self._binary, label, self.positive, style)
+
+    def _columns(self) -> dict[str, Array]:
+        arrays = {name: to_numpy(getattr(self, name)) for name in ("confidence", "accuracy", "weight")}
+        *labels, bins = np.indices(arrays["weight"].shape)
+        places = {"label": np.asarray(self._labels)[labels[0]]} if labels else {}
+        return {name: values.reshape(-1) for name, values in (places | {"bin": bins} | arrays).items()}
 
     @classmethod
     def of(cls, tallied: Tallied) -> "Calibration":
@@ -324,4 +338,5 @@ class Calibration:
 
         ece, mce = map(tallied.scalar, (calibration.ece, calibration.mce))
         confidence, accuracy, weight = map(tallied.export, tallied.compute(arrays))
-        return cls(ece, mce, confidence, accuracy, weight, positive_of(tallied.problem), tallied.problem.binary)
+        problem = tallied.problem
+        return cls(ece, mce, confidence, accuracy, weight, positive_of(problem), problem.binary, problem.titles)

@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from .._backend import Array
 from .._drawing import text
+from .._drawing.results import Shown, frame
 from .._evaluation.plan import Request
 from .._evaluation.report import strict
 from .._evaluation.running import report_for
@@ -22,6 +23,10 @@ from ._bootstrap import paired_bootstrap, require_resamplable, resampled
 from ._pairing import aligned
 from ._results import Question, TestResult, holm
 from ._rows import auc_by_row, correct_rows, paired_delong, paired_mcnemar
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
 class CompareOptions(LabelOptions, total=False):
@@ -37,7 +42,7 @@ class CompareOptions(LabelOptions, total=False):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Shown):
     """Several models' values of one metric, and a test of each pair.
 
     Attributes
@@ -60,6 +65,7 @@ class Comparison:
     """For each model, the positive class and the other settings in force. The threshold follows a model's kind."""
     _remark: str = field(default="", kw_only=True)
     """How the metric is averaged."""
+    _rows: int | None = field(default=None, kw_only=True)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON."""
@@ -67,6 +73,7 @@ class Comparison:
             {
                 "metric": self.metric,
                 "test": self.test,
+                "rows": self._rows,
                 "settings": self._settings,
                 "metrics": {name: found.estimate for name, found in self.values.items()},
                 "intervals": {name: vars(found) for name, found in self.values.items()},
@@ -75,6 +82,24 @@ class Comparison:
                 ],
             }
         )
+
+    def to_frame(self) -> "DataFrame":
+        """A pandas frame with a row for each pair: the models' values and intervals, and the test of a - b."""
+        columns: dict[str, Any] = {"metric": self.metric}
+        for side, names in zip("ab", zip(*self.pairs, strict=True), strict=True):
+            columns[side] = names
+            for column, part in (("value", "estimate"), ("low", "low"), ("high", "high")):
+                columns[f"{column}_{side}"] = [getattr(self.values[name], part) for name in names]
+        columns["difference"] = [result.estimate for result in self.pairs.values()]
+        for part in ("low", "high", "pvalue", "significant"):
+            columns[part] = [getattr(result, part) for result in self.pairs.values()]
+        return frame(columns)
+
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        """Draw each pair's difference and interval, and return the axes. `style` goes to ``Axes.plot``."""
+        from .._drawing import plots
+
+        return plots.differences(ax, self.pairs, self.metric, style)
 
     def _in_force(self) -> list[str]:
         """A line on the settings; or one for each model, if they differ."""
@@ -86,16 +111,21 @@ class Comparison:
         )
         return [text.printable(line) for line in (self._remark and f"{self.metric}: {self._remark}", *lines) if line]
 
-    def __repr__(self) -> str:
-        models = text.table(
+    def _blocks(self) -> list[text.Block]:
+        models = text.Table(
             [[name, v.estimate, v.low, v.high] for name, v in self.values.items()], ["", self.metric, "low", "high"]
         )
         rows = [[f"{a} - {b}", r.estimate, r.low, r.high, r.pvalue] for (a, b), r in self.pairs.items()]
         title = f"{self.test}, corrected for {len(rows)} pairs" if len(rows) > 1 else self.test
         verdicts = [result.verdict for result in self.pairs.values()]
-        return "\n".join(
-            [models, *self._in_force(), "", title, text.table(rows, ["", "difference", "low", "high", "p"]), *verdicts]
-        )
+        return [
+            models,
+            *self._in_force(),
+            "",
+            title,
+            text.Table(rows, ["", "difference", "low", "high", "p"]),
+            *verdicts,
+        ]
 
 
 def require_distinct_text(names: Iterable[Any]) -> None:
@@ -213,4 +243,4 @@ def compare(
     tests = {(a, b): partial(test, rows[a], rows[b]) for a, b in itertools.combinations(models, 2)}
     pairs = corrected(tests, metric, level)
     method = next(iter(pairs.values())).method
-    return Comparison(metric, method, values, pairs, _settings=settings, _remark=remarks[name])
+    return Comparison(metric, method, values, pairs, _settings=settings, _remark=remarks[name], _rows=report.rows)

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._backend import Array
 from .._drawing import text
+from .._drawing.results import Shown
 from .._inputs import brief, fraction, one_of
 from .._statistics import resample_count
 from ._pairing import named_table
@@ -22,7 +23,7 @@ MOST_EXACT_STATES = 1 << 18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Friedman:
+class Friedman(Shown):
     """Friedman's test, with Nemenyi's follow-up. Rank 1 is best.
 
     Attributes
@@ -150,7 +151,7 @@ class Friedman:
             for name, p in zip(gaps, holm([results[name].pvalue for name in gaps]), strict=True)
         }
 
-    def plot(self, ax: Any = None, style: Literal["friedman", "critical_difference"] = "friedman") -> Any:
+    def plot(self, ax: Any = None, style: Literal["friedman", "critical_difference"] = "friedman", **lines: Any) -> Any:
         """Draw the mean ranks, and return the axes.
 
         Parameters
@@ -159,21 +160,23 @@ class Friedman:
             Where to draw; by default a new figure.
         style : {"friedman", "critical_difference"}, default "friedman"
             A bar around each mean rank; or a diagram that joins the methods which are not told apart.
+        **lines
+            Keywords of matplotlib for the bars, such as ``color``.
         """
         from .._drawing import plots
 
         one_of("style", style, ("friedman", "critical_difference"))
         if style == "friedman":
-            return plots.friedman(ax, self.names, self._ranks, self.critical_difference)
-        return plots.critical_difference(ax, self.names, self._ranks, self.critical_difference, self._groups())
+            return plots.friedman(ax, self.names, self._ranks, self.critical_difference, lines)
+        return plots.critical_difference(ax, self.names, self._ranks, self.critical_difference, self._groups(), lines)
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> list[text.Block]:
         rows = sorted(zip(self.names, self._ranks.tolist(), strict=True), key=lambda row: row[1])
         title = (
             f"Friedman test ({self.method}): F {self.statistic:.4g}, critical {self.critical:.4g}; "
             f"critical difference {self.critical_difference:.4g}"
         )
-        return "\n".join([title, text.table(rows, ["method", "mean rank"]), self.verdict])
+        return [title, text.Table(rows, ["method", "mean rank"]), self.verdict]
 
 
 def _exact_sums(ranks: Array) -> tuple[Array, Array] | None:
