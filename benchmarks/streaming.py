@@ -7,6 +7,7 @@ from torchmetrics import MetricCollection
 from torchmetrics import classification as tm
 
 import gpuloss as gl
+from gpuloss.torch import Metric
 
 from .harness import at_least, at_most, check, shape_text
 
@@ -50,6 +51,15 @@ def update(b):
         host,
         peers={"torchmetrics": peer},
     )
+
+
+def metric_update(b):
+    y, scores = b.classes(32, 10)
+    plain, wrapped, count = gl.Evaluator(kind="logits"), Metric(kind="logits"), 2 if b.rehearsal else 1000
+    bare = b.time(partial(_feed, plain.update, [(y, scores)] * count)) / count
+    seconds = b.time(partial(_feed, wrapped.update, [(scores, y)] * count)) / count
+    check(wrapped.compute()["log_loss"].item(), plain.result()["log_loss"])
+    b.record("torch.Metric update 32x10", seconds, at_most("microseconds over Evaluator", 1e6 * (seconds - bare), 10))
 
 
 def flat_memory(b):
@@ -97,4 +107,4 @@ def worth_a_copy(b):
             b.record(f"host {name} {shape_text(scores)}, sent", cuda, peers={"on the CPU": cpu})
 
 
-JOBS = [update, flat_memory, host_arrays, worth_a_copy]
+JOBS = [update, metric_update, flat_memory, host_arrays, worth_a_copy]

@@ -1,5 +1,8 @@
 """Exact, fast evaluation of classifiers, on CUDA or the CPU."""
 
+import importlib
+import typing
+
 from . import distributed, stats
 from ._evaluation.calls import calibration, confusion, evaluate
 from ._evaluation.curves import CostCurve, OperatingPoint, PrCurve, RocCurve
@@ -53,3 +56,10 @@ __all__ = [
     "stats",
     "validate",
 ]
+
+if not typing.TYPE_CHECKING:  # or type checkers would accept any name
+
+    def __getattr__(name):
+        if name == "torch":  # it imports PyTorch, so it waits for its first use
+            return importlib.import_module(".torch", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

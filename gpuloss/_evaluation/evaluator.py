@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import os
 import sys
 import threading
 from collections.abc import Iterable, Sequence
@@ -260,23 +259,23 @@ class Evaluator:
         self._absorb(other._snapshot(), other._state)
         return self
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: snapshot.File) -> None:
         """Write the settings and the state to a file that loads on any device.
 
         Parameters
         ----------
-        path : path
-            It is replaced atomically.
+        path : path or binary file
+            A path is replaced atomically.
         """
         snapshot.write(self._snapshot(), path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], device: Any = None) -> Self:
+    def load(cls, path: snapshot.File, device: Any = None) -> Self:
         """Read an evaluator that `save` wrote.
 
         Parameters
         ----------
-        path : path
+        path : path or seekable binary file
             A damaged file, or one from a newer gpuloss, is refused.
         device : str, optional
             As in `evaluate`. By default the state moves to a GPU with the first batch that is on one.
