@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._backend import Array, lazy
+from .._backend import Array, lazy, to_numpy
 from .._metrics import Metric, Weighted, counts
 from .._ranking import Draws, Scored
 from .._scan import Loss
@@ -273,6 +273,8 @@ def added(report: Report, plan: Plan, rankings: Rankings) -> Report:
 
     def built(own: Report, *group: Array) -> Report:
         sample = sample_of(rankings, None, *group)
+        if group and sample.clustered:
+            own._extras.clusters = to_numpy(sample._clusters)
         with np.errstate(all="ignore"):
             return _Builder(
                 own, plan, sample, sample if plan.column is None else sample_of(rankings, plan.column, *group)

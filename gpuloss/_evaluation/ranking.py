@@ -30,6 +30,8 @@ class Extras:
     intervals: dict[str, Any] = field(default_factory=dict)
     per_class_intervals: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    clusters: Array | None = None
+    """Of a group with intervals: the identifiers of the clusters that have rows in it."""
 
     def add(self, name: str, values: Array, titles: Sequence[Any] | None) -> None:
         """Take one binary value, or one for each of `titles`, whose mean is over those that are defined."""

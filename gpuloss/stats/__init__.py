@@ -3,6 +3,7 @@
 from ._bootstrap import bootstrap
 from ._classical import binomial_test, corrected_t_test, five_by_two, paired_t_test, t_test
 from ._friedman import Friedman, friedman
+from ._groups import group_difference
 from ._results import Bootstrap, McNemar, TestResult
 from ._rows import delong, mcnemar
 
@@ -17,6 +18,7 @@ __all__ = [
     "delong",
     "five_by_two",
     "friedman",
+    "group_difference",
     "mcnemar",
     "paired_t_test",
     "t_test",
