@@ -118,7 +118,9 @@ def _wait(process, seconds, log):
 
 
 def _run(name, command, seconds, out):
-    start, env = time.monotonic(), os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONUNBUFFERED": "1"}
+    start = time.monotonic()
+    # The caller's options for pytest could choose the software device, or need a plugin that is off here.
+    env = os.environ | {"PYTEST_ADDOPTS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONUNBUFFERED": "1"}
     with (path := out / f"{name}.log").open("w") as log:
         try:
             with subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT, env=env) as process:
