@@ -5,12 +5,13 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._backend import Array, lazy, progress
 from .._drawing import text
+from .._drawing.results import Shown, frame
 from .._evaluation.calls import evaluate
 from .._evaluation.losses import loss
 from .._evaluation.ranking import mean_defined
@@ -27,6 +28,9 @@ from .splits import Split, splits_for
 from .training import checked_training, limits_of, trained
 from .transforms import as_read, check_transform, threshold_as_read
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 
 class _Scored(NamedTuple):
     """Test rows, as the array calls take them."""
@@ -41,7 +45,7 @@ class _Scored(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Validation:
+class Validation(Shown):
     """How a learner did on the rows that it was not trained on. `validate` gives it.
 
     Attributes
@@ -93,19 +97,24 @@ class Validation:
         """The final model, trained on all rows when first asked for."""
         return self._fit()
 
-    def __repr__(self) -> str:
+    def to_frame(self) -> "DataFrame":
+        """A pandas frame of "split", "metric" and "value", with a row for each metric on each split."""
+        wide = frame({str(name): values for name, values in self.values.items()}).rename_axis("split")
+        return wide.melt(var_name="metric", ignore_index=False).reset_index()
+
+    def _blocks(self) -> list[text.Block]:
         columns: dict[str, Mapping[str, float]] = {"mean": self.mean, "std": self.std, "pooled": self.pooled}
         if self.estimate_632:
             columns[".632"] = self.estimate_632
         remarks = self.pooled._remarks
         rows = [[name, *[own[name] for own in columns.values()], remarks[name]] for name in self.values]
-        lines = [
+        lines: list[text.Block] = [
             f"{len(self.splits):,} splits",
             *self.pooled._in_force,
-            text.table(rows, ["", *columns, ""], remarks=True),
+            text.Table(rows, ["", *columns, ""], remarks=True),
         ]
         notes = dict.fromkeys([*self.notes, *self.pooled.notes])
-        return "\n".join(lines + [f"note: {text.printable(note)}" for note in notes])
+        return [*lines, *[f"note: {note}" for note in notes]]
 
 
 def seed_from(rng: Any) -> int:
