@@ -7,7 +7,7 @@ import pytest
 
 import gpuloss as gl
 
-from .support.oracle import close, sample
+from .support.oracle import BF16, close, sample
 
 pytestmark = pytest.mark.device
 Y, SCORES = sample(np.random.default_rng(0), 512, 40)
@@ -119,6 +119,15 @@ def test_curves_come_back_on_the_device(torch):
     curve = gl.roc_curve(*on_gpu(torch, y, scores))
     assert curve.tpr.is_cuda
     assert curve.tpr.tolist() == gl.roc_curve(y, scores, device="cpu").tpr.tolist()
+
+
+def test_subnormal_bfloat16_weights_keep_their_values():
+    import cupy
+
+    y, scores, weights = np.array([0, 1, 0, 1]), np.array([0.1, 0.2, 0.3, 0.4]), np.array([1, 1, 3, 1]) * 2.0**-130
+    y, scores, weights = map(cupy.asarray, (y, scores, weights.astype(BF16)))
+    assert gl.roc_auc(y, scores, weights=weights) == 5 / 8  # only rows 1 and 2, a pair of weight 3, are out of order
+    assert gl.loss(y, scores, lambda C, S, W, cost: W[2], kind="logits", weights=weights) == close(3 / 6)
 
 
 def test_scores_on_a_second_card(torch, second_card):
