@@ -130,6 +130,15 @@ def test_subnormal_bfloat16_weights_keep_their_values():
     assert gl.loss(y, scores, lambda C, S, W, cost: W[2], kind="logits", weights=weights) == close(3 / 6)
 
 
+def test_subnormal_bfloat16_groups_stay_apart():
+    import cupy
+
+    keys = np.array([1, 1, 3]) * 2.0**-130
+    y, predicted, by = map(cupy.asarray, ([0, 1, 1], [0, 1, 0], keys.astype(BF16)))
+    groups = gl.evaluate(y, predicted, "accuracy", kind="labels", by=by).groups
+    assert {float(key): report["accuracy"] for key, report in groups.items()} == {keys[0]: 1, keys[2]: 0}
+
+
 def test_scores_on_a_second_card(torch, second_card):
     y, scores = (torch.tensor(array, device=f"cuda:{second_card}") for array in (Y, SCORES))
     report = gl.evaluate(y, scores, ["f1", "log_loss", "roc_auc"], kind="logits")
