@@ -9,34 +9,48 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
-import numpy as np
-
 from .._backend.atomic import replacing
-from .text import Block, number, printable
+from .text import Block, Bounded, Table, cell, number, printable
 
 Pictures = Mapping[str, Callable[[Any], Any]]
-MOST_ROWS = 20
+PAGE_WIDTH = 70
+"""In rem, as are the other widths here."""
 TITLES = {
     "roc_curve": "ROC curve",
     "pr_curve": "Precision and recall",
     "cost_curve": "Cost curve",
     "calibration": "Calibration",
     "confusion": "Confusion",
+    "risk_curve": "Risk and coverage",
+    "decision_curve": "Decision curve",
+    "differences": "Differences; a filled point is significant",
     "friedman": "Mean ranks; bars that overlap do not differ",
     "critical_difference": "Critical difference; a bar joins methods that do not differ",
 }
-_STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2128; background: #fff;
-  max-width: 1120px; margin: 2rem auto; padding: 0 1rem }
-h1 { font-size: 1.5rem; margin-bottom: 0; overflow-wrap: anywhere } h2 { font-size: 1.1rem; margin: 2rem 0 .5rem }
-p, small { color: #57606a } small { display: block; font-size: .75rem; white-space: nowrap } .wide { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums } thead th { color: #57606a }
-th, td { padding: .3rem .7rem; text-align: right; border-bottom: 1px solid #d8dee4;
-  font-weight: normal; vertical-align: top }
-tr > :first-child { text-align: left; padding-left: 0; max-width: 20rem; overflow-wrap: break-word }
-.pictures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 460px), 1fr)); gap: 0 1.5rem }
-img { max-width: 100% }
+_STYLE = f"""
+body {{ font: 15px/1.45 system-ui, sans-serif; color: #1c2128; background: #fff;
+  max-width: {PAGE_WIDTH}rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }}
+h1 {{ font-size: 1.5rem; margin-bottom: .5rem }} h2 {{ font-size: 1.1rem; margin: 2rem 0 .5rem }}
+p {{ margin: .4rem 0 }} p, small, thead th, td::before {{ color: #57606a }}
+small {{ display: block; font-size: .75rem }}
+table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; margin-bottom: 1rem }}
+tr {{ border-bottom: 1px solid #d8dee4 }}
+th, td {{ padding: .3rem .5rem; text-align: right; font-weight: normal; vertical-align: top; max-width: 16rem }}
+tr > :first-child {{ text-align: left; padding-left: 0 }}
+.pictures {{ display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 460px), 1fr)); gap: 0 1.5rem }}
+img {{ max-width: 100% }}
 """
+# In a window too narrow for a table, each of its rows becomes a block of labelled values.
+_STYLE += "".join(
+    f"""@media (max-width: {width + 3}rem) {{ .needs-{width} {{ display: block;
+  & thead, & td:empty {{ display: none }} & tbody {{ display: block }}
+  & tr {{ display: grid; grid-template-columns: repeat(auto-fill, minmax(6.6rem, 1fr)); padding: .4rem 0 }}
+  & th {{ grid-column: 1 / -1; font-weight: 600; max-width: none }}
+  & td {{ text-align: left; padding: .1rem .2rem 0 0 }}
+  & td::before {{ content: attr(data-name); display: block; font-size: .75rem }} }} }}
+"""
+    for width in range(20, PAGE_WIDTH + 1, 10)
+)
 
 
 def _text(value: object) -> str:
@@ -44,42 +58,63 @@ def _text(value: object) -> str:
 
 
 def _cell(value: Any) -> str:
-    """Text, a number, or a number with its bounds."""
-    if isinstance(value, tuple):
-        estimate, low, high = value
-        if math.isnan(low):
-            return number(estimate)
-        return f"{number(estimate)}<small>{number(low)} to {number(high)}</small>"
-    return _text(value) if isinstance(value, str) else number(value)
+    if not isinstance(value, Bounded):
+        return escape(cell(value))
+    ends = "" if math.isnan(value.low) else f"<br><small>{number(value.low)} to {number(value.high)}</small>"
+    return number(value.estimate) + ends
 
 
-def _table(title: str, header: Sequence[object], rows: Iterable[Sequence[Any]]) -> str:
-    head = "".join(f"<th>{_text(name)}</th>" for name in header)
-    body = "".join(
-        f"<tr><th>{_text(row[0])}</th>{''.join(f'<td>{_cell(cell)}</td>' for cell in row[1:])}</tr>" for row in rows
-    )
-    return (
-        f'<h2>{_text(title)}</h2><div class="wide"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody>'
-        "</table></div>"
-    )
+def _table(table: Table, attributes: str = "") -> str:
+    names = [_text(name) for name in table.header]
+    labels = [f' data-name="{name}"' for name in names] or [""] * len(table.rows[0])
+    head = "".join(f"<th>{name}</th>" for name in names)
+    body = ""
+    for name, *values in table.rows:
+        cells = "".join(f"<td{label}>{_cell(value)}</td>" for label, value in zip(labels[1:], values, strict=True))
+        body += f"<tr><th>{_text(name)}</th>{cells}</tr>"
+    return f"<table{attributes}><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _widths(table: Table) -> list[float]:
+    """The room that each column needs in a wide font. Text wraps between words, and the ends of intervals are small."""
+
+    def letters(value: Any) -> float:
+        if isinstance(value, Bounded):
+            return 0.7 * len(f"{number(value.low)} to {number(value.high)}")
+        return max(map(len, cell(value).split()), default=0)
+
+    lines = [[str(name) for name in table.header], *[[str(name), *values] for name, *values in table.rows]]
+    return [1 + min(16, 0.6 * max(map(letters, column))) for column in zip(*lines, strict=True)]
+
+
+def section(title: str, table: Table) -> str:
+    """A heading and a table. Columns that do not fit the page continue below."""
+    parts = [f"<h2>{_text(title)}</h2>"]
+    for part in table.in_parts(_widths(table), PAGE_WIDTH):
+        width = max(20, 10 * math.ceil(sum(_widths(part)) / 10))
+        parts.append(_table(part, f' class="needs-{width}"'))
+    return "".join(parts)
 
 
 def fragment(blocks: Iterable[Block]) -> str:
     """Lines and tables for a notebook, which styles them itself."""
-    parts = [_paragraphs([b]) if isinstance(b, str) else _table("", b.header, b.rows) for b in blocks if b]
+    parts = [paragraphs([block]) if isinstance(block, str) else _table(block) for block in blocks if block]
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'  # dollars start no formula
 
 
-def _paragraphs(lines: Iterable[str]) -> str:
+def notes(lines: Iterable[str]) -> str:
+    return paragraphs(f"Note: {line}." for line in lines)
+
+
+def paragraphs(lines: Iterable[str]) -> str:
     return "".join(f"<p>{_text(line)}</p>" for line in lines)
 
 
 def _picture(name: str, draw: Callable[[Any], Any]) -> str:
     from . import plots
 
-    figure = plots.Figure(
-        (7, 3.4) if name == "critical_difference" else (5.6, 5.2 if name == "confusion" else 4.6), layout="constrained"
-    )
+    sizes = {"critical_difference": (7, 3.4), "confusion": (5.6, 5.2)}
+    figure = plots.Figure(sizes.get(name, (5.6, 4.6)), layout="constrained")
     # The browser sets the text, in whatever font has its characters.
     with plots.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gpuloss"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -89,11 +124,11 @@ def _picture(name: str, draw: Callable[[Any], Any]) -> str:
     return f'<section><h2>{TITLES[name]}</h2><img alt="{TITLES[name]}" src="{source}"></section>'
 
 
-def _pictures(pictures: Pictures) -> str:
-    return f'<div class="pictures">{"".join(_picture(name, draw) for name, draw in pictures.items())}</div>'
+def pictures(drawn: Pictures) -> str:
+    return f'<div class="pictures">{"".join(_picture(name, draw) for name, draw in drawn.items())}</div>'
 
 
-def _page(title: str, *parts: str) -> str:
+def page(title: str, *parts: str) -> str:
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
     head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
     head += (
@@ -107,81 +142,32 @@ def _page(title: str, *parts: str) -> str:
     )
 
 
-def write(path: str | os.PathLike[str], page: str) -> None:
+def write(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as file:
-        file.write(page.encode())
+        file.write(text.encode())
 
 
-def _worst(noun: str, header: Sequence[str], rows: list[list[Any]], by: str, higher_is_better: bool) -> str:
-    """The rows, worst first by one column."""
-    values = np.array([cell[0] if isinstance(cell := row[header.index(by)], tuple) else cell for row in rows], float)
-    order = np.argsort(values if higher_is_better else -values, kind="stable")[:MOST_ROWS]
-    title = (
-        f"The {MOST_ROWS} worst of {len(rows):,} {noun}, by {by}"
-        if len(rows) > MOST_ROWS
-        else f"{noun.title()}, worst first by {by}"
-    )
-    return _table(title, header, [rows[i] for i in order])
-
-
-def _bounded(value: float, interval: Mapping[str, Any] | None, index: Any = ()) -> Any:
-    return (
-        value if interval is None else (value, np.asarray(interval["low"])[index], np.asarray(interval["high"])[index])
-    )
-
-
-def report(title: str, found: Mapping[str, Any], pictures: Pictures, higher_is_better: Callable[[str], bool]) -> str:
-    """From the fields of ``Report.to_dict``, its "summary" and "remarks", and the classes that are "occurring"."""
-    metrics, intervals, classes = found["metrics"], found["intervals"], found["classes"]
-    header, rows = ["metric", "value"], [[name, value] for name, value in metrics.items()]
-    if intervals:
-        header += [f"{100 * next(iter(intervals.values()))['confidence_level']:g}% interval", "method"]
-        for row in rows:
-            own = intervals.get(row[0])
-            row += [f"{number(own['low'])} to {number(own['high'])}", own["method"]] if own else ["", ""]
-    if any(found["remarks"].values()):
-        header.append("")
-        for row in rows:
-            row.append(found["remarks"][row[0]])
-    notes = [
-        *found["notes"],
-        *[f"{name} is within {bound:.1e} of the exact value" for name, bound in found["error_bounds"].items()],
-    ]
-    parts = [
-        _paragraphs(found["summary"]),
-        _table("Metrics", header, rows),
-        _paragraphs(f"Note: {note}." for note in notes),
-        _pictures(pictures),
-    ]
-    if len(table := found["per_class"]) > 1:
-        bounds, by = found["per_class_intervals"], "f1" if "f1" in table else list(table)[1]
-        rows = [
-            [classes[i], *[_bounded(values[i], bounds.get(key), i) for key, values in table.items()]]
-            for i in found["occurring"].tolist()
-        ]
-        parts.append(_worst("classes", ["", *table], rows, by, higher_is_better(by)))
-    if found["groups"] and metrics:
-        rows = [
-            [name, g["rows"], *[_bounded(v, g["intervals"].get(key)) for key, v in g["metrics"].items()]]
-            for name, g in found["groups"].items()
-        ]
-        parts.append(_worst("groups", ["", "rows", *metrics], rows, by := next(iter(metrics)), higher_is_better(by)))
-    return _page(title, *parts)
-
-
-def comparison(found: Mapping[str, Any]) -> str:
+def comparison(found: Mapping[str, Any], drawn: Pictures | None = None, settings: Sequence[str] = ()) -> str:
     """From ``Comparison.to_dict``, in which NaN is None."""
 
-    def bounded(own: Mapping[str, Any]) -> tuple[float, ...]:
-        return tuple(math.nan if own[key] is None else float(own[key]) for key in ("estimate", "low", "high"))
+    def bounded(own: Mapping[str, Any]) -> Bounded:
+        return Bounded(*[math.nan if own[key] is None else float(own[key]) for key in Bounded._fields])
 
-    models = _table("Models", ["", found["metric"]], [[name, bounded(own)] for name, own in found["intervals"].items()])
-    pairs = [[f"{pair['a']} - {pair['b']}", bounded(pair), pair["pvalue"]] for pair in found["pairs"]]
+    models, pairs = found["intervals"], found["pairs"]
+    summary = f"{found['rows']:,} rows, {len(models)} models; {100 * pairs[0]['confidence_level']:g}% intervals"
+    tests = [[f"{pair['a']} - {pair['b']}", bounded(pair), pair["pvalue"]] for pair in pairs]
     title = found["test"] if len(pairs) == 1 else f"{found['test']}, corrected for the number of pairs"
-    tests = _table(title, ["", "difference", "p"], pairs)
-    return _page("Comparison of models", models, tests, _paragraphs(pair["verdict"] for pair in found["pairs"]))
+    return page(
+        "Comparison of models",
+        paragraphs([summary, *settings]),
+        notes(found.get("notes", ())),
+        section("Models", Table([[name, bounded(own)] for name, own in models.items()], ["", found["metric"]])),
+        section(title, Table(tests, ["", "difference", "p"])),
+        paragraphs(pair["verdict"] for pair in pairs),
+        pictures(drawn or {}),
+    )
 
 
-def ranking(title: str, ranks: Mapping[str, float], verdicts: Sequence[str], pictures: Pictures) -> str:
-    table = _table("Methods", ["", "mean rank"], sorted(ranks.items(), key=lambda row: row[1]))
-    return _page(title, _paragraphs(verdicts), table, _pictures(pictures))
+def ranking(title: str, ranks: Mapping[str, float], verdicts: Sequence[str], drawn: Pictures) -> str:
+    table = Table(sorted(ranks.items(), key=lambda row: row[1]), ["", "mean rank"])
+    return page(title, paragraphs(verdicts), section("Methods", table), pictures(drawn))

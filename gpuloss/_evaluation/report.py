@@ -4,20 +4,24 @@ import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._backend import Array, lazy
 from .._drawing import text
-from .._metrics import Weighted, find_metric, higher_is_better
+from .._drawing.results import Shown, frame
+from .._metrics import Weighted, find_metric
 from .._statistics import Interval
+from . import exporting, showing
 from .curves import CostCurve, PrCurve, RocCurve
 from .ranking import OF_CURVES, Extras
 from .results import Calibration, Confusion, Tallied
 from .settings import in_words, positive_of, settings_of
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def strict(value: Any) -> Any:
@@ -52,16 +56,31 @@ class Groups(Mapping[Any, "Report"]):
         codes: dict[Any, int] | None = None,
         make: Callable[[int], "Report"] | None = None,
         columns: Callable[[], GroupColumns] | None = None,
+        titles: tuple[Any, ...] = (),
     ) -> None:
         self.codes, self._make, self._columns = codes or {}, make, columns
+        self.titles = titles
+        """The names of the groupings. With several, each key is a pair of such a name and a group's."""
         self.made: dict[int, Report] = {}
 
     @lazy
-    def columns(self) -> GroupColumns | None:
-        return self._columns() if self._columns else None
+    def columns(self) -> GroupColumns:
+        return self._columns() if self._columns else GroupColumns(None, {})
+
+    def by_grouping(self) -> list[tuple[Any, dict[Any, int]]]:
+        """Each grouping's title, or None, and the codes of its groups."""
+        if len(self.titles) <= 1:
+            return [(self.titles[0] if self.titles else None, self.codes)] if self.codes else []
+        found: dict[Any, dict[Any, int]] = {}
+        for (title, name), code in self.codes.items():
+            found.setdefault(title, {})[name] = code
+        return list(found.items())
 
     def __getitem__(self, name: Any) -> "Report":
-        if (code := self.codes[name]) not in self.made:
+        return self.of_code(self.codes[name])
+
+    def of_code(self, code: int) -> "Report":
+        if code not in self.made:
             assert self._make
             self.made[code] = self._make(code)
         return self.made[code]
@@ -77,14 +96,14 @@ class Groups(Mapping[Any, "Report"]):
 
     def __getstate__(self) -> dict[str, Any]:
         made = {code: self[name] for name, code in self.codes.items()}
-        return {"codes": self.codes, "made": made, "columns": self.columns}
+        return {"codes": self.codes, "made": made, "columns": self.columns, "titles": self.titles}
 
     def reorder(self, names: list[Any]) -> None:
         self.codes = {name: self.codes[name] for name in names}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report(Mapping[str, float]):
+class Report(Shown, Mapping[str, float]):
     """A read-only mapping from metric name to value, which `evaluate` and `Evaluator.result` give.
 
     Printed, it also says which class is positive, how values are averaged, and which settings are in force.
@@ -116,6 +135,10 @@ class Report(Mapping[str, float]):
     device: str
     notes: tuple[str, ...]
     _groups: Groups = field(default_factory=Groups)
+    worst: tuple[Any, ...] = ()
+    worst_by: str | None = None
+    _resampling: str = ""
+    """In words, how the intervals were drawn."""
 
     def __getitem__(self, name: str) -> float:
         if name not in self._values:
@@ -247,9 +270,7 @@ class Report(Mapping[str, float]):
         """One offline page, with a picture for each view in the report. It is returned, and written to `path`."""
         from .._drawing import html
 
-        pictures = {view: getattr(self, view).plot for view in self._views}
-        shown = {"summary": self._summary, "remarks": self._remarks, "occurring": self._tallied.occurring}
-        page = html.report(title, self._plain() | shown, pictures, higher_is_better)
+        page = showing.page(self, title)
         if path is not None:
             html.write(path, page)
         return page
@@ -257,7 +278,60 @@ class Report(Mapping[str, float]):
     def to_dict(self) -> dict[str, Any]:
         """The report as plain values for strict JSON: NaN becomes None, and infinity "inf"."""
         averages = {name: self._average(name) for name in self}
-        return strict(self._plain() | {"averages": averages} | self._settings)  # type: ignore[no-any-return]
+        found = self._plain() | {"averages": averages} | self._settings
+        if self._groups.titles:
+            found["by"] = self._groups.titles
+        if self.worst:
+            found |= {"worst_by": self.worst_by, "worst": [row._asdict() for row in self.worst]}
+        return strict(found)  # type: ignore[no-any-return]
+
+    def flat(self, prefix: str = "", *, per_class: bool = False) -> dict[str, float]:
+        """Every value, interval and group in one dict of floats, as experiment trackers take it.
+
+        Parameters
+        ----------
+        prefix : str, optional
+            Starts every key. A slash follows it if it ends in a letter or a digit.
+        per_class : bool, default False
+            Whether to add the values of each class, under keys such as "f1/class/cat".
+
+        Returns
+        -------
+        dict
+            With keys such as "val/f1", "val/f1/low" and, for a group, "val/north/f1".
+
+        Examples
+        --------
+        >>> from gpuloss import evaluate
+        >>> evaluate([1, 0], [1, 1], "accuracy", by=["north", "south"], kind="labels").flat("val/")
+        {'val/accuracy': 0.5, 'val/north/accuracy': 1.0, 'val/south/accuracy': 0.0}
+        """
+        if not isinstance(prefix, str):
+            raise TypeError(f"prefix must be text, not {prefix!r:.60}")
+        return exporting.flat(self, prefix, per_class)
+
+    def to_frame(self, *, per_class: bool = False) -> "DataFrame":
+        """A pandas frame with a row for each value.
+
+        Parameters
+        ----------
+        per_class : bool, default False
+            Whether to add the values of each class, and the column "class".
+
+        Returns
+        -------
+        pandas.DataFrame
+            It has "metric", "value" and "rows"; with intervals "low" and "high"; with groups "group", and "by" if
+            their groupings have names. "group" and "class" are missing for a value that is over them all.
+
+        Examples
+        --------
+        >>> from gpuloss import evaluate
+        >>> evaluate([1, 0], [1, 1], "accuracy", kind="labels").to_frame()
+             metric  value  rows
+        0  accuracy    0.5     2
+        """
+        return frame(exporting.tidy_columns(self, per_class))
 
     def _plain(self) -> dict[str, Any]:
         extras, classes, prior = self._extras, None, None
@@ -274,13 +348,15 @@ class Report(Mapping[str, float]):
             "per_class": self._per_class,
             "per_class_intervals": {name: vars(found) for name, found in extras.per_class_intervals.items()},
             "notes": self.notes,
-            "groups": {name: group._plain() for name, group in self._groups.items()},
+            "groups": self._plain_groups(),
         }
 
-    def _beside(self, name: str) -> str:
-        if found := self.intervals.get(name):
-            return f"[{text.number(found.low)}, {text.number(found.high)}]"
-        return f"+/- {self.error_bounds[name]:.1e}" if name in self.error_bounds else ""
+    def _plain_groups(self) -> dict[Any, Any]:
+        groups: dict[Any, Any] = {}
+        for title, codes in self._groups.by_grouping():
+            own = {name: self._groups.of_code(code)._plain() for name, code in codes.items()}
+            groups |= {title: own} if len(self._groups.titles) > 1 else own
+        return groups
 
     def _average(self, name: str) -> str:
         """What a value is over: "macro" over the classes or labels, the "positive" class, or all "rows"."""
@@ -306,10 +382,14 @@ class Report(Mapping[str, float]):
 
     @property
     def _settings(self) -> dict[str, Any]:
-        problem = self._tallied.problem
-        tallied = [find_metric(name, problem) for name in self if name not in self._extras.values]
-        decides = "confusion" in self._views or any(metric.reads == "decisions" for metric in tallied)
-        return settings_of(problem, self._tallied.has_weights, decides) | {"positive": self.positive}
+        tallied = self._tallied
+        return settings_of(tallied.problem, tallied.has_weights, self._decides) | {"positive": self.positive}
+
+    @property
+    def _decides(self) -> bool:
+        """Whether any value rests on a decision."""
+        tallied = [find_metric(name, self._tallied.problem) for name in self if name not in self._extras.values]
+        return "confusion" in self._views or any(metric.reads == "decisions" for metric in tallied)
 
     @property
     def _in_force(self) -> list[str]:
@@ -327,14 +407,5 @@ class Report(Mapping[str, float]):
             title += f"; {100 * next(iter(self.intervals.values())).confidence_level:g}% intervals"
         return [title, *self._in_force]
 
-    def __repr__(self) -> str:
-        parts, remarks = self._summary, self._remarks
-        if self._values:
-            rows = [[name, value, self._beside(name), remarks[name]] for name, value in self.items()]
-            parts.append(text.table(rows, remarks=True))
-        if self._groups:
-            rows = [[name, group.rows, *group.values()] for name, group in islice(self._groups.items(), 20)]
-            parts += ["", text.table(rows, ["group", "rows", *self])]
-            if len(self._groups) > 20:
-                parts.append(f"... and {len(self._groups) - 20:,} more groups")
-        return "\n".join(parts + [f"note: {text.printable(note)}" for note in self.notes])
+    def _blocks(self) -> list[text.Block]:
+        return showing.blocks(self)
