@@ -11,6 +11,7 @@ from ._evaluation.losses import edge, loss, margin, normalize_weights, predict
 from ._evaluation.ranked_calls import average_precision, cost_curve, pr_curve, roc_auc, roc_curve
 from ._evaluation.report import Report
 from ._evaluation.results import Calibration, Confusion
+from ._evaluation.temperature import fit_temperature
 from ._models.classifier import Classifier, fit
 from ._models.learners import compare_learners, scorer
 from ._models.validation import Validation, validate
@@ -45,6 +46,7 @@ __all__ = [
     "edge",
     "evaluate",
     "fit",
+    "fit_temperature",
     "loss",
     "margin",
     "normalize_weights",

@@ -1,7 +1,9 @@
 // Addressing: rows of a batch as an outer x inner grid, with any strides.
 //
-// SCORE, LABEL, WEIGHT, GROUP  stored types  REAL     float or double arithmetic
-// FLAT     the outer axis has length 1      WEIGHTED, GROUPED  those arrays exist
+// SCORE, REFERENCE, LABEL, WEIGHT, GROUP  stored types
+// PAIRED, WEIGHTED, GROUPED  there is a reference, there are weights, there are groups
+// REAL     float or double arithmetic
+// FLAT     the outer axis has length 1
 // KIND     what the scores are
 #include "numbers.cuh"
 
@@ -11,15 +13,23 @@ enum Kind { LOGITS, PROBABILITIES, DECISION, LABELS };
 // offsets do not.
 struct Piece {
     const SCORE* scores;
+    const REFERENCE* reference;
     const LABEL* labels;
     const WEIGHT* weights;
     const GROUP* groups;
     i64 rows, inner, columns;
     i64 score_outer, score_inner, score_column;
+    i64 reference_outer, reference_inner, reference_column;
     i64 label_outer, label_inner;
     i64 weight_outer, weight_inner;
     i64 group_outer, group_inner;
     i64 start, position_outer, position_inner;  // a row's place in the batch, in C order
+};
+
+// So many neighbouring values, which one load brings.
+template <class T, int N>
+struct alignas(N * sizeof(T)) Pack {
+    T x[N];
 };
 
 struct Place {
@@ -30,6 +40,20 @@ struct Place {
     INLINE i64 offset(i64 outer_stride, i64 inner_stride) const { return outer * outer_stride + inner * inner_stride; }
     INLINE i64 position(const Piece& p) const { return p.start + offset(p.position_outer, p.position_inner); }
     INLINE const SCORE* scores(const Piece& p) const { return p.scores + offset(p.score_outer, p.score_inner); }
+    INLINE const REFERENCE* reference(const Piece& p) const {
+        return p.reference + offset(p.reference_outer, p.reference_inner);
+    }
+};
+
+// The rows of one of several workers, who take equal runs of whole rounds.
+struct Run {
+    u32 begin, end;
+
+    INLINE Run(const Piece& p, int rows_in_round, i64 worker, i64 workers) {
+        const i64 rounds = (p.rows + rows_in_round - 1) / rows_in_round;
+        begin = u32(rounds * worker / workers * rows_in_round);
+        end = u32(min(rounds * (worker + 1) / workers * rows_in_round, p.rows));
+    }
 };
 
 // What stands beside a row's scores. Loading it apart from its use lets a thread

@@ -11,9 +11,7 @@
 #include "tally.cuh"
 
 constexpr int LOADED = COLUMNS ? COLUMNS : 1;
-struct alignas(PACK * sizeof(SCORE)) Pack {
-    SCORE x[PACK];
-};
+using ScorePack = Pack<SCORE, PACK>;
 
 // The argmin does not depend on the softmax's denominator.
 INLINE int cheapest_class(const REAL* regret, const REAL (&x)[LOADED], REAL top) {
@@ -34,7 +32,6 @@ INLINE int cheapest_class(const REAL* regret, const REAL (&x)[LOADED], REAL top)
 INLINE void read_classes(const REAL* regret, const REAL (&x)[LOADED], int label, Found& found) {
 #pragma unroll
     for (int j = 0; j < LOADED; j++) found.truth = j == label ? x[j] : found.truth;  // x[label] would leave the registers
-    found.summary = Summary::empty();
     found.summary.add(x, [](int j) { return j; }, label, found.truth);
     if (FUSED_COST) found.cheapest = cheapest_class(regret, x, found.summary.top);
 }
@@ -48,14 +45,19 @@ KERNEL scan(const Args a) {
     const u32 rows = u32(a.rows);
     for (u32 first = blockIdx.x * THREADS * UNROLL + threadIdx.x; first < rows; first += gridDim.x * THREADS * UNROLL) {
         Side sides[UNROLL];
-        Pack packs[UNROLL][LOADED / PACK];
+        ScorePack packs[UNROLL][LOADED / PACK];
+        FoundInReference references[UNROLL] = {};  // of one or two columns; scan_pair.cu takes more
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
             sides[u].load(a, min(first + u * THREADS, rows - 1));  // a repeated load is cheaper than a branch
             const SCORE* scores = sides[u].place.scores(a);
 #pragma unroll
             for (int j = 0; j < COLUMNS / PACK; j++)
-                packs[u][j] = *(const Pack*)(scores + j * PACK * (ADJACENT ? 1 : a.score_column));
+                packs[u][j] = *(const ScorePack*)(scores + j * PACK * (ADJACENT ? 1 : a.score_column));
+            if (PAIRED) {
+                const REFERENCE* reference = sides[u].place.reference(a);
+                references[u].first = reference[0], references[u].last = reference[(LOADED - 1) * a.reference_column];
+            }
         }
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
@@ -67,11 +69,12 @@ KERNEL scan(const Args a) {
                 REAL x[LOADED];
 #pragma unroll
                 for (int j = 0; j < COLUMNS; j++) x[j] = widen(packs[u][j / PACK].x[j % PACK]);
+                found.summary = Summary::empty(a.temperature);
                 read_classes(regret, x, label, found);
             } else if (label >= 0) {
                 found.truth = widen(sides[u].place.scores(a)[label * a.score_column]);
             }
-            tally.record(a, sides[u], found);
+            tally.record(a, sides[u], found, references[u]);
         }
     }
     tally.close(a);

@@ -19,7 +19,7 @@ KERNEL scan(const Args a) {
         const int label = mine < a.rows ? true_class(a, side) : -1;
         const REAL truth = label < 0 ? 0 : REAL(widen(scores[label * a.score_column]));
 
-        Summary s = Summary::empty();
+        Summary s = Summary::empty(a.temperature);
         const auto chunk = [&](int at, auto is_loaded) {
             SCORE loaded[DEPTH] = {};
 #pragma unroll
@@ -27,7 +27,7 @@ KERNEL scan(const Args a) {
                 if (is_loaded(at + d)) loaded[d] = scores[(at + d) * a.score_column];
             REAL x[DEPTH];
 #pragma unroll
-            for (int d = 0; d < DEPTH; d++) x[d] = is_loaded(at + d) ? REAL(widen(loaded[d])) : padding();
+            for (int d = 0; d < DEPTH; d++) x[d] = is_loaded(at + d) ? REAL(widen(loaded[d])) : PADDING;
             s.add(x, [=](int d) { return at + d; }, label, truth);
         };
         if (label >= 0) {

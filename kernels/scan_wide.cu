@@ -33,14 +33,13 @@ INLINE int head_of(const SCORE* scores) { return ALIGNED ? 0 : int(-u64(scores) 
 
 // One lane's share of the aligned body. Ties with the true class count in the vectors
 // before the one that holds it; the owner adds those inside that vector.
-INLINE Summary scan_body(const SCORE* scores, int columns, int label, REAL truth) {
+INLINE Summary scan_body(const SCORE* scores, int columns, int label, REAL truth, Summary s) {
     const int head = head_of(scores), vectors = label < 0 ? 0 : (columns - head) / V;
     const Vector* body = (const Vector*)(scores + head);
     const int before = min(max(label - head, 0) / V, vectors);
     // x >= truth is !(x <= below); at -inf, NaN makes that always true.
     const REAL below = truth == -infinity() ? not_a_number() : nextafter(truth, REAL(-infinity()));
 
-    Summary s = Summary::empty();
     Vector leader = {};
     int leader_at = -1;
     float beaten[2] = {};  // a float comparison and add is the cheapest count; a lane sees under 2^24
@@ -56,14 +55,14 @@ INLINE Summary scan_body(const SCORE* scores, int columns, int label, REAL truth
             REAL largest;
 #pragma unroll
             for (int j = 0; j < V; j++) {
-                const REAL score = x[d * V + j] = is_loaded(at + d * TEAM) ? element(loaded[d], j) : padding();
+                const REAL score = x[d * V + j] = is_loaded(at + d * TEAM) ? element(loaded[d], j) : PADDING;
                 largest = j ? max(largest, score) : score;
                 if (NEED_RANK) beaten[j % 2] += !(score <= bar) ? 1.0f : 0.0f;
             }
             if (NEED_PREDICTED && largest > top) leader = loaded[d], leader_at = at + d * TEAM;
             top = max(top, largest);
         }
-        s.reduce(x, [=](int j) { return head + (at + j / V * TEAM) * V + j % V; }, label, top);
+        s.reduce(x, [=](int j) { return head + (at + j / V * TEAM) * V + j % V; }, label, top, x, {});
     };
     // Whole chunks skip the bounds checks. The test is the same for a whole team.
     int at = 0;
@@ -80,14 +79,13 @@ INLINE Summary scan_body(const SCORE* scores, int columns, int label, REAL truth
 }
 
 // The owner's share: the unaligned ends, and ties inside the true class's vector.
-INLINE Summary scan_rest(const SCORE* scores, int columns, int label, REAL truth) {
+INLINE Summary scan_rest(const SCORE* scores, int columns, int label, REAL truth, Summary s) {
     const int head = head_of(scores), tail = columns - (columns - head) % V;
-    Summary s = Summary::empty();
     if (!ALIGNED) {
         const auto column = [=](int j) { return j >= V - 1 ? tail + j - (V - 1) : j < head ? j : columns; };
         REAL x[2 * (V - 1)];
 #pragma unroll
-        for (int j = 0; j < 2 * (V - 1); j++) x[j] = column(j) < columns ? REAL(widen(scores[column(j)])) : padding();
+        for (int j = 0; j < 2 * (V - 1); j++) x[j] = column(j) < columns ? REAL(widen(scores[column(j)])) : PADDING;
         s.add(x, column, label, truth);
     }
     if (NEED_RANK && label >= head && label < tail) {
@@ -106,10 +104,9 @@ KERNEL scan(const Args a) {
     constexpr bool WHOLE_BLOCK = TEAM > 32;
     const i64 workers = gridDim.x * (WHOLE_BLOCK ? 1 : WARPS);
     const i64 worker = WHOLE_BLOCK ? blockIdx.x : blockIdx.x * WARPS + threadIdx.x / 32;
-    const i64 rounds = (a.rows + TEAMS - 1) / TEAMS;
-    const u32 begin = u32(rounds * worker / workers * TEAMS),
-              end = u32(min(rounds * (worker + 1) / workers * TEAMS, a.rows));
+    const auto [begin, end] = Run(a, TEAMS, worker, workers);
     const int lane = threadIdx.x % 32, columns = int(a.columns);
+    const Summary empty = Summary::empty(a.temperature);
     const bool owner = !WHOLE_BLOCK || threadIdx.x < 32;
 
     for (u32 first = begin; first < end; first += 32) {
@@ -121,15 +118,15 @@ KERNEL scan(const Args a) {
         const int label = mine < end ? true_class(a, side) : -1;
         const REAL truth = label < 0 ? 0 : REAL(widen(scores[label]));
 
-        Summary body = Summary::empty();
+        Summary body = empty;
         for (int round = 0; round < LANES && first + round * TEAMS < end; round++) {
             Summary part = scan_body((const SCORE*)__shfl_sync(ALL_LANES, u64(scores), round, LANES), columns,
                                      __shfl_sync(ALL_LANES, label, round, LANES),
-                                     __shfl_sync(ALL_LANES, truth, round, LANES));
-            part.merge_lanes<LANES>();
+                                     __shfl_sync(ALL_LANES, truth, round, LANES), empty);
+            part.merge_lanes<LANES>(team_max<LANES>(part.top));
             if (lane % LANES == round) body = part;
         }
-        Summary s = owner && label >= 0 ? scan_rest(scores, columns, label, truth) : Summary::empty();
+        Summary s = owner && label >= 0 ? scan_rest(scores, columns, label, truth, empty) : empty;
         s.merge(body);
         if (WHOLE_BLOCK) s.merge_warps();
         if (owner && mine < end) tally.record(a, side, {{}, {}, truth, s, GIVEN_CHEAPEST ? a.cheapest[mine] : 0});

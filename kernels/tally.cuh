@@ -17,12 +17,15 @@ struct Args : Piece {
 };
 
 // What was read of a row: one or two scores as they are stored, or what the scan found among more.
-struct Found {
-    SCORE first, last;
+template <class STORED, bool OF_REFERENCE>
+struct FoundOf {
+    STORED first, last;
     REAL truth;
-    Summary summary;
+    SummaryOf<OF_REFERENCE> summary;
     int cheapest;
 };
+using Found = FoundOf<SCORE, false>;
+using FoundInReference = FoundOf<REFERENCE, true>;
 
 // Negative if the row is ignored or its label is bad. Its scores are then not read.
 INLINE int true_class(const Args& a, const Side& side) {
@@ -52,10 +55,10 @@ struct Tally {
     }
 
     INLINE void refuse(const Args& a, i64 position, int fault) {
-        first_fault = min(first_fault, (a.batch_start + position) * 8 + fault);
+        first_fault = min(first_fault, (a.batch_start + position) * 16 + fault);
     }
 
-    INLINE void record(const Args& a, const Side& side, const Found& found) {
+    INLINE void record(const Args& a, const Side& side, const Found& found, const FoundInReference& reference = {}) {
         const i64 position = side.place.position(a);
 #define SKIP return
 #define REFUSE(fault) return refuse(a, position, fault)

@@ -19,7 +19,7 @@ FAN_IN = 8
 def _block(settings: dict[str, Any], device: Any, start: int, arrays: dict[str, Any]) -> Snapshot:
     evaluator = Evaluator._from([Snapshot(settings, None, {}, {})], device)
     try:
-        evaluator.update(**arrays | ({"by": to_numpy(arrays["by"])} if "by" in arrays else {}))
+        evaluator.update(**{"y": None} | arrays | ({"by": to_numpy(arrays["by"])} if "by" in arrays else {}))
         return evaluator._snapshot()
     except ValueError as error:
         raise ValueError(
@@ -33,6 +33,8 @@ def _merged(parts: list[Snapshot]) -> Snapshot:
 
 def _with_classes(y: Any, scores: Any, options: Options) -> Options:
     """Settle over all blocks what a one-shot call reads off the labels: their number, or -1/+1."""
+    if y is None or options.get("kind") == "log_likelihood":
+        return options
     hard, axis = options.get("kind") == "labels", options.get("class_axis", -1)
     binary = axis is None or scores.ndim == 1 or scores.shape[axis] <= 2
     if options.get("classes") is not None or options.get("multilabel") or not is_numeric(y) or not (hard or binary):
@@ -48,10 +50,11 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
 
 def report_of_blocks(y: Any, scores: Any, options: Options, request: Request, by: Any) -> Report:
     given = {"y": y, "scores": scores, "by": by, "weights": options.get("weights"), "clusters": options.get("clusters")}
+    given["reference"] = options.get("reference")
     require_same_rows(**given)
     arrays = {name: da.atleast_1d(da.asarray(a)) for name, a in given.items() if a is not None}
     arrays = {name: a.compute_chunk_sizes() if np.isnan(a.shape).any() else a for name, a in arrays.items()}
-    y, scores = arrays["y"], arrays["scores"]
+    y, scores = arrays.get("y"), arrays["scores"]
     # Rows lie along the first axis that is not the classes'.
     axis = int(
         scores.ndim > 1 and options.get("class_axis", -1) in (0, -scores.ndim) and options.get("kind") != "labels"
@@ -59,7 +62,7 @@ def report_of_blocks(y: Any, scores: Any, options: Options, request: Request, by
     rows, blocks = scores.chunks[axis], {}
     for name, array in arrays.items():
         own = axis if array.ndim == scores.ndim else 0
-        if array.shape[own] == 1 and name not in ("y", "scores"):
+        if array.shape[own] == 1 and name not in ("y", "scores", "reference"):
             array = da.repeat(array, sum(rows), own)
         if array.shape[own] != sum(rows):
             raise ValueError(f"{name} has {array.shape[own]} rows, but scores has {sum(rows)}")

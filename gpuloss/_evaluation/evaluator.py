@@ -12,7 +12,7 @@ import numpy as np
 
 from .._backend import HOST_ORIGIN, Array, Backend, Origin, locate
 from .._inputs import KINDS, Batch, Options, backend_for, check_names, further, glance, in_order, one_of, opened
-from .._inputs.options import StreamOptions
+from .._inputs.options import EvaluatorOptions
 from .._inputs.signatures import documented, shared_options
 from .._scan import Pass
 from . import snapshot
@@ -54,7 +54,7 @@ class Evaluator:
         confidence_level: float | None = None,
         n_resamples: int = 1000,
         rng: Any = None,
-        **options: Unpack[StreamOptions],
+        **options: Unpack[EvaluatorOptions],
     ) -> None:
         """Start with no rows. The first batch fixes the number of classes.
 
@@ -103,40 +103,42 @@ class Evaluator:
         weights: Array | None = None,
         by: Array | None = None,
         clusters: Array | None = None,
+        *,
+        reference: Array | None = None,
     ) -> None:
         """Add a batch. With inputs on a GPU this only queues work, and `result` raises any bad value.
 
         Parameters
         ----------
-        {y, scores, weights, by, clusters}
+        {y, scores, weights, by, clusters, reference}
         """
         torch = sys.modules.get("torch")
         add = torch.compiler.disable(self._update) if torch and torch.compiler.is_compiling() else self._update
-        add(y, scores, weights, by, clusters)
+        add(y, scores, weights, by, clusters, reference)
 
-    def _update(self, y: Any, scores: Any, weights: Any, by: Any, clusters: Any) -> None:
+    def _update(self, y: Any, scores: Any, weights: Any, by: Any, clusters: Any, reference: Any) -> None:
         with self._lock:
             state, seen = self._state, None
             if state:
                 state.require_whole()
-                seen = glance(state.backend, (y, scores, weights, by)) if clusters is None else None
+                seen = glance(state.backend, (y, scores, weights, by, reference)) if clusters is None else None
                 if seen and (prepared := self._passes.get(seen[0])) and prepared.work.layout is state.totals.layout:
                     with state.backend.scope(origin := locate(scores), self._home, waits=False):
                         if state.repeat(prepared, seen[1]):
                             state.origin = origin
                             return
-            if _is_empty(scores) and _is_empty(y):
+            if _is_empty(scores) and (y is None or _is_empty(y)):
                 if state:
                     state.totals.count(0)
                 else:
                     self._empty_batches += 1
                 return
             self._require_groups(by)
-            options: Options = self._options | {"weights": weights, "clusters": clusters}
+            options: Options = self._options | {"weights": weights, "clusters": clusters, "reference": reference}
             if state is None:
                 self._start(y, scores, by, options)
                 return
-            origin, inputs = locate(scores), (y, scores, weights, by, clusters)
+            origin, inputs = locate(scores), (y, scores, weights, by, clusters, reference)
             if origin.cuda is not None and state.backend.origin.cuda is None:
                 state = self._moved(backend_for(self._device, origin, math.inf), origin)
             with state.backend.scope(origin, self._home, inputs, waits=False):
@@ -153,7 +155,7 @@ class Evaluator:
             raise ValueError("groups= is declared, so every batch needs by=")
 
     def _start(self, y: Any, scores: Any, by: Any, options: Options) -> None:
-        with opened(y, scores, options, by, whole=False, groups=self._groups) as (problem, batch):
+        with opened(y, scores, options, by, whole=False, labelled=None, groups=self._groups) as (problem, batch):
             state = State.starting(Plan(problem, self._request, False), batch, self._settings["memory_limit"])
             state.totals.count(0, self._empty_batches)
             state.add(batch)

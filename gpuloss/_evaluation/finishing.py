@@ -12,7 +12,7 @@ from .._inputs import Batch, brief
 from .._metrics import over_labels, reweighted, tables_of
 from .._scan import Sums, Totals, check
 from .._scan.totals import HEADER, first_infinite
-from . import intervals
+from . import intervals, percentiles
 from .plan import Plan
 from .ranking import Extras, Rankings, fill_binned, no_rows
 from .report import GroupColumns, Groups, Report
@@ -44,13 +44,17 @@ def _infinite(plan: Plan, header: Array, table: Array) -> list[str]:
     """Which row makes the log loss infinite."""
     if (position := first_infinite(header)) is None:
         return []
-    names = [m.name for m, values in zip(plan.metrics, table[2:], strict=True) if m.term == "log_loss" and np.inf in values]
+    names = [
+        m.name for m, values in zip(plan.metrics, table[2:], strict=True) if m.term == "log_loss" and np.inf in values
+    ]
     row, label = divmod(position, plan.problem.n_labels)
     place = f"row {row}, label {plan.problem.titles[label]!r:.60}," if plan.problem.multilabel else f"row {row}"
     return [f"{name} is infinite: {place} gives its true class the probability 0" for name in names[:1]]
 
 
-def _report(plan: Plan, device: str, table: Array, tallied: Tallied, extras: Extras, notes: list[str], groups: Groups) -> Report:
+def _report(
+    plan: Plan, device: str, table: Array, tallied: Tallied, extras: Extras, notes: list[str], groups: Groups
+) -> Report:
     """From one group's slice of `_values`."""
     values = table[2:]
     if np.count_nonzero(np.isnan(values)):
@@ -105,13 +109,15 @@ def finished(
         by_group = None if places is None else _values(plan, sums.by_group(), header)[1]
     _require_weight(table := table[:, 0])
 
-    whole, parts = Extras(), [Extras() for _ in places or ()] if plan.ranked or plan.binned else []
+    whole, parts = Extras(), [Extras() for _ in places or ()] if plan.ranked or plan.binned or plan.percentiles else []
     rankings = None
-    if plan.ranked or plan.resamples:
+    if plan.ranked or plan.resamples or plan.percentiles:
         rankings = rankings_of(batch, sums.backend.get(sums.tables["levels"]) if "levels" in sums.tables else None)
     for extras, own in (([whole], pooled), (parts, sums)):
         if rankings and plan.ranked and extras:
             rankings.fill(extras, plan.ranked, plan.column)
+        if rankings and plan.percentiles and extras:
+            percentiles.fill(extras, plan.percentiles, rankings)
         if plan.binned:
             fill_binned(extras, plan.binned, own.backend.get(own.tables["grid"]), problem)
     groups = Groups()

@@ -7,14 +7,15 @@ import numpy as np
 
 from .._backend import Array, to_numpy
 from .._inputs import Batch, Options, Problem, one_of, opened
-from .._inputs.options import DecisionOptions, LabelOptions, PredictOptions, ScoreOptions
+from .._inputs.options import LabelOptions, LossOptions, PredictOptions, ScoreOptions
 from .._inputs.positive import with_one_of_two
 from .._inputs.signatures import shared_options
 from .._metrics import LOSSES, find_metric, require_readable, unknown_name
 from .._scan import Job, Loss, scan_once
 from .._scan.job import real_dtype, sum_tolerance
-from .._scan.rows import shifted
+from .._scan.rows import transformed
 from .plan import Request
+from .report import Report
 from .running import report_for
 
 LossFunction = Callable[[Array, Array, Array, Array], Any]
@@ -67,10 +68,10 @@ def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> floa
     if not batch.resident:
         mark, weight = to_numpy(mark), to_numpy(weight)
     scores = batch.scores.astype(real_dtype(batch.scores.dtype)).reshape(-1, problem.columns)
-    if problem.shift is not None:
+    if problem.transformed:
         tolerance = sum_tolerance(batch.scores.dtype, problem.columns)
         with np.errstate(all="ignore"):
-            scores = shifted(xp, scores.astype(np.float64), problem, xp.asarray(problem.shift), tolerance)
+            scores = transformed(xp, scores.astype(np.float64), problem, tolerance, xp.asarray)
     if problem.columns == 1:
         scores = xp.concat([1 - scores if problem.kind == "probabilities" else _negated(scores), scores], axis=1)
     if not mark.all():  # 0 * inf would spoil the sum
@@ -82,15 +83,23 @@ def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> floa
     return float(value.item())
 
 
+def _summed(report: Report, name: str) -> float:
+    w = report._tallied.weighted
+    if w.problem.prior is not None:
+        raise ValueError('a prior rescales the weights to sum to 1, so its sum is the mean; pass reduction="mean"')
+    total = float(w.columns[find_metric(name, w.problem).term or name].sum())
+    return total / w.problem.n_classes if name == "crossentropy" else total
+
+
 @overload
 def loss(
     y: Array,
     scores: Array,
     name: str | LossFunction,
-    reduction: Literal["mean"] = "mean",
+    reduction: Literal["mean", "sum"] = "mean",
     *,
     positive: Any = None,
-    **options: Unpack[DecisionOptions],
+    **options: Unpack[LossOptions],
 ) -> float: ...
 @overload
 def loss(
@@ -100,17 +109,17 @@ def loss(
     reduction: Literal["none"],
     *,
     positive: Any = None,
-    **options: Unpack[DecisionOptions],
+    **options: Unpack[LossOptions],
 ) -> Array: ...
 @shared_options
 def loss(
     y: Array,
     scores: Array,
     name: str | LossFunction,
-    reduction: Literal["mean", "none"] = "mean",
+    reduction: Literal["mean", "sum", "none"] = "mean",
     *,
     positive: Any = None,
-    **options: Unpack[DecisionOptions],
+    **options: Unpack[LossOptions],
 ) -> float | Array:
     """The weighted mean of a loss; docs/losses.md has the formulas.
 
@@ -119,9 +128,11 @@ def loss(
     {y, scores}
     name : str, Loss or callable
         "binodeviance", "exponential", "hinge", "logit", "quadratic", "classiferror", "classifcost", "mincost",
-        "crossentropy", "log_loss", "brier" or "entropy"; your own `Loss`; or, as in MATLAB, a callable
+        "crossentropy", "log_loss", "brier" or "entropy"; with a reference, "kl", "reverse_kl", "soft_log_loss",
+        "log_loss_change", "agreement" or "flips"; your own `Loss`; or, as in MATLAB, a callable
         ``f(C, S, W, cost)`` of the N x K membership, the N x K scores, the normalised weights and the K x K cost.
-    reduction : {"mean", "none"}, default "mean"
+    reduction : {"mean", "sum", "none"}, default "mean"
+        With "sum", the sum of each row's term times its weight.
         With "none", each row's unweighted term, in the shape of `y`, and 0 where the row is ignored.
     {positive}
     {options}
@@ -136,15 +147,18 @@ def loss(
     0.75
     """
     given = cast(Options, options)
-    one_of("reduction", reduction, ("mean", "none"))
-    if callable(name) and reduction == "none":
+    one_of("reduction", reduction, ("mean", "sum", "none"))
+    if callable(name) and reduction != "mean":
         raise ValueError('a callable loss returns one number, so reduction must be "mean"')
     if not (callable(name) or isinstance(name, Loss) or name in LOSSES):
         raise unknown_name(name, LOSSES, "name")
-    if not callable(name) and reduction == "mean":
-        return report_for(y, scores, given, Request.of(name, positive=positive), effort=_effort(options))[name]
-    with opened(y, scores, given, effort=_effort(options)) as (problem, batch):
+    if not callable(name) and reduction != "none":
+        report = report_for(y, scores, given, Request.of(name, positive=positive), effort=_effort(options))
+        return report[name] if reduction == "mean" else _summed(report, name)
+    with opened(y, scores, given, labelled=None, effort=_effort(options)) as (problem, batch):
         problem = with_one_of_two(problem, positive)
+        if problem.has_reference and (callable(name) or not find_metric(name, problem).compares):
+            raise ValueError("this loss does not read reference=; leave it out")
         if callable(name):
             return _custom_loss(name, problem, batch)
         terms = _term(problem, batch, find_metric(name, problem).term or name)

@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 
 from .._backend import Backend, Origin, bfloat16, to_numpy
-from .._inputs import Problem, problem_for
+from .._inputs import Problem, problem_for, with_inputs
 from .._scan import Rules, lay_out
 from .plan import Plan, Request
 from .snapshot import Snapshot
 from .state import State
 
-_OPTION_NAMES = {"names": "classes", "shift": "score_prior", "form": "columns", "stated_threshold": "threshold"}
+_OPTION_NAMES = {
+    "names": "classes",
+    "shift": "score_prior",
+    "form": "columns",
+    "stated_threshold": "threshold",
+    "labelled": "y",
+    "has_reference": "reference",
+}
 
 
 def snapshot_of(settings: dict[str, Any], state: State) -> Snapshot:
@@ -20,6 +27,7 @@ def snapshot_of(settings: dict[str, Any], state: State) -> Snapshot:
     state.check()
     shape = {"columns": problem.columns, "labels": problem.n_labels, "classes": problem.names, "header": problem.header}
     shape |= {"groups": state.groups and list(state.groups), "batches": totals.batches, "cells": totals.cells}
+    shape |= {"labelled": problem.labelled, "reference": problem.has_reference}
     shape["levels"] = state.level_dtype and state.level_dtype.name
     return Snapshot(settings, shape, totals.export(), {name: to_numpy(a) for name, a in state.columns.items()})
 
@@ -27,6 +35,7 @@ def snapshot_of(settings: dict[str, Any], state: State) -> Snapshot:
 def _plan_of(settings: dict[str, Any], shape: dict[str, Any]) -> Plan:
     problem = problem_for(settings["options"], shape["columns"], shape["labels"], shape["classes"])
     problem.header = shape["header"]
+    with_inputs(problem, settings["options"], shape.get("labelled", True), shape.get("reference", False))
     return Plan(problem, Request(**settings["request"]), False)
 
 
@@ -39,7 +48,9 @@ def empty_state(settings: dict[str, Any], like: Snapshot, backend: Backend, orig
         groups = {name: i for i, name in enumerate(settings["groups"] or shape["groups"])}
     dtype = shape["levels"] and (bfloat16() if shape["levels"] == "bfloat16" else np.dtype(shape["levels"]))
     job = plan.job._replace(levels=dtype is not None, groups_by_class="group_right" not in like.totals)
-    layout = lay_out(job, len(groups or [0]), plan.problem.n_labels, plan.problem.n_classes, "class_rows" in like.totals)
+    layout = lay_out(
+        job, len(groups or [0]), plan.problem.n_labels, plan.problem.n_classes, "class_rows" in like.totals
+    )
     return State(plan, Rules(plan.problem, backend), layout, origin, groups, dtype, settings["memory_limit"])
 
 
@@ -66,7 +77,9 @@ def require_same(state: State, declared: list[Any] | None, other: Snapshot) -> N
         "groups": declared is None or set(shape["groups"] or ()) <= set(declared),
         "dtype": (state.level_dtype and state.level_dtype.name) == shape["levels"],
         "clusters": not state.totals.cells or ("cluster" in state.kept.columns) == ("cluster" in other.rows),
-        "the order of their columns": state.problem.names or not (header and shape["header"]) or list(header) == list(shape["header"]),
+        "the order of their columns": state.problem.names
+        or not (header and shape["header"])
+        or list(header) == list(shape["header"]),
     }
     if differences := differences + [name for name, alike in checks.items() if not alike]:
         raise ValueError(f"these evaluators cannot be merged: they differ in {differences[0]}")

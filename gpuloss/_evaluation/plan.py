@@ -16,6 +16,7 @@ from .._ranking import grid_shape
 from .._scan import Job, Loss
 from .._statistics import resample_count
 from .curves import CURVES
+from .percentiles import share_of
 from .ranking import AREAS, OF_CURVES
 
 VIEWS = ("confusion", "calibration", *CURVES)
@@ -33,10 +34,10 @@ def _checked_names(metrics: str | Iterable[str]) -> tuple[str, ...]:
     if not names:
         raise ValueError("metrics is empty; name at least one, or leave it out for the default report")
     for name in names:
-        built_in = is_metric(str(name)) or name in VIEWS + RANKED + BINNED
+        built_in = is_metric(str(name)) or name in VIEWS + RANKED + BINNED or share_of(name) is not None
         if not isinstance(name, Loss):
             if not built_in:
-                raise unknown_name(name, {*NAMES, *VIEWS, *RANKED, *BINNED}, "metrics")
+                raise unknown_name(name, {*NAMES, "kl_p99", "kl_max", *VIEWS, *RANKED, *BINNED}, "metrics")
         elif built_in or name == "support" or names.count(str(name)) > 1:
             raise ValueError(f"{name!r} is the name of another metric too; give the Loss a name of its own")
     return names
@@ -92,9 +93,14 @@ class Plan:
         self.names = [name for name in names if name not in VIEWS]
         self.ranked = [name for name in names if name in RANKED]
         self.binned = [name for name in names if name in BINNED]
-        others = VIEWS + RANKED + BINNED
+        self.percentiles = [name for name in names if share_of(name) is not None]
+        others = (*VIEWS, *RANKED, *BINNED, *self.percentiles)
         self.metrics = [find_metric(name, problem) for name in names if name not in others]
         self._check_ranking()
+        if self.percentiles:
+            find_metric("kl", problem)
+        elif problem.has_reference and not any([metric.compares for metric in self.metrics]):
+            raise ValueError("no metric here reads reference=; ask for one such as kl or agreement, or leave it out")
         needed = self.metrics
         if "confusion" in self.views:
             require_readable("confusion", "decisions", problem)
@@ -112,14 +118,14 @@ class Plan:
             or any([metric.by_class_totals for metric in self.metrics])
         )
         """Whether groups and clusters have totals for each class."""
-        self.folds = self.resamples and not (self.ranked or self.job.whole_rows)
+        self.folds = self.resamples and not (self.ranked or self.percentiles or self.job.whole_rows)
         """Whether the rows of a cluster may be summed."""
         self._formulas: dict[Any, Callable[..., list[Array]]] = {}
 
     def _default_names(self, in_memory: bool) -> tuple[str, ...]:
         """The usual metrics that the problem allows. The notes say how to get the others."""
         problem, names = self.problem, default_metrics(self.problem)
-        if problem.form == Form.BINARY and in_memory:
+        if problem.form == Form.BINARY and problem.labelled and in_memory:
             names += ["roc_auc"] if problem.lacks_positive else AREAS
         if problem.kind is None:
             self.notes.append('pass kind="logits" or kind="probabilities" to get log_loss, brier and ece')
@@ -149,7 +155,7 @@ class Plan:
     def counts_levels(self, batch: Batch, streaming: bool) -> bool:
         """Whether a histogram of 16-bit scores can stand for the rows."""
         problem, dtype = self.problem, batch.scores.dtype
-        single = problem.columns == 1 and not problem.multilabel and problem.shift is None and batch.groups is None
+        single = problem.columns == 1 and not problem.multilabel and not problem.transformed and batch.groups is None
         worthwhile = streaming or batch.labels.size >= batch.backend.sizes.levels_from
         return (
             bool(self.ranked)
@@ -157,12 +163,12 @@ class Plan:
             and dtype.itemsize == 2
             and is_float(dtype)
             and worthwhile
-            and not self.resamples
+            and not (self.resamples or self.percentiles)
         )
 
     def terms(self, batch: Batch, ranks: bool) -> list[str]:
         """What the scan must write out for each row; with `ranks`, enough to rank them."""
-        if not (ranks or self.resamples):
+        if not (ranks or self.resamples or self.percentiles):
             return []
         names = ["mark"]
         if batch.weights is not None:
@@ -173,6 +179,8 @@ class Plan:
             names.append("score" if self.problem.form == Form.BINARY else "truth")
         if self.resamples:
             names += [*self.job.sums, "predicted"] if self.job.decides else self.job.sums
+        if self.percentiles and "kl" not in names:
+            names.append("kl")
         return names
 
     def job_for(self, grouped: bool, levels: bool) -> Job:
@@ -203,7 +211,15 @@ def _plan_from(request: Request, in_memory: bool, *values: Any) -> Plan:
 
 def plan_for(problem: Problem, request: Request, in_memory: bool) -> Plan:
     """A plan, reused if the problem has no tables or names. Names such as 1 and True would be taken for each other."""
-    given = problem.names, problem.header, problem.prior, problem.shift, problem.cost, problem.threshold, request.positive
+    given = (
+        problem.names,
+        problem.header,
+        problem.prior,
+        problem.shift,
+        problem.cost,
+        problem.threshold,
+        request.positive,
+    )
     if request.confidence_level is None and all([value is None for value in given]):
         return _plan_from(request, in_memory, *_FIELDS(problem))
     return Plan(problem, request, in_memory)

@@ -20,16 +20,16 @@ _PLAIN = {str, int, float, bool, range, type(None)}
 _earlier_calls: dict[Any, tuple[Plan, Rules, Pass, Any]] = {}
 
 
-def _is_lazy(y: Any, scores: Any) -> bool:
+def _is_lazy(y: Any, scores: Any, reference: Any) -> bool:
     """Whether to work block by block. A data frame is in memory anyway, and its names must count."""
     dask = sys.modules.get("dask.array")
-    if not dask or not (isinstance(scores, dask.Array) or isinstance(y, dask.Array)):
+    if not dask or not any([isinstance(array, dask.Array) for array in (y, scores, reference)]):
         return False
-    return not is_labelled(scores) and not hasattr(y, "columns")
+    return not is_labelled(scores) and not is_labelled(reference) and not hasattr(y, "columns")
 
 
 def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any = None, effort: float = 1) -> Report:
-    if _is_lazy(y, scores):
+    if _is_lazy(y, scores, options.get("reference")):
         from .dask_arrays import report_of_blocks
 
         return report_of_blocks(y, scores, options, request, by)
@@ -37,9 +37,12 @@ def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any 
     origin, call, addresses = locate(scores), None, []
     backend = backend_for(options.get("device"), origin, 0)
     if by is None and y is not None and request.confidence_level is None:
-        plain = [(name, type(value), value) for name, value in options.items() if name != "weights"]
+        plain = [(name, type(value), value) for name, value in options.items() if name not in ("weights", "reference")]
         if _PLAIN.issuperset([type(request.positive), *[kind for _, kind, _ in plain]]):
-            seen, addresses = glance(backend, (y, scores, options.get("weights"), None)) or (None, [])
+            seen, addresses = glance(backend, (y, scores, options.get("weights"), None, options.get("reference"))) or (
+                None,
+                [],
+            )
             call = seen and (backend, backend.sizes, request, type(request.positive), seen, *plain)
     if known := _earlier_calls.get(call):
         plan, rules, prepared, level_dtype = known
@@ -48,7 +51,7 @@ def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any 
             if state.repeat(prepared, addresses):
                 return state.report()
 
-    with opened(y, scores, options, by, effort=effort) as (problem, batch):
+    with opened(y, scores, options, by, labelled=None, effort=effort) as (problem, batch):
         plan = plan_for(problem, request, not is_mapped(scores) or batch.labels.size <= MOST_MAPPED_RANKED)
         state = State.starting(plan, batch)
         state.add(batch)

@@ -50,8 +50,16 @@ class State:
         problem, streaming, backend = plan.problem, memory_limit is not None, batch.backend
         groups = None if batch.group_names is None else {name: i for i, name in enumerate(batch.group_names)}
         level_dtype = batch.scores.dtype if plan.counts_levels(batch, streaming) else None
-        job, n_groups, k = plan.job_for(groups is not None, level_dtype is not None), len(groups or [0]), problem.n_classes
-        sparse = job.pairs and not streaming and n_groups * k * k > backend.sizes.dense_pairs_by_row * batch.labels.size + 4096
+        job, n_groups, k = (
+            plan.job_for(groups is not None, level_dtype is not None),
+            len(groups or [0]),
+            problem.n_classes,
+        )
+        sparse = (
+            job.pairs
+            and not streaming
+            and n_groups * k * k > backend.sizes.dense_pairs_by_row * batch.labels.size + 4096
+        )
         layout = lay_out(job, n_groups, problem.n_labels, k, batch.weights is not None, sparse)
         return cls(plan, Rules(problem, backend), layout, batch.origin, groups, level_dtype, memory_limit)
 
@@ -67,7 +75,7 @@ class State:
             cause = "the totals, which grow with the groups and the classes,"
             remedy = "use fewer groups; or ask only for means, such as accuracy and log_loss"
         else:
-            cause = "exact ranking metrics and intervals keep rows, and with the totals they"
+            cause = "exact ranking metrics, percentiles and intervals keep rows, and with the totals they"
             remedy = (
                 "use binned_roc_auc and binned_average_precision, which take constant memory; "
                 "or leave out confidence_level="
@@ -109,7 +117,10 @@ class State:
             raise ValueError("clusters= only affects intervals; pass confidence_level= too, or leave it out")
         sorts = bool(plan.ranked) and self.level_dtype is None
         names = [*plan.terms(batch, sorts or bool(plan.binned)), *more]
-        keeps, keeps_matrix = sorts or plan.resamples, sorts and problem.form == Form.MULTICLASS
+        keeps, keeps_matrix = (
+            sorts or plan.resamples or bool(plan.percentiles),
+            sorts and problem.form == Form.MULTICLASS,
+        )
         folds = batch.clusters is not None and plan.folds and not more
         if kept is not None:
             incoming = batch.labels.size if keeps and not folds else 0

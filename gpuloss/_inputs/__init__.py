@@ -4,7 +4,7 @@ from .arrays import is_mapped
 from .batch import Batch, Piece, pieces, split
 from .classes import check_names
 from .columns import Wording, is_index, match_columns, match_labels, value_of
-from .defining import problem_for
+from .defining import problem_for, with_inputs
 from .encoding import (
     IGNORED_CODE,
     brief,
@@ -67,4 +67,5 @@ __all__ = [
     "split",
     "suggestion",
     "value_of",
+    "with_inputs",
 ]

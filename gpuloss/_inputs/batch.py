@@ -33,6 +33,8 @@ class Batch:
     groups: Array | None = None
     group_names: list[Any] | None = None
     clusters: Array | None = None
+    reference: Array | None = None
+    """In the shape of the scores."""
     label_axis: int = -1
     """Where multilabel input had its labels, which are last here."""
     mapping: Any = None
@@ -85,15 +87,21 @@ class Piece(NamedTuple):
     groups: Array | None
     start: int
     steps: tuple[int, int]
+    reference: Array | None = None
 
     @property
-    def arrays(self) -> tuple[Array, Array, Array | None, Array | None]:
-        return self[:4]
+    def arrays(self) -> tuple[Array, Array, Array | None, Array | None, Array | None]:
+        return (*self[:4], self.reference)
+
+    @property
+    def sides(self) -> list[Array]:
+        """The arrays that have one entry for each row."""
+        return [array for array in self[1:4] if array is not None]
 
     def holding(self, arrays: list[Array | None]) -> "Piece":
         """The same rows, read from other arrays."""
-        scores, labels, weights, groups = arrays
-        return Piece(scores, labels, weights, groups, self.start, self.steps)
+        scores, labels, weights, groups, reference = arrays
+        return Piece(scores, labels, weights, groups, self.start, self.steps, reference)
 
     def view(self, values: Array) -> Array:
         """These rows' entries in a flat NumPy array that has one for each row of the batch."""
@@ -124,14 +132,14 @@ def _merged_shape(shape: tuple[int, ...], arrays: list[Array]) -> list[int]:
 
 
 def _grids(batch: Batch) -> Iterator[Piece]:
-    arrays = [batch.scores, batch.labels, batch.weights, batch.groups]
+    arrays = [batch.scores, batch.labels, batch.weights, batch.groups, batch.reference]
     given = batch.labels.shape
     shape = [1, *given] if len(given) == 1 else _merged_shape(given, [a for a in arrays if a is not None])
     arrays = [None if a is None else a.reshape((*shape, *a.shape[len(given) :])) for a in arrays]
     steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     strides = arrays[0].strides  # type: ignore[union-attr]
     if len(shape) == 2 and (shape[0] == 1 or abs(strides[0]) >= abs(strides[1])):
-        yield Piece(arrays[0], arrays[1], arrays[2], arrays[3], 0, (steps[0], 1))
+        yield Piece(arrays[0], arrays[1], arrays[2], arrays[3], 0, (steps[0], 1), arrays[4])
         return
     # Loop over the shortest axes. Of the two that remain, the one nearest in memory is inner.
     *looped, first, second = sorted(range(len(shape)), key=shape.__getitem__)
@@ -140,8 +148,8 @@ def _grids(batch: Batch) -> Iterator[Piece]:
     arrays = [None if a is None else a.transpose(order[: a.ndim]) for a in arrays]
     for index in itertools.product(*[range(shape[axis]) for axis in looped]):
         start = sum(i * steps[axis] for i, axis in zip(index, looped, strict=True))
-        scores, labels, weights, groups = [None if a is None else a[index] for a in arrays]
-        yield Piece(scores, labels, weights, groups, start, (steps[outer], steps[inner]))
+        scores, labels, weights, groups, reference = [None if a is None else a[index] for a in arrays]
+        yield Piece(scores, labels, weights, groups, start, (steps[outer], steps[inner]), reference)
 
 
 def split(grid: Piece, most_rows: int) -> Iterator[Piece]:

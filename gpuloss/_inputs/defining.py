@@ -1,5 +1,6 @@
 """From the options, and the shape of the scores, to the problem."""
 
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from .._backend import Array, is_float, threads, to_numpy
 from . import encoding
 from .batch import Batch
 from .classes import ignored_labels
-from .options import Options
+from .options import Options, one_of
 from .problem import KINDS, Form, Problem
 from .tables import check_cost, check_prior, check_threshold
 
@@ -65,6 +66,32 @@ def _miscounted(given: int, expected: int, problem: Problem) -> ValueError:
     return ValueError(f"{text}. Name each column, whether or not it occurs in y")
 
 
+def with_inputs(problem: Problem, options: Options, has_labels: bool, has_reference: bool) -> None:
+    """Tell a problem which arrays come with its scores, and check the options against that."""
+    kind, own = problem.kind, options.get("reference_kind")
+    if not has_labels or kind == "log_likelihood":
+        problem.labelled = problem.signed = False
+        unused = (
+            ["prior"]
+            if problem.prior is not None
+            else [name for name in ("score_prior", "cost") if options.get(name) is not None]
+        )
+        if has_labels:
+            unused += [name for name in ("classes", "threshold") if options.get(name) is not None]
+        if unused:
+            why = 'kind="log_likelihood" has none' if has_labels else "y is None"
+            raise ValueError(f"{unused[0]}= needs the rows' classes, and {why}; leave it out")
+    if has_reference:
+        one_of("reference_kind", own, (*KINDS, None))
+        problem.has_reference, problem.reference_kind = True, own or kind
+        if own not in (None, kind) and {own, kind} & {"labels", "log_likelihood"}:
+            raise ValueError(
+                f"scores of kind={kind!r} cannot be compared with reference_kind={own!r}; give both one kind"
+            )
+    elif own is not None:
+        raise ValueError("reference_kind= says what the reference is, and there is none; pass reference= too")
+
+
 def problem_for(
     options: Options, columns: int, n_labels: int, names: Sequence[Any] | None, batch: Batch | None = None
 ) -> Problem:
@@ -89,6 +116,11 @@ def problem_for(
     problem.prior = check_prior("prior", options.get("prior"), problem)
     problem.cost = check_cost(options.get("cost"), problem)
     problem.threshold = check_threshold(options.get("threshold"), problem)
+    if (temperature := options.get("temperature")) is not None:
+        problem.require_kind("temperature", KINDS[:1], "divides logits")
+        if not isinstance(temperature, numbers.Real) or not 1e-30 < temperature < 1e30:
+            raise ValueError(f"temperature must be one positive number, not {temperature!r:.60}")
+        problem.temperature = float(temperature)
     if (trained := check_prior("score_prior", options.get("score_prior"), problem)) is not None:
         problem.require_kind("score_prior", KINDS[:2], "shifts probabilities")
         if not trained.all():

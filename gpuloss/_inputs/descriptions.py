@@ -15,6 +15,8 @@ metrics : str, Loss, or a list of them, optional
       specificity, f1 (any beta, as f0.5), iou, mcc, kappa, subset_accuracy, classiferror, classifcost
     - of probabilities: log_loss, crossentropy, perplexity, brier, entropy, ece, mincost
     - of margins: binodeviance, exponential, hinge, logit, quadratic, edge
+    - against a `reference`: kl, reverse_kl, kl_p99 (any percentile), kl_max, agreement, flips,
+      soft_log_loss, log_loss_change, perplexity_ratio
     - of ranks: roc_auc, average_precision, break_even, expected_cost; and in constant memory,
       binned_roc_auc and binned_average_precision
     - attributes of the report: confusion, calibration, roc_curve, pr_curve, cost_curve
@@ -35,9 +37,9 @@ n_resamples : int, default 1000
     The number of replicates, where the bootstrap is used.
 rng : int or numpy.random.Generator, optional
     Seeds the random draws.
-kind : {"logits", "probabilities", "decision", "labels"}, optional
-    What the scores are; "decision" means signed scores, and "labels" hard predictions. It is never
-    guessed, and is needed only where the answer depends on it.
+kind : {"logits", "probabilities", "decision", "labels", "log_likelihood"}, optional
+    What the scores are; "decision" means signed scores, "labels" hard predictions, and "log_likelihood"
+    the true class's log-probability. It is never guessed, and is needed only where the answer depends on it.
 classes : list or mapping, optional
     The class names in column order, or a mapping such as label2id or id2label; for one score,
     (negative, positive). Named columns are matched to them by name.
@@ -47,6 +49,12 @@ prior : "empirical", "uniform", array or mapping, default "empirical"
     The share of each class. Rows are reweighted to it.
 score_prior : "uniform", array or mapping, optional
     The prior that the probabilities were trained under. They are first shifted to `prior`.
+temperature : float, optional
+    The logits are first divided by it; see `fit_temperature`.
+reference : array, optional
+    Another model's scores, or soft labels, in the shape of `scores`. `y` may then be None.
+reference_kind : str, optional
+    What the reference is; by default `kind`. `temperature` and `score_prior` leave the reference as it is.
 cost : array or mapping, optional
     ``cost[true, predicted]``; or for two classes, such as ``{"fn": 500, "fp": 5}``. It never changes
     accuracy or the confusion matrix.

@@ -12,7 +12,7 @@ from .problem import Form, Problem
 
 
 class Fault(IntEnum):
-    """Why a row was refused; kernels/row.cuh has the same values."""
+    """Why a row was refused. kernels/tally.cuh has room for 16."""
 
     LABEL = 0
     WEIGHT = 1
@@ -22,6 +22,19 @@ class Fault(IntEnum):
     RANGE = 5
     SUM = 6
     PREDICTION = 7
+    REFERENCE_NAN = 8
+    REFERENCE_INFINITE = 9
+    REFERENCE_RANGE = 10
+    REFERENCE_SUM = 11
+    REFERENCE_PREDICTION = 12
+
+    @property
+    def in_reference(self) -> "Fault":
+        return Fault[f"REFERENCE_{self.name}"]
+
+    @property
+    def in_scores(self) -> "Fault":
+        return Fault[self.name.removeprefix("REFERENCE_")]
 
 
 _NOT_PROBABILITIES = (
@@ -62,13 +75,23 @@ _TEXTS = {
 }
 
 
+def _texts(fault: Fault, problem: Problem) -> tuple[str, str, str]:
+    """The argument, what it has, and the remedy."""
+    argument, what, remedy = _TEXTS[fault.in_scores]
+    if fault.in_scores == Fault.RANGE and problem.kind == "log_likelihood":
+        what, remedy = "a positive log-likelihood", "If these are losses, such as those of cross_entropy, negate them"
+    if fault != fault.in_scores:
+        return "reference", what, remedy.replace("kind=", "reference_kind=")
+    return argument, what, remedy
+
+
 def explain(fault: Fault, position: int, problem: Problem, batch: Batch, number: int | None = None) -> ValueError:
     """The error for the first bad row of a batch that is still at hand; `number` is its place in a stream."""
-    argument, what, remedy = _TEXTS[fault]
+    argument, what, remedy = _texts(fault, problem)
     shape = batch.labels.shape
     index = tuple(map(int, np.unravel_index(position, shape)))
     row = (*index[:-1], slice(index[-1], index[-1] + 1))
-    scores = to_numpy(batch.given_scores[index])
+    scores = to_numpy((batch.given_scores if fault == fault.in_scores else batch.reference)[index])
     if fault in (Fault.LABEL, Fault.PREDICTION):
         given = batch.given_labels if fault == Fault.LABEL else batch.given_scores
         (value,) = plain(given[row])
@@ -76,12 +99,12 @@ def explain(fault: Fault, position: int, problem: Problem, batch: Batch, number:
         remedy = (for_label if fault == Fault.LABEL else for_prediction)(value, problem, batch)
     elif fault == Fault.WEIGHT and batch.weights is not None:
         what = repr(plain(batch.weights[row])[0])
-    elif fault == Fault.NAN and scores.dtype.kind in "iu":
+    elif fault.in_scores == Fault.NAN and scores.dtype.kind in "iu":
         what, remedy = "an integer beyond 2**53", "Such scores cannot be compared exactly; rescale them"
-    elif fault == Fault.RANGE:
+    elif fault.in_scores == Fault.RANGE and problem.kind != "log_likelihood":
         scores = scores.astype(np.float64)
         what = f"the value {scores[np.argmax((scores < 0) | (scores > 1))]:.9g}, which is no probability,"
-    elif fault == Fault.SUM:
+    elif fault.in_scores == Fault.SUM:
         what = f"probabilities that sum to {scores.astype(np.float64).sum():.9g}, not 1,"
     where = "at" if number is None else f"in batch {number},"
     return ValueError(f"{argument} has {what} {where} {index_text(position, shape)}. {remedy}.")
@@ -89,7 +112,7 @@ def explain(fault: Fault, position: int, problem: Problem, batch: Batch, number:
 
 def explain_streamed(fault: Fault, batch_number: int, position: int, problem: Problem) -> ValueError:
     """The error for a bad row whose batch is gone. Rows are counted in C order."""
-    argument, what, remedy = _TEXTS[fault]
+    argument, what, remedy = _texts(fault, problem)
     if fault == Fault.LABEL and problem.multilabel:
         remedy = "Multilabel truth holds 0 and 1. Pass ignore= only for a value that marks cells to leave out"
     return ValueError(f"{argument} has {what} in batch {batch_number}, row {position // problem.n_labels}. {remedy}.")

@@ -36,7 +36,8 @@ def _for_fractions(problem: Problem, batch: Batch) -> str:
     if problem.columns == 1 and is_numeric(scores) and not (to_numpy(scores).astype(np.float64) % 1).any():
         return "It looks like a score, and the scores like labels: pass the true labels first, then the scores"
     return (
-        "Labels are classes, and soft labels are not supported. If the likelier class is what counts, "
+        'Labels are classes. Pass soft labels as reference=, with reference_kind="probabilities" and y=None. '
+        "If the likelier class is what counts, "
         "round them first, as with y >= 0.5"
     )
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 
 from .._backend import Array
 
-Kind = Literal["logits", "probabilities", "decision", "labels"]
+Kind = Literal["logits", "probabilities", "decision", "labels", "log_likelihood"]
 Prior = str | Array | Mapping[Any, float] | None
 Cost = Array | Mapping[Any, Any] | None
 
@@ -21,7 +21,16 @@ class _Classes(TypedDict, total=False):
 class _Scores(TypedDict, total=False):
     kind: Kind | None
     score_prior: Prior
+    temperature: float | None
     class_axis: int | None
+
+
+class _ReferenceKind(TypedDict, total=False):
+    reference_kind: Kind | None
+
+
+class _Reference(_ReferenceKind, total=False):
+    reference: Array | None
 
 
 class _Multilabel(TypedDict, total=False):
@@ -56,12 +65,26 @@ class StreamOptions(PredictOptions, _Ignore):
     """For a stream, whose weights and clusters come with each batch."""
 
 
+class EvaluatorOptions(StreamOptions, _ReferenceKind):
+    """The same, where a reference may come with each batch too."""
+
+
+class FitOptions(LabelOptions, _Multilabel, total=False):
+    """For fitting to logits as they are."""
+
+    class_axis: int | None
+
+
 class ScoreOptions(LabelOptions, _Scores, _Multilabel):
     """For what takes no decision, such as ranks and margins."""
 
 
 class DecisionOptions(ScoreOptions, StreamOptions):
     """For what may take a decision."""
+
+
+class LossOptions(DecisionOptions, _Reference):
+    """For a loss, which may compare the scores with a reference."""
 
 
 class RankTestOptions(ScoreOptions, _Clusters):
@@ -72,7 +95,7 @@ class CountTestOptions(_Classes, _Scores, _Threshold, _Ignore, _Clusters):
     """For a test that counts whole rows as right or wrong."""
 
 
-class Options(DecisionOptions, _Clusters):
+class Options(LossOptions, _Clusters):
     """All the shared options, each with one meaning everywhere."""
 
 
@@ -90,6 +113,7 @@ _OTHER_NAMES = {
     "hinge": "hinge_loss",
     "iou": "jaccard jaccard_index miou mean_iou",
     "kappa": "cohen_kappa kap",
+    "kl": "kld kl_div kl_divergence",
     "log_loss": "nll nll_loss logloss bce binary_crossentropy categorical_crossentropy binary_cross_entropy",
     "mcc": "matthews matthews_corrcoef matthews_correlation phi",
     "perplexity": "ppl",

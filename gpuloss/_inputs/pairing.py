@@ -24,14 +24,15 @@ class Headers(NamedTuple):
     y: list[Any] | None
     scores: list[Any] | None
     axis: int
+    reference: list[Any] | None = None
 
 
 def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, Any, Any, Options, Headers | None]:
     """Check that the arguments' keys agree. They come back without key columns, and with the names of the others."""
-    weights, clusters = options.get("weights"), options.get("clusters")
-    if not any([value is not None and is_labelled(value) for value in (y, scores, weights, by, clusters)]):
+    weights, clusters, reference = options.get("weights"), options.get("clusters"), options.get("reference")
+    if not any([value is not None and is_labelled(value) for value in (y, scores, weights, by, clusters, reference)]):
         return y, scores, by, options, None
-    given = {"y": y, "scores": scores, "weights": weights, "by": by, "clusters": clusters}
+    given = {"y": y, "scores": scores, "weights": weights, "by": by, "clusters": clusters, "reference": reference}
     transposed = options.get("class_axis", -1) in (0, -2)
     if isinstance(listed := options.get("classes"), Iterator):  # which can be read only once
         options = options | {"classes": list(listed)}
@@ -41,11 +42,12 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
             given[name], keys[name] = without_keys(value, classes, transposed and len(value.shape) == 2)
     require_same_keys(keys)
     headers = Headers(header_of(given["y"], transposed), header_of(given["scores"], transposed), 0 if transposed else 1)
-    for name in keys.keys() - {"y", "scores"}:
+    headers = headers._replace(reference=header_of(given["reference"], transposed))
+    for name in keys.keys() - {"y", "scores", "reference"}:
         own, wanted = header_of(given[name], transposed), headers.scores or headers.y
         if own and wanted and len(own) > 1 and _truth_order(own, wanted) not in (None, list(range(len(own)))):
             raise ValueError(f"{name} has the columns {brief(own)}; put them in the order of {brief(wanted)}")
-    options = options | {"weights": given["weights"], "clusters": given["clusters"]}
+    options = options | {"weights": given["weights"], "clusters": given["clusters"], "reference": given["reference"]}
     return given["y"], given["scores"], given["by"], options, headers
 
 
@@ -163,7 +165,7 @@ def _label_for_each_column(
     labels: Array | None, scores: Array, headers: Headers, names: Sequence[Any] | None
 ) -> tuple[Array | None, Array, Sequence[Any] | None]:
     """Truth and scores of one shape, both with their columns in the order of the names; and those names."""
-    truth, columns, axis = headers
+    truth, columns, axis = headers[:3]
     found = columns
     if truth and columns:
         if order := _truth_order(truth, columns):
@@ -206,6 +208,14 @@ def _like_earlier(scores: Array, headers: Headers, earlier: Problem) -> tuple[Ar
             "give every batch the same columns in the same order"
         )
     return _taken(scores, _places(earlier.header, header), headers.axis), headers._replace(scores=list(earlier.header))
+
+
+def like_scores(reference: Array, headers: Headers) -> tuple[Array, Headers]:
+    """A reference with its columns in the order of the scores, and the headers under which to read it."""
+    own, theirs = headers.reference, headers.scores
+    if own and theirs and set(own) == set(theirs):
+        return _taken(reference, _places(_texts(theirs), _texts(own)), headers.axis), headers
+    return reference, headers._replace(scores=theirs if not own or is_default(own) else own)
 
 
 def in_order_of_classes(

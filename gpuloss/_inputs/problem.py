@@ -8,11 +8,11 @@ from typing import Any
 
 from .._backend import Array
 
-KINDS = ("logits", "probabilities", "decision", "labels")
+KINDS = ("logits", "probabilities", "decision", "labels", "log_likelihood")
 
 
 class Form(IntEnum):
-    """How a row's scores are read; kernels/row.cuh has the same values."""
+    """How a row's scores are read."""
 
     MULTICLASS = 0
     BINARY = 1
@@ -54,6 +54,16 @@ class Problem:
     """Whether hard labels of more than two classes have a positive class, which stands against the rest."""
     header: Sequence[Any] | None = None
     """The column names of the first batch, if it was a data frame; later batches are put in their order."""
+    temperature: float | None = None
+    labelled: bool = True
+    """False if the rows have no classes: `y` is None, or there are only log-likelihoods. All then count as the first."""
+    has_reference: bool = False
+    reference_kind: str | None = None
+
+    @property
+    def transformed(self) -> bool:
+        """Whether the scores are changed before anything is computed from them."""
+        return self.shift is not None or self.temperature is not None
 
     @property
     def binary(self) -> bool:
@@ -62,7 +72,7 @@ class Problem:
     @property
     def has_positive(self) -> bool:
         """Whether precision, recall and the like are one class's, and not averages."""
-        return self.singled_out or (self.binary and self.ordered and not self.multilabel)
+        return self.singled_out or (self.binary and self.ordered and self.labelled and not self.multilabel)
 
     @property
     def lacks_positive(self) -> bool:

@@ -12,10 +12,10 @@ from . import encoding
 from .arrays import as_array, is_mapped
 from .batch import Batch
 from .classes import Classes, are_indices, given_classes, ignored_labels, labels_may_be_ids, of_predictions
-from .defining import needs_classes, problem_for
+from .defining import needs_classes, problem_for, with_inputs
 from .groups import group_codes, identifiers
 from .options import Options, one_of
-from .pairing import Headers, in_order_of_classes, paired_rows
+from .pairing import Headers, in_order_of_classes, like_scores, paired_rows
 from .problem import KINDS, Form, Problem
 from .shapes import arrange, refuse_one_hot, spread, with_row_axis
 
@@ -89,6 +89,10 @@ def _read(
     if classes.names is not None and len(classes.names) < (1 if multilabel else 2):
         raise ValueError(f"classes must name at least two classes, not {encoding.brief(classes.names)}")
     coded_by = None if multilabel else classes.names
+    if labels is None and ignore:
+        raise ValueError(
+            "ignore= leaves out rows by their label, and y is None; pass y, or give those rows the weight 0"
+        )
     if labels is None:
         batch.labels = batch.xp.broadcast_to(batch.xp.zeros((), dtype=batch.xp.int8), scores.shape[:-1])
     else:
@@ -98,6 +102,32 @@ def _read(
         allowed = ignore if coded_by is None else ()
         batch.scores = _encoded("scores", scores, coded_by, allowed, batch, options)[0]
     return batch, classes, axis
+
+
+def _add_reference(
+    batch: Batch,
+    y: Any,
+    scores: Array,
+    options: Options,
+    headers: Headers | None,
+    classes: Classes,
+    earlier: Problem | None,
+) -> None:
+    """Read the reference as the `scores` were read, which gave these classes."""
+    hard = options.get("kind") == "labels"
+    array = as_array("reference", options["reference"], batch.backend, batch.origin, hard)
+    if array.shape != scores.shape:
+        raise ValueError(f"reference has the shape {array.shape}, but scores has {scores.shape}; they must be the same")
+    if headers:
+        array, headers = like_scores(array, headers)
+    if hard:
+        options = options | {"classes": classes.names}
+    own, found, _ = _read(y, array, batch.backend, batch.origin, options, headers, whole=True, earlier=earlier)
+    if found.names != classes.names:
+        ours, theirs = (encoding.brief(side.names) if side.names else "no names" for side in (found, classes))
+        raise ValueError(f"reference has the classes {ours}, but scores has {theirs}; give both the same columns")
+    batch.reference = own.scores
+    batch.repeatable &= own.repeatable
 
 
 def _note_mapping(batch: Batch, scores: Any) -> None:
@@ -118,20 +148,20 @@ def opened(
     by: Any = None,
     *,
     whole: bool = True,
-    labelled: bool = True,
+    labelled: bool | None = True,
     effort: float = 1,
     groups: Sequence[Any] | None = None,
 ) -> Iterator[tuple[Problem, Batch]]:
     """Check a call's arguments, and make its device current for the block.
 
     `whole` says that these are all the rows there will be. `effort` is the work for each score, as a multiple of
-    scanning it. `groups` are those that a stream has declared.
+    scanning it. `groups` are those that a stream has declared. With `labelled` None, `y` may be given or not.
     """
     one_of("kind", options.get("kind"), (*KINDS, None))
     if labelled:
         _require_labels(y)
     y, scores, by, options, headers = paired_rows(y, scores, by, options)
-    origin, hard, whole = locate(scores), options.get("kind") == "labels", whole and labelled
+    origin, hard, whole = locate(scores), options.get("kind") == "labels", whole and y is not None
     array = as_array("scores", scores, None, origin, hard) if origin.cuda is None else None
     backend = select(options.get("device"), origin, math.inf if array is None else array.size * effort)
     with backend.scope(origin, inputs=(y, by, *options.values())):
@@ -141,10 +171,13 @@ def opened(
             raise ValueError(f"scores has the shape {array.shape}: there are no rows to evaluate")
         batch, classes, axis = _read(y, array, backend, origin, options, headers, whole=whole)
         _add_row_values(batch, options, by, groups, axis)
+        if options.get("reference") is not None:
+            _add_reference(batch, y, array, options, headers, classes, None)
         _note_mapping(batch, scores)
         n_labels = batch.labels.shape[-1] if options.get("multilabel") else 1
         problem = problem_for(options, batch.scores.shape[-1], n_labels, classes.names, batch if whole else None)
         problem.ordered, problem.header = classes.ordered, classes.header
+        with_inputs(problem, options, labelled is False or y is not None, batch.reference is not None)
         yield problem, batch
 
 
@@ -152,7 +185,10 @@ def further(
     y: Any, scores: Any, options: Options, by: Any, groups: Sequence[Any] | None, problem: Problem, backend: Backend
 ) -> Batch:
     """Check a further batch of a problem, inside the backend's scope."""
-    _require_labels(y)
+    if (y is not None) != problem.labelled and problem.kind != "log_likelihood":
+        raise ValueError("y must be given for every batch, or be None for all")
+    if (options.get("reference") is not None) != problem.has_reference:
+        raise ValueError("reference= must be given for every batch, or for none")
     y, scores, by, options, headers = paired_rows(y, scores, by, options)
     origin = locate(scores)
     array = as_array("scores", scores, backend, origin, problem.form == Form.HARD)
@@ -166,6 +202,8 @@ def further(
             f"for {encoding.brief(problem.titles)}; give every batch the same columns"
         )
     _add_row_values(batch, options, by, groups, axis)
+    if problem.has_reference:
+        _add_reference(batch, y, array, options, headers, classes, problem)
     _note_mapping(batch, scores)
     return batch
 

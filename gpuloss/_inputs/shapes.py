@@ -41,6 +41,8 @@ def _mismatch(labels: Array, scores: Array, expected: tuple[int, ...], options: 
         advice = ". With one label a row, leave multilabel out" if axes else ": 0 or 1 for each score"
     elif axes and options.get("kind") == "labels":
         advice = f'. If axis {axes[-1]} holds a score for each class, leave kind="labels" out'
+    elif axes and options.get("kind") == "log_likelihood":
+        advice = f'. If axis {axes[-1]} holds a log-probability for each class, pass kind="logits"'
     elif axes:
         advice = f". If axis {axes[0]} holds the classes, pass class_axis={axes[0]}"
     elif _long_axes(labels.shape) == _long_axes(scores.shape):
@@ -64,6 +66,7 @@ def _ambiguous(shape: tuple[int, ...], axis: int, hard: bool) -> ValueError:
     return ValueError(
         f"y and scores both have the shape {shape}, which is ambiguous. For one-hot labels pass y.argmax({axis}), "
         "or y.idxmax(axis=1) of a data frame; for several labels a row, multilabel=True; "
+        'for soft labels, y=None with reference=y and reference_kind="probabilities"; '
         'for one binary score an element, class_axis=None; for hard predictions, kind="labels"'
     )
 
@@ -114,7 +117,7 @@ def arrange(labels: Array | None, scores: Array, options: Options) -> Arranged:
     if multilabel and scores.ndim > 2 and "class_axis" not in options:
         raise ValueError(f"multilabel scores of the shape {scores.shape} need class_axis, the axis of the labels")
 
-    if multilabel or axis is None or scores.ndim == 1 or options.get("kind") == "labels":
+    if multilabel or axis is None or scores.ndim == 1 or options.get("kind") in ("labels", "log_likelihood"):
         labels, scores = _elementwise(labels, scores, options)
         if multilabel and axis is not None:
             return Arranged(

@@ -9,13 +9,15 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import Form, Problem, suggestion
-from .._scan import Job, Loss, losses
+from .._scan import Job, Loss, losses, two_models
 from .._scan.terms import OUTSIDE_TOP
 from . import calibration, counts
 from .weighted import Weighted
 
 MARGIN_LOSSES = ("binodeviance", "exponential", "hinge", "logit", "quadratic")
-LOSSES = (*losses.LOSSES, "crossentropy")
+LOSSES = (*losses.LOSSES, *two_models.TERMS, "crossentropy")
+_WITHOUT_LABELS = ("entropy", "kl", "reverse_kl", "soft_log_loss", "agreement")
+_OF_LIKELIHOODS = ("log_loss", "perplexity", "log_loss_change", "perplexity_ratio")
 
 
 class Metric(NamedTuple):
@@ -42,8 +44,15 @@ class Metric(NamedTuple):
         """Whether it needs totals for each class, and not only their sum."""
         return self.by_prediction or self.name == "balanced_accuracy"
 
+    @property
+    def compares(self) -> bool:
+        """Whether it reads the reference."""
+        return self.term in two_models.TERMS
+
     def by_class(self, w: Weighted) -> Array | None:
         """Its value for each class or multilabel label, with a leading group axis, where that has a meaning."""
+        if not (w.problem.labelled or w.problem.multilabel):
+            return None
         if self.rate:
             part, whole = self.rate(w)
             return (part / whole)[(slice(None), slice(None), 1) if w.problem.multilabel else (slice(None), 0, ...)]
@@ -59,7 +68,8 @@ def _mean(name: str, reads: str, term: str, of_mean: Callable[[Weighted, Array],
     def value(w: Weighted) -> Array:
         return of_mean(w, w.mean(term)) if of_mean else w.mean(term)
 
-    undefined = "margins of +inf and -inf cancel" if term == "margin" else Metric._field_defaults["undefined"]
+    cancelling = {"margin": "margins of +inf and -inf cancel", "log_loss_change": "both log losses are infinite"}
+    undefined = cancelling.get(term, Metric._field_defaults["undefined"])
     return Metric(name, reads, value, term, of_mean, undefined=undefined)
 
 
@@ -88,6 +98,8 @@ _FIXED = {
         _mean("edge", "scores", "margin"),
         _mean("crossentropy", "probabilities", "log_loss", lambda w, mean: mean / w.problem.n_classes),
         _mean("perplexity", "probabilities", "log_loss", lambda w, mean: w.xp.exp(mean)),
+        *[_mean(name, reads, name) for name, (_, reads) in two_models.TERMS.items()],
+        _mean("perplexity_ratio", "probabilities", "log_loss_change", lambda w, mean: w.xp.exp(mean)),
         Metric("ece", "probabilities", calibration.ece, decides=True, binned=True),
         _counted("accuracy", counts.accuracy),
         _counted("balanced_accuracy", counts.balanced_accuracy),
@@ -118,7 +130,14 @@ def _named(name: str) -> Metric | None:
 def require_readable(name: str, reads: str, problem: Problem) -> None:
     """Refuse a quantity that these scores cannot give, or not without knowing what they are."""
     scores = ("logits", "probabilities", "decision")
-    if reads == "probabilities":
+    if problem.kind == "log_likelihood":
+        if name not in _OF_LIKELIHOODS or isinstance(name, Loss):
+            raise ValueError(
+                f'{name} needs every class\'s score; kind="log_likelihood" gives {", ".join(_OF_LIKELIHOODS)}'
+            )
+    elif not problem.labelled and (name.reads_label if isinstance(name, Loss) else name not in _WITHOUT_LABELS):
+        raise ValueError(f"{name} needs labels, and y is None; pass the true labels first, then the scores")
+    elif reads == "probabilities":
         problem.require_kind(name, scores[:2], "needs probabilities")
     elif reads == "scores" and (problem.form == Form.HARD or problem.columns == 1):
         problem.require_kind(name, scores, "depends on the score of each class")
@@ -133,6 +152,22 @@ def require_readable(name: str, reads: str, problem: Problem) -> None:
             problem.require_kind(
                 name, (*scores, "labels"), "depends on where one score turns positive, unless threshold= says"
             )
+
+
+def _require_reference(metric: Metric, problem: Problem) -> None:
+    if not problem.has_reference:
+        raise ValueError(
+            f"{metric.name} compares the scores with another model's, or with soft labels; pass reference="
+        )
+    if problem.reference_kind == problem.kind:
+        return
+    if metric.reads == "probabilities" and problem.reference_kind == "decision":
+        raise ValueError(f'{metric.name} needs probabilities, which reference_kind="decision" does not give')
+    if metric.reads == "decisions" and problem.threshold is not None:
+        raise ValueError(
+            f"{metric.name} applies threshold= to the reference too, which is of another kind than the scores; "
+            "give both one kind, or leave threshold out"
+        )
 
 
 def _is_flat(cost: Array) -> bool:
@@ -171,6 +206,8 @@ def find_metric(name: str, problem: Problem) -> Metric:
         return _of_whole_rows(name, f"top{match[1]}")
     if (metric := _named(name)) is None:
         raise unknown_name(name, NAMES, "metrics")
+    if metric.compares:
+        _require_reference(metric, problem)
     require_readable(name, metric.reads, problem)
     if metric.rate:
         problem.require_positive(name)
@@ -206,10 +243,26 @@ def needs_probabilities(name: str) -> bool:
 def higher_is_better(name: str) -> bool:
     if isinstance(name, Loss):
         return name.higher_is_better
-    return name not in (*LOSSES, "perplexity", "ece", "expected_cost")
+    if name == "agreement" or name.startswith("kl"):
+        return name == "agreement"
+    return name not in (*LOSSES, "perplexity", "perplexity_ratio", "ece", "expected_cost")
+
+
+def _against_reference(problem: Problem) -> list[str]:
+    if not problem.has_reference:
+        return []
+    both = problem.probabilistic and problem.reference_kind in ("logits", "probabilities")
+    names = ["kl", "agreement"] if both else ["agreement"]
+    if problem.labelled:
+        names += ["flips", "log_loss_change"] if both else ["flips"]
+    return names
 
 
 def default_metrics(problem: Problem) -> list[str]:
+    if problem.kind == "log_likelihood":
+        return list(_OF_LIKELIHOODS if problem.has_reference else _OF_LIKELIHOODS[:2])
+    if not problem.labelled and problem.has_reference:
+        return _against_reference(problem)
     names = ["accuracy", "top5_accuracy"] if problem.columns > 5 else ["accuracy"]
     names.append("balanced_accuracy")
     if not problem.lacks_positive:
@@ -218,7 +271,7 @@ def default_metrics(problem: Problem) -> list[str]:
         names += ["log_loss", "brier", "ece"]
     if problem.cost is not None:
         names += ["classifcost", "mincost"] if problem.probabilistic else ["classifcost"]
-    return names
+    return names + _against_reference(problem)
 
 
 def job_for(metrics: Iterable[Metric], problem: Problem, bins: int = 0, matrix: bool = False) -> Job:

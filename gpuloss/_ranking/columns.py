@@ -18,14 +18,14 @@ def matrix_of(problem: Problem, backend: Backend, columns: dict[str, Array], bat
     """From the terms of a scan. The scores are among them, unless `batch` has them."""
     scores, keys, norms = columns.get("matrix"), columns.get("truth"), None
     if problem.form == Form.BINARY:
-        keys, problem = columns["score"], replace(problem, shift=None)
+        keys, problem = columns["score"], replace(problem, shift=None, temperature=None)
         scores = keys.reshape(-1, problem.n_labels)
     if scores is not None:
         labels = backend.native.broadcast_to(backend.native.zeros((), dtype=np.int8), scores.shape[:1])
         batch = Batch(backend, backend.origin, scores, labels, (), labels, scores, native=True)
     assert batch is not None
     own = primitives(backend, batch.scores.size)
-    pieces = partial(own.pieces, problem, replace(batch, weights=None, groups=None))
+    pieces = partial(own.pieces, problem, replace(batch, weights=None, groups=None, reference=None))
     if problem.form != Form.BINARY and problem.kind == "logits":
         norms = backend.native.empty((3, batch.labels.size))
         own.fill_norms(backend, pieces, norms)

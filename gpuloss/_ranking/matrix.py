@@ -31,7 +31,7 @@ class Matrix:
     backend: Backend
     scores: Array
     pieces: Callable[..., Iterator[Piece]]
-    """Gives the scores as native pieces, of at most so many if told, with any prior shift applied."""
+    """Gives the scores as native pieces, of at most so many if told, with any temperature and prior shift applied."""
     mark: Array
     mass: Array | None
     group: Array | None
@@ -79,7 +79,7 @@ class Matrix:
         if self.cells:
             arrays = [flat for flat in (self.true_keys, self.mark, self.mass) if flat is not None]
             return Scored(*[xp.ascontiguousarray(flat[index :: self.n_columns]) for flat in arrays])
-        if self.problem.shift is None:
+        if not self.problem.transformed:
             scores = widen(backend, xp.asarray(self.scores[..., index]).reshape(-1))
         else:
             scores = xp.empty(self.n_rows)

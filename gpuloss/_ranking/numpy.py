@@ -14,7 +14,7 @@ from .. import _inputs
 from .._backend import HOST, Array, Backend, is_float, sizes, threads, to_numpy
 from .._inputs import Batch, Piece, Problem
 from .._scan.job import sum_tolerance
-from .._scan.rows import shifted, widen
+from .._scan.rows import transformed, widen
 from .draws import Draws
 from .formulas import precision_gained, skew_of, softmax_norms, step_terms, steps, wrong_pairs
 from .matrix import Matrix, positions
@@ -93,14 +93,14 @@ def resampled_sums(backend: Backend, draws: Draws, words: Array, keys: Array, va
 def pieces(problem: Problem, batch: Batch, most_scores: int | None = None) -> Iterator[Piece]:
     """`Matrix.pieces`. On the host they hold floats."""
     dtype = batch.scores.dtype
-    in_place = problem.shift is None and is_float(dtype)
+    in_place = not problem.transformed and is_float(dtype)
     most_scores = most_scores or sizes.CPU.temporary_scores * (8 if in_place else 1)
     most_rows = min(most_scores // batch.scores.shape[-1], sizes.CPU.temporary_scores)
     for piece in _inputs.pieces(batch, max(1, most_rows)):
         scores = piece.scores if in_place else widen(HOST, piece.scores)
-        if problem.shift is not None:
+        if problem.transformed:
             with np.errstate(all="ignore"):
-                scores = shifted(np, scores, problem, problem.shift, sum_tolerance(dtype, problem.columns))
+                scores = transformed(np, scores, problem, sum_tolerance(dtype, problem.columns))
         yield piece._replace(scores=scores)
 
 

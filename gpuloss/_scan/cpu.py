@@ -26,15 +26,22 @@ class LoopPass(ArrayPass):
         self._calls: list[Call] | None = None
         """If every piece is read in place: its call, with offsets in place of the batch's addresses."""
 
-    def _in_place(self, scores: Array) -> bool:
-        multiclass = self.reading.form == Form.MULTICLASS
-        return not self.converts(scores) and (readable(scores) if multiclass else bool(scores.flags.c_contiguous))
+    def _readable(self, matrices: Sequence[Array]) -> list[bool]:
+        """Whether the loop can read each where it lies. Long rows of two matrices must be walked the same way."""
+        if self.reading.form != Form.MULTICLASS:
+            return [bool(a.flags.c_contiguous) for a in matrices]
+        apart = len(matrices) > 1 and not all([a.strides[2] != a.itemsize and readable(a) for a in matrices])
+        return [readable(a, whole_rows=apart) for a in matrices]
+
+    def _in_place(self, piece: Piece) -> bool:
+        given = [(getattr(piece, name), reading) for name, reading in self.reading.matrices.items()]
+        return not any([self.converts(*each) for each in given]) and all(self._readable([a for a, _ in given]))
 
     def most_rows(self, grid: Piece | None = None) -> int:
         sizes = self.sizes
-        if grid is None or self.product or not self._in_place(grid.scores):
+        if grid is None or self.product or not self._in_place(grid):
             return super().most_rows()
-        copied = self.reading.n_labels > 1 or not all([a is None or a.flags.c_contiguous for a in grid.arrays[1:]])
+        copied = self.reading.n_labels > 1 or not all([a.flags.c_contiguous for a in grid.sides])
         listed = self.work.layout.size > min(self.size // 2, sizes.loop_rows)
         strided = grid.scores.strides[2] != grid.scores.itemsize  # then each class should be a long run
         most = sizes.temporary_rows if listed else sizes.loop_rows // 4 if copied else sizes.loop_rows
@@ -42,23 +49,26 @@ class LoopPass(ArrayPass):
 
     def _call_for(self, piece: Piece, rules: Rules) -> tuple[Call, dict[str, Array]]:
         """Also the arrays that the call reads, which may be copies."""
-        layout, size, scores, view = self.work.layout, piece.labels.size, self.scores(piece, rules), None
+        layout, size, matrices = self.work.layout, piece.labels.size, self.matrices(piece, rules)
+        scores, views = matrices["scores"], []
         given = {"labels": piece.labels, "weights": piece.weights, "groups": piece.groups, "lanes": self.lanes(piece)}
         if self.product:
             block = widen(HOST, scores, self.reading.real).reshape(size, -1)
             given["cheapest"] = cheapest(HOST.xp, block, self.reading.kind == "logits", rules.regret(self.reading.real))
         arrays = {name: np.ascontiguousarray(a) for name, a in given.items() if a is not None}
         fields = {"outer": 1, "inner": size}
-        if self.reading.form == Form.MULTICLASS:
-            arrays["scores"] = scores if readable(scores) else np.ascontiguousarray(scores).reshape(1, size, -1)
-            view = view_of(arrays["scores"])
-            describe(arrays["scores"], fields)
-        else:
-            arrays["scores"] = np.ascontiguousarray(scores)
+        in_place = self._readable(list(matrices.values()))
+        for (name, matrix), as_it_is in zip(matrices.items(), in_place, strict=True):
+            arrays[name] = matrix if as_it_is else np.ascontiguousarray(matrix)
+            if self.reading.form == Form.MULTICLASS:
+                if not any(in_place):
+                    arrays[name] = arrays[name].reshape(1, size, -1)
+                views.append(view_of(arrays[name]))
+                describe(arrays[name], fields, name)
         listed = layout.size > 2 * size + scores.size // 64 + (1 << 14)
         copies = COPIES if size > max(32 * layout.size, 4096) else 1
         types = tuple([(name, a.dtype) for name, a in arrays.items()])
-        loop = compiled(LoopShape(self.work, view, types, listed, copies > 1 and "pairs" in layout.tables))
+        loop = compiled(LoopShape(self.work, tuple(views), types, listed, copies > 1 and "pairs" in layout.tables))
         fields |= {name: a.ctypes.data for name, a in arrays.items()}
         fields |= {"copies": copies, "copy_step": layout.size if copies > 1 else 0}
         return (loop, fields, (piece.start, piece.labels.shape[1], piece.steps)), arrays
@@ -103,8 +113,7 @@ class LoopPass(ArrayPass):
         """Each piece's call; none if a piece must be copied."""
         calls = []
         for piece in self.pieces(self.batch_at(addresses)):
-            sides = [a for a in piece.arrays[1:] if a is not None]
-            if not (self._in_place(piece.scores) and all([a.flags.c_contiguous for a in sides])):
+            if not (self._in_place(piece) and all([a.flags.c_contiguous for a in piece.sides])):
                 return []
             (loop, fields, place), _ = self._call_for(piece, rules)
             offsets = {name: fields.get(name, 0) - address for name, address in zip(ARRAYS, addresses, strict=True)}

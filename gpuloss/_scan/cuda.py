@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -43,12 +44,23 @@ class Variant(NamedTuple):
     given_cheapest: bool
 
 
+def _paired_shape(stored: Stored, few_rows: bool, sizes: Cuda) -> tuple[str, int, dict[str, object]]:
+    size, columns = stored.scores.itemsize, stored.columns
+    pack = math.gcd(stored.alignment // size, columns, 8) if stored.adjacent else 1
+    depth = min(max(2, 8 // pack), columns // pack)
+    chunks = max(1, columns // (2 * pack * depth))  # so that each lane has at least two
+    team = min(32, 1 << (chunks.bit_length() - 1)) if stored.adjacent or few_rows else 1
+    return "scan_pair.cu", THREADS // team, {"TEAM": team, "PACK": pack, "DEPTH": depth, "ADJACENT": stored.adjacent}
+
+
 def _shape(
     stored: Stored, needs: frozenset[str], form: Form, few_rows: bool, sizes: Cuda
 ) -> tuple[str, int, dict[str, object]]:
     """The kernel for these rows, the rows that a block takes at a time, and its settings."""
     size, columns = stored.scores.itemsize, stored.columns
     row_bytes = size * columns
+    if form == Form.MULTICLASS and stored.reference is not None:
+        return _paired_shape(stored, few_rows, sizes)
     if form == Form.MULTICLASS and "top" not in needs:
         columns = 0
     wide = stored.adjacent and row_bytes > sizes.narrow_bytes and "cheapest" not in needs
@@ -58,7 +70,11 @@ def _shape(
         unroll = max(1, min(8, sizes.bytes_in_flight // (max(size, 4) * max(columns, 1) + stored.labels.itemsize)))
         fused = form == Form.MULTICLASS and "cheapest" in needs
         settings = {"COLUMNS": columns, "PACK": pack, "ADJACENT": stored.adjacent, "UNROLL": unroll}
-        return "scan_narrow.cu", THREADS * unroll, settings | {"FUSED_COST": fused, "MULTICLASS": form == Form.MULTICLASS}
+        return (
+            "scan_narrow.cu",
+            THREADS * unroll,
+            settings | {"FUSED_COST": fused, "MULTICLASS": form == Form.MULTICLASS},
+        )
     if not stored.adjacent:
         settings = {"DEPTH": sizes.strided_depth, "SPLIT": few_rows}
         return "scan_strided.cu", 32 if few_rows else THREADS, settings
@@ -72,13 +88,12 @@ def _shape(
 
 @lru_cache(1024)
 def variant_for(work: Work, stored: Stored, few_rows: bool, sizes: Cuda) -> Variant:
-    layout, needs, form = work.layout, work.needs, work.reading.form
+    layout, needs, form = work.layout, work.needs["scores"], work.reading.form
     file, rows_in_block, settings = _shape(stored, needs, form, few_rows, sizes)
     narrow = file == "scan_narrow.cu"
     code, numbers, tables = printed(work, stored, wide_sums=not narrow)  # float32 would round many chunks away
     exact = layout.n_groups == 1 and (form == Form.BINARY or (narrow and settings["COLUMNS"] == layout.n_classes))
     given_cheapest = not narrow and "cheapest" in needs
-    settings |= {f"NEED_{need.upper()}": need in needs for need in ("predicted", "rank", "total")}
     settings |= {
         "RESIDENT": sizes.resident if is_float(stored.scores) and stored.scores.itemsize <= 4 else 1,
         "GIVEN_CHEAPEST": given_cheapest,
@@ -135,9 +150,10 @@ class KernelPass(Pass):
             return
         batch, launches = self.batch_at(addresses), []
         wide = reading.form != Form.HARD and reading.real != real_dtype(batch.scores.dtype)
-        for piece in device_pieces(rules.problem, batch, wide=wide, release=release):
+        problem = replace(rules.problem, temperature=None) if reading.tempered else rules.problem
+        for piece in device_pieces(problem, batch, wide=wide, release=release):
             kernel, blocks, fields = self._launch_for(piece, rules)
             queue(kernel, blocks, fields)
-            if self.signature.resident and not (wide or reading.shifted or "cheapest" in fields):
+            if self.signature.resident and not (wide or reading.transformed or "cheapest" in fields):
                 launches.append((kernel, blocks, fields | {name: fields.get(name, 0) - bases[name] for name in ARRAYS}))
         self._launches = launches if sum([fields["rows"] for *_, fields in launches]) == self.size else []

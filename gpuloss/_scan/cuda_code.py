@@ -10,8 +10,8 @@ from .._compile import Source, Value, c_type, xp
 from .._inputs import Fault, Form
 from . import terms
 from .device import Stored
-from .job import real_dtype, traced_rules
-from .reductions import REDUCTIONS, restated, steps
+from .job import Reading, real_dtype, traced_rules
+from .reductions import REDUCTIONS, Scores, restated, steps
 from .rows import WHOLE_NUMBERS, Rows
 from .signature import Work
 from .tally import entries, infinite_loss
@@ -39,15 +39,15 @@ def _labelled(source: Source, work: Work, stored: Stored) -> Rows:
     return _Statements(xp, work.reading, traced_rules(source), _loaded(source, "side.label", stored.labels))
 
 
-def _summary(source: Source, work: Work, real: Any) -> dict[str, Value]:
-    found = {"truth": source.given("found.truth", real)}
-    for name in terms.found_by_scan(work.needs):
-        place = "found" if name == "cheapest" else "found.summary.partials" if name in REDUCTIONS else "found.summary"
+def _summary(source: Source, needs: frozenset[str], side: str, real: Any) -> dict[str, Value]:
+    found = {"truth": source.given(f"{side}.truth", real)}
+    for name in terms.found_by_scan(needs):
+        place = side if name == "cheapest" else f"{side}.summary.partials" if name in REDUCTIONS else f"{side}.summary"
         found[name] = source.given(f"{place}.{name}", xp.int32 if name in WHOLE_NUMBERS else real)
     if "total" in found:  # which a NaN score makes NaN, as does a top score of +inf
         found["top"] = xp.where(xp.isnan(found["total"]) & (found["top"] != math.inf), math.nan, found["top"])
     elif "top" in found:
-        found["top"] = xp.where(source.given("found.summary.has_nan", xp.bool), math.nan, found["top"])
+        found["top"] = xp.where(source.given(f"{side}.summary.has_nan", xp.bool), math.nan, found["top"])
     return found
 
 
@@ -57,12 +57,14 @@ def _read(source: Source, work: Work, stored: Stored) -> Rows:
     group = None if stored.groups is None else _loaded(source, "side.group", stored.groups)
     lane = source.given(f"position % {reading.n_labels}", xp.int32) if reading.n_labels > 1 else None
     rows.read_sides(weight, group, lane, work.layout.n_groups)
-    if reading.form == Form.HARD:
-        rows.read_prediction(_loaded(source, "found.first", stored.scores))
-    elif reading.form == Form.BINARY:
-        rows.read_binary(source.given("widen(found.first)", real), source.given("widen(found.last)", real))
-    else:
-        rows.read_summary(_summary(source, work, real))
+    for name, needs in work.needs.items():
+        side = "found" if name == "scores" else name
+        if reading.form == Form.HARD:
+            rows.of(name).read_prediction(_loaded(source, f"{side}.first", getattr(stored, name)))
+        elif reading.form == Form.BINARY:
+            rows.of(name).read_binary(*[source.given(f"widen({side}.{end})", real) for end in ("first", "last")])
+        else:
+            rows.of(name).read_summary(_summary(source, needs, side, real))
     if work.layout.job.levels:
         rows.bits = source.given("found.first.bits", xp.int32)
     return rows
@@ -87,30 +89,50 @@ def _record(source: Source, work: Work, rows: Rows) -> dict[str, int]:
     return counts
 
 
-def _reductions(source: Source, work: Work, real: Any, sums: Any) -> Macros:
-    names, logits = work.reductions if work.reading.form == Form.MULTICLASS else [], work.reading.kind == "logits"
-    fields = []
-    for name in names:
-        start, merge = source.number(REDUCTIONS[name].start, real), REDUCTIONS[name].merge
-        fields.append(f"X({name}, {'SUM' if merge == 'sum' else 'REAL'}, {start}, {_MERGES[merge]})")
-    score, top = source.given("score", real), source.given("top", real)
+def _scores(source: Source, reading: Reading, prefix: str, real: Any) -> Scores:
+    """One of the two `Scores` that kernels/summary.cuh passes to the printed code."""
+    score, top, inverse = (source.given(f"{prefix}.{name}", real) for name in ("score", "top", "inverse_temperature"))
+    return Scores(xp, reading.kind == "logits", score, top, inverse if reading.tempered else None)
+
+
+def _reductions(source: Source, needs: frozenset[str], own: Reading, opposite: Reading, real: Any, sums: Any) -> Macros:
+    """For one matrix."""
+    names = [name for name in REDUCTIONS if name in needs] if own.form == Form.MULTICLASS else []
     column, label = source.given("column", xp.int32), source.given("label", xp.int32)
-    for name, value in steps(xp, names, logits, score, column, label, top).items():
+    scores, others = _scores(source, own, "own", real), _scores(source, opposite, "opposite", real)
+    for name, value in steps(names, scores, column, label, others).items():
         source.write(f"out.{name} = {value};")
     step = source.statements()
-    if logits:
-        dtypes = {name: sums if REDUCTIONS[name].merge == "sum" else real for name in names}
-        partials = {name: source.given(f"partials.{name}", dtype) for name, dtype in dtypes.items()}
-        for name, value in restated(xp, partials, source.given("top", real), source.given("new_top", real)).items():
-            source.write(f"partials.{name} = {value};")
-    return ("REDUCTIONS(X)", " ".join(fields)), ("STEP", step), ("RESTATE", source.statements())
+    dtypes = {name: sums if REDUCTIONS[name].merge == "sum" else real for name in names}
+    partials = {name: source.given(f"partials.{name}", dtype) for name, dtype in dtypes.items()}
+    scores, others = _scores(source, own, "own", real), _scores(source, opposite, "opposite", real)
+    for name, value in restated(partials, scores, others).items():
+        source.write(f"partials.{name} = {value};")
+    padding = source.number(0.0 if own.kind == "probabilities" else -math.inf, real)
+    wanted = [(f"NEED_{need.upper()}", need in needs) for need in ("predicted", "rank", "total")]
+    return ("STEP", step), ("RESTATE", source.statements()), ("PADDING", str(padding)), *wanted
+
+
+def _fields(source: Source, work: Work, real: Any) -> str:
+    """The reductions of either matrix."""
+    fields = []
+    for name, (start, _, merge, _) in REDUCTIONS.items() if work.reading.form == Form.MULTICLASS else ():
+        if any([name in needs for needs in work.needs.values()]):
+            fields.append(
+                f"X({name}, {'SUM' if merge == 'sum' else 'REAL'}, {source.number(start, real)}, {_MERGES[merge]})"
+            )
+    return " ".join(fields)
 
 
 def printed(work: Work, stored: Stored, wide_sums: bool) -> tuple[Macros, dict[str, float], list[str]]:
     """The macros, the values of the printed arguments that never change, and the tables that the kernel fills."""
     source, real = Source(), real_dtype(stored.scores)
     sums = np.dtype(np.float64) if wide_sums else real
-    macros = (*_reductions(source, work, real, sums), ("SUM_TYPE", c_type(sums)))
+    scores, reference = work.reading, work.reading.reference or work.reading
+    macros: Macros = (("REDUCTIONS(X)", _fields(source, work, real)), ("SUM_TYPE", c_type(sums)))
+    macros += _reductions(source, work.needs["scores"], scores, reference, real, sums)
+    for name, text in _reductions(source, work.needs.get("reference", frozenset()), reference, scores, real, sums):
+        macros += ((f"REFERENCE_{name}", text),)
     with source.passing_numbers():
         source.write(f"return {_labelled(source, work, stored).label};")
         true_class = source.statements()

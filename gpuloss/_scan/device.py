@@ -8,7 +8,7 @@ from .._backend import Backend, Macros, progress, sizes
 from .._compile import c_type
 from .._inputs import Batch, Piece, Problem, pieces
 from .job import real_dtype, sum_tolerance
-from .rows import shifted, widen
+from .rows import transformed, widen
 
 
 class Stored(NamedTuple):
@@ -23,12 +23,16 @@ class Stored(NamedTuple):
     adjacent: bool
     alignment: int
     """The bytes, up to 16, that divide the address of every row."""
+    reference: Any = None
+    """Its dtype. `adjacent` and `alignment` then hold for both matrices; see `describe`."""
 
     def macros(self, kind: str | None) -> Macros:
         return (
             ("SCORE", c_type(self.scores)),
             ("REAL", "float" if real_dtype(self.scores).itemsize == 4 else "double"),
             ("LABEL", c_type(self.labels)),
+            ("REFERENCE", "u8" if self.reference is None else c_type(self.reference)),
+            ("PAIRED", self.reference is not None),
             ("WEIGHT", "u8" if self.weights is None else c_type(self.weights)),
             ("WEIGHTED", self.weights is not None),
             ("GROUP", "u8" if self.groups is None else c_type(self.groups)),
@@ -40,26 +44,36 @@ class Stored(NamedTuple):
 
 def describe(backend: Backend, piece: Piece) -> tuple[Stored, dict[str, Any]]:
     """A piece's types, and the fields of kernels/piece.cuh."""
-    scores, labels, weights, groups, start, steps = piece
+    scores, labels, weights, groups, start, steps, reference = piece
     outer, inner, columns = scores.shape
-    size, address = scores.itemsize, backend.address(scores)
-    down, across, step = scores.strides
-    fields = {"scores": address, "rows": outer * inner, "inner": inner, "columns": columns}
-    fields |= {"score_outer": down // size, "score_inner": across // size, "score_column": step // size}
+    fields = {"rows": outer * inner, "inner": inner, "columns": columns}
+    alignment, adjacent = 16, True
+    for name, prefix, matrix in (("scores", "score", scores), ("reference", "reference", reference)):
+        if matrix is not None:
+            size, (down, across, step), fields[name] = matrix.itemsize, matrix.strides, backend.address(matrix)
+            fields |= {
+                f"{prefix}_outer": down // size,
+                f"{prefix}_inner": across // size,
+                f"{prefix}_column": step // size,
+            }
+            elements = math.gcd(16, fields[name], down * (outer > 1), across * (inner > 1)) // size
+            alignment = math.gcd(alignment, elements * scores.itemsize)  # in the bytes that as many scores take
+            adjacent &= step == size or columns == 1
     fields |= {"start": start, "position_outer": steps[0], "position_inner": steps[1]}
     for name, array in (("label", labels), ("weight", weights), ("group", groups)):
         if array is not None:
             fields[name + "s"] = backend.address(array)
             fields[name + "_outer"] = array.strides[0] // array.itemsize
             fields[name + "_inner"] = array.strides[1] // array.itemsize
-    alignment = math.gcd(16, address, down * (outer > 1), across * (inner > 1))
     optional = None if weights is None else weights.dtype, None if groups is None else groups.dtype
-    adjacent = step == size or columns == 1
-    return Stored(scores.dtype, labels.dtype, *optional, outer == 1, columns, adjacent, alignment), fields
+    layout = outer == 1, columns, adjacent, alignment
+    return Stored(
+        scores.dtype, labels.dtype, *optional, *layout, None if reference is None else reference.dtype
+    ), fields
 
 
 def _staged(batch: Batch, most_rows: int, release: Callable[[Piece], None]) -> Iterator[Piece]:
-    arrays = (batch.scores, batch.labels, batch.weights, batch.groups)
+    arrays = (batch.scores, batch.labels, batch.weights, batch.groups, batch.reference)
     row_bytes = sum(a.itemsize * math.prod(a.shape[batch.labels.ndim :]) for a in arrays if a is not None)
     room = batch.backend.room(min(sizes.CUDA.staged_bytes, row_bytes * batch.labels.size))
     parts = list(pieces(batch, max(1, min(most_rows, room // row_bytes))))
@@ -70,15 +84,21 @@ def _staged(batch: Batch, most_rows: int, release: Callable[[Piece], None]) -> I
         yield part.holding(staged)
 
 
-def device_pieces(problem: Problem, batch: Batch, most_rows: int | None = None, wide: bool = False, release: Callable[[Piece], None] | None = None) -> Iterator[Piece]:
-    """A batch's pieces on the device, with any prior shift applied; in float64 if shifted or `wide`."""
+def device_pieces(
+    problem: Problem,
+    batch: Batch,
+    most_rows: int | None = None,
+    wide: bool = False,
+    release: Callable[[Piece], None] | None = None,
+) -> Iterator[Piece]:
+    """A batch's pieces on the device, with any temperature and prior shift applied; in float64 if so, or if `wide`."""
     backend, most_rows = batch.backend, most_rows or sizes.CUDA.piece_rows
-    wide = wide or problem.shift is not None
+    wide = wide or problem.transformed
     if wide:
         most_rows = max(1, min(most_rows, backend.room(sizes.CUDA.temporary_bytes) // (32 * problem.columns)))
     for piece in pieces(batch, most_rows) if batch.resident else _staged(batch, most_rows, release or batch.release):
         scores = widen(backend, piece.scores) if wide else piece.scores
-        if problem.shift is not None:
+        if problem.transformed:
             tolerance = sum_tolerance(batch.scores.dtype, problem.columns)
-            scores = shifted(backend.native, scores, problem, backend.constant(problem.shift), tolerance)
+            scores = transformed(backend.native, scores, problem, tolerance, backend.constant)
         yield piece._replace(scores=scores)

@@ -53,8 +53,17 @@ class Reading(NamedTuple):
     tolerance: float
     real: Any
     """The dtype of its arithmetic."""
-    shifted: bool
+    transformed: bool
+    """Whether the pass is given a copy of the scores, to which any temperature and prior shift are applied."""
+    tempered: bool
+    """Whether the pass applies the temperature itself."""
     by_label: bool
+    labelled: bool
+    reference: "Reading | None" = None
+
+    @property
+    def matrices(self) -> dict[str, "Reading"]:
+        return {"scores": self} if self.reference is None else {"scores": self, "reference": self.reference}
 
 
 @cache
@@ -72,11 +81,17 @@ def sum_tolerance(stored: Any, columns: int) -> float:
     return stored_error + min(0.005 * columns, 0.05)
 
 
+def middle(kind: str | None) -> float:
+    """Where one score turns positive. Every binary rule is "score >= cut", so "above" is "at least the next float"."""
+    return math.nextafter(0.5 if kind == "probabilities" else 0.0, 1)
+
+
 def traced_rules(printer: Any) -> Any:
     """`Rules` as the arguments of printed code, which `Rules.arguments` gives at each call."""
-    threshold, *rule = [printer.argument(name, np.dtype(np.float64)) for name in ("threshold", "sign", "cut")]
+    numbers = ("threshold", "temperature", "sign", "cut")
+    threshold, temperature, *rule = [printer.argument(name, np.dtype(np.float64)) for name in numbers]
     tables = {name: printer.argument(name) for name in ("cost", "thresholds", "regret")}
-    return SimpleNamespace(threshold=threshold, cheapest_rule=rule, **tables)
+    return SimpleNamespace(threshold=threshold, temperature=temperature, cheapest_rule=rule, **tables)
 
 
 class Rules:
@@ -85,8 +100,7 @@ class Rules:
     def __init__(self, problem: Problem, backend: Backend) -> None:
         self.problem = problem
         self.backend = backend
-        # Every binary rule is "score >= cut", so "above" is "at least the next float".
-        self.middle = math.nextafter(0.5 if problem.kind == "probabilities" else 0.0, 1)
+        self.middle, self.temperature = middle(problem.kind), problem.temperature or 1.0
         self.threshold = self.middle if problem.threshold is None else float(problem.threshold[0])
         self.by_label = (
             problem.n_labels > 1 and problem.threshold is not None and bool((problem.threshold != self.threshold).any())
@@ -98,12 +112,20 @@ class Rules:
     def reading(self, batch: Batch, terms: Sequence[str] = ()) -> Reading:
         """For a pass that finds these terms."""
         problem, dtype = self.problem, batch.scores.dtype
-        shifted = problem.shift is not None
-        wide = ("mincost" in terms or "cheapest" in terms) and self._wide_costs
-        real = np.dtype(np.float64) if shifted or wide else real_dtype(dtype)
+        costs, tempered = "mincost" in terms or "cheapest" in terms, problem.temperature is not None
+        copied = problem.shift is not None or (costs and tempered)
+        real = np.dtype(np.float64) if copied or (costs and self._wide_costs) else real_dtype(dtype)
         shape = problem.form, problem.kind, problem.columns, problem.n_classes, problem.n_labels
-        tolerance = sum_tolerance(dtype, problem.columns)
-        return Reading(*shape, problem.signed, problem.positive, batch.ignore, tolerance, real, shifted, self.by_label)
+        labels = problem.signed, problem.positive, batch.ignore
+        scores = sum_tolerance(dtype, problem.columns), real, copied, tempered and not copied
+        own = Reading(*shape, *labels, *scores, self.by_label, problem.labelled)
+        if batch.reference is None:
+            return own
+        own = own._replace(real=max(real, real_dtype(batch.reference.dtype)))
+        tolerance = sum_tolerance(batch.reference.dtype, problem.columns)
+        return own._replace(
+            reference=own._replace(kind=problem.reference_kind, tolerance=tolerance, transformed=False, tempered=False)
+        )
 
     def arguments(self, needs: frozenset[str], reading: Reading) -> dict[str, float]:
         """The values of `traced_rules`, with the addresses of those tables that a pass needs."""
@@ -112,6 +134,7 @@ class Rules:
             costs = "cheapest" in needs and reading.form == Form.MULTICLASS
             self._arguments[key] = {
                 "threshold": self.threshold,
+                "temperature": self.temperature,
                 "sign": sign,
                 "cut": cut,
                 "cost": address(self.cost) if "cost" in needs else 0,

@@ -29,7 +29,7 @@ def sigmoid(xp: Any, x: Array) -> Array:
     return 1 / (1 + xp.exp(-x))
 
 
-def _logistic_loss(xp: Any, m: Array) -> Array:
+def logistic_loss(xp: Any, m: Array) -> Array:
     """log(1 + exp(-m)), without overflow."""
     return xp.log1p(xp.exp(-xp.abs(m))) - xp.minimum(m, 0.0)
 
@@ -56,7 +56,7 @@ def hinge(xp: Any, r: Rows) -> Array:
 
 @loss_of("scores")
 def logit(xp: Any, r: Rows) -> Array:
-    return _logistic_loss(xp, r.truth)
+    return logistic_loss(xp, r.truth)
 
 
 @loss_of("scores")
@@ -81,10 +81,12 @@ def mincost(xp: Any, r: Rows) -> Array:
 
 @loss_of("probabilities")
 def log_loss(xp: Any, r: Rows) -> Array:
+    if r.problem.kind == "log_likelihood":
+        return xp.maximum(-r.score, 0.0)
     if r.problem.form == Form.MULTICLASS:
         return wide(xp, r.top) - r.truth + xp.log(r.total) if r.logits else -xp.log(r.truth)
     if r.logits:
-        return _logistic_loss(xp, r.signed_score)
+        return logistic_loss(xp, r.signed_score)
     return -xp.where(r.label == 1, xp.log(r.score), xp.log1p(-r.score))
 
 

@@ -1,5 +1,6 @@
 """The pass by its array definitions, a piece at a time on all threads. It serves small inputs, and finds bad rows."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import lru_cache
@@ -10,9 +11,9 @@ import numpy as np
 from .._backend import HOST, Array, is_float, progress, threads
 from .._inputs import Batch, Form, Piece, pieces, split
 from . import terms
-from .job import Rules
-from .reductions import REDUCTIONS, steps
-from .rows import Rows, shifted, widen
+from .job import Reading, Rules
+from .reductions import REDUCTIONS, Scores, steps
+from .rows import Rows, transformed, widen
 from .signature import Pass, Refusal, Signature
 from .tally import Entries, entries, infinite_loss
 from .totals import SAW_MINUS_ONE, Totals
@@ -36,27 +37,34 @@ def cheapest(xp: Any, scores: Array, logits: bool, regret: Array) -> Array:
     return xp.astype(xp.argmin(scores @ regret.T, axis=1), xp.int32)
 
 
-def summarize(xp: Any, scores: Array, labels: Array, needs: frozenset[str], logits: bool) -> dict[str, Array]:
+def _picked(xp: Any, block: Array, columns: Array) -> Array:
+    """One entry of each row."""
+    starts = xp.arange(0, math.prod(block.shape), block.shape[1], device=block.device)
+    return xp.take(xp.reshape(block, (-1,)), starts + columns)
+
+
+def _with_top(xp: Any, block: Array, reading: Reading, rules: Rules) -> tuple[Scores, Array]:
+    """An N x K block as the reductions read it, and each row's top class."""
+    best = xp.argmax(block, axis=1)  # the first NaN, if any; on short rows, quicker than the maximum
+    inverse = 1 / rules.temperature if reading.tempered else None
+    return Scores(xp, reading.kind == "logits", block, _picked(xp, block, best)[:, None], inverse), best
+
+
+def summarize(given: Scores, best: Array, labels: Array, needs: frozenset[str], opposite: Scores) -> dict[str, Array]:
     """Scan an N x K block. The vector loops and CUDA kernels are tested against this."""
-    rows, k = scores.shape
-    starts = xp.arange(0, rows * k, k, device=scores.device)
-
-    def picked(block: Array, columns: Array) -> Array:
-        return xp.take(xp.reshape(block, (-1,)), starts + columns)
-
-    best = xp.argmax(scores, axis=1)  # the first NaN, if any; on short rows, quicker than the maximum
-    truth, top = picked(scores, labels), picked(scores, best)
-    found = {"truth": truth, "top": top, "predicted": xp.astype(best, xp.int32)}
+    xp, scores, k = given.xp, given.score, given.score.shape[1]
+    truth = _picked(xp, scores, labels)
+    found = {"truth": truth, "top": given.top[:, 0], "predicted": xp.astype(best, xp.int32)}
     own, columns = labels[:, None], xp.arange(k, dtype=labels.dtype, device=scores.device)
     if "rank" in needs:
         ahead = (scores > truth[:, None]) | ((scores == truth[:, None]) & (columns < own))
         found["rank"] = xp.count_nonzero(ahead, axis=1)
     names = [name for name in REDUCTIONS if name in needs]
-    for name, each in steps(xp, names, logits, scores, columns, own, top[:, None]).items():
+    for name, each in steps(names, given, columns, own, opposite).items():
         if (merge := REDUCTIONS[name].merge) == "sum":
             found[name] = xp.vecdot(xp.astype(each, xp.float64, copy=False), xp.ones_like(columns, dtype=xp.float64))
         else:
-            found[name] = picked(each, (xp.argmax if merge == "max" else xp.argmin)(each, axis=1))
+            found[name] = _picked(xp, each, (xp.argmax if merge == "max" else xp.argmin)(each, axis=1))
     return found
 
 
@@ -78,7 +86,11 @@ class ArrayPass(Pass):
     def most_rows(self, grid: Piece | None = None) -> int:
         """In one of the pieces into which `grid` is split."""
         sizes, columns = self.sizes, self.reading.columns
-        most = sizes.product_scores // columns if self.product else min(sizes.temporary_rows, sizes.temporary_scores // columns)
+        most = (
+            sizes.product_scores // columns
+            if self.product
+            else min(sizes.temporary_rows, sizes.temporary_scores // columns)
+        )
         return int(max(1, most))
 
     def pieces(self, batch: Batch) -> list[Piece]:
@@ -93,19 +105,21 @@ class ArrayPass(Pass):
         each = -(-self.size // (count if count <= 2 else -(-count // 4) * 4))
         return [piece for grid in grids for piece in split(grid, -(-each // 64) * 64 if each > 512 else each)]
 
-    def converts(self, scores: Array) -> bool:
-        """Whether the scores must be copied into floats, wider floats, or shifted ones."""
-        reading = self.reading
+    def converts(self, scores: Array, reading: Reading) -> bool:
+        """Whether a matrix must be copied into floats, wider floats, or transformed ones."""
         if reading.form == Form.HARD:
             return False
-        return reading.shifted or not is_float(scores.dtype) or reading.real.itemsize > max(scores.itemsize, 4)
+        return reading.transformed or not is_float(scores.dtype) or reading.real.itemsize > max(scores.itemsize, 4)
 
-    def scores(self, piece: Piece, rules: Rules) -> Array:
-        """A piece's floats, with any prior shift applied, or its hard predictions."""
-        if not self.converts(piece.scores):
-            return piece.scores
-        scores, problem = widen(HOST, piece.scores, self.reading.real), rules.problem
-        return shifted(np, scores, problem, problem.shift, self.reading.tolerance) if self.reading.shifted else scores
+    def matrices(self, piece: Piece, rules: Rules) -> dict[str, Array]:
+        """A piece's scores and any reference: as floats, transformed if need be, or as hard predictions."""
+        found = {}
+        for name, reading in self.reading.matrices.items():
+            scores = getattr(piece, name)
+            if self.converts(scores, reading):
+                scores = widen(HOST, scores, reading.real)
+            found[name] = transformed(np, scores, rules.problem, reading.tolerance) if reading.transformed else scores
+        return found
 
     def lanes(self, piece: Piece) -> Array:
         """The label of each multilabel cell."""
@@ -126,24 +140,36 @@ class ArrayPass(Pass):
             array = array.astype(np.float32)
         return self.backend.put(array)
 
+    def _read_classes(self, rows: Rows, blocks: Mapping[str, Array], rules: Rules) -> None:
+        xp, needs = self.backend.xp, self.work.needs
+        sides = [_with_top(xp, block, rows.of(name).problem, rules) for name, block in blocks.items()]
+        for name, (own, best), (opposite, _) in zip(blocks, sides, sides[::-1], strict=True):
+            found = summarize(own, best, rows.label, needs[name], opposite)
+            if self.costs and name == "scores":
+                found["cheapest"] = cheapest(xp, own.score, rows.logits, rules.regret(self.reading.real))
+            rows.of(name).read_summary(found)
+
     def _rows(self, piece: Piece, rules: Rules) -> Rows:
-        reading, backend, scores = self.reading, self.backend, self.scores(piece, rules)
+        reading, backend, matrices = self.reading, self.backend, self.matrices(piece, rules)
+        scores = matrices["scores"]
         rows = Rows(backend.xp, reading, rules, self._flat(piece.labels))
         rows.read_sides(*map(self._flat, (piece.weights, piece.groups, self.lanes(piece))), self.work.layout.n_groups)
         if reading.form == Form.HARD:
-            rows.read_prediction(self._flat(scores))
+            for name, predicted in matrices.items():
+                rows.of(name).read_prediction(self._flat(predicted))
         elif reading.form == Form.MULTICLASS and "top" not in self.needs:
             own = np.take_along_axis(scores, backend.get(rows.label).reshape(*scores.shape[:2], 1), 2)
             rows.read_summary({"truth": backend.put(widen(HOST, own.reshape(-1), reading.real))})
         else:
-            block = backend.put(widen(HOST, scores, reading.real).reshape(-1, reading.columns))
+            blocks = {
+                name: backend.put(widen(HOST, a, reading.real).reshape(-1, reading.columns))
+                for name, a in matrices.items()
+            }
             if reading.form == Form.BINARY:
-                rows.read_binary(block[:, 0], block[:, -1])
+                for name, block in blocks.items():
+                    rows.of(name).read_binary(block[:, 0], block[:, -1])
             else:
-                found = summarize(backend.xp, block, rows.label, self.needs, rows.logits)
-                if self.costs:
-                    found["cheapest"] = cheapest(backend.xp, block, rows.logits, rules.regret(reading.real))
-                rows.read_summary(found)
+                self._read_classes(rows, blocks, rules)
         if self.work.layout.job.levels:
             rows.bits = backend.put(scores.view(np.uint16).astype(np.int32).reshape(-1))
         return rows

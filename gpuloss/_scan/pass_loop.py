@@ -9,7 +9,7 @@ import numpy as np
 from .._compile import Function, Routine, Value, Variable, xp
 from .._inputs import Fault, Form
 from . import terms
-from .job import real_dtype, traced_rules
+from .job import traced_rules
 from .rows import Rows
 from .scan_loop import Found, summarize
 from .signature import Work
@@ -29,9 +29,10 @@ class LoopShape(NamedTuple):
     """All that the loop's code depends on. Per-row arrays are contiguous, and their addresses have these names."""
 
     work: Work
-    view: View | None
+    views: tuple[View, ...]
+    """Of multiclass scores, and of any reference."""
     arrays: tuple[tuple[str, Any], ...]
-    """The dtype of each of "labels", "scores", "weights", "groups", "lanes" and "cheapest" that there is."""
+    """The dtype of each of "labels", "scores", "reference", "weights", "groups", "lanes" and "cheapest" that there is."""
     listed: bool
     """Whether to write out each row's keys and values, because the table is much larger than the piece."""
     joint: bool
@@ -71,21 +72,26 @@ class _Writer:
         x = f.load(address, dtype, columns * self.lanes, left * columns)
         return x.astype(np.int32) if dtype.kind == "b" else x
 
-    def _rows(self, at: Value, left: Value, found: dict[str, Value]) -> _Registers:
+    def _columns(self, name: str, at: Value, left: Value) -> list[Value]:
+        """Those of binary rows, or of hard labels."""
+        columns = self.work.reading.columns
+        x = self._read(name, at, left, columns=columns)
+        return [x.shuffled(x, range(j, x.lanes, columns)) for j in range(columns)]
+
+    def _rows(self, at: Value, left: Value, summaries: dict[str, dict[str, Value]]) -> _Registers:
         reading, layout = self.work.reading, self.work.layout
-        given = {name: self._read(name, at, left) for name in self.dtypes if name != "scores"}
-        if reading.form != Form.MULTICLASS:
-            x = self._read("scores", at, left, columns=reading.columns)
-            scores = [x.shuffled(x, range(j, x.lanes, reading.columns)) for j in range(reading.columns)]
+        given = {name: self._read(name, at, left) for name in self.dtypes if name not in reading.matrices}
+        columns = {} if summaries else {name: self._columns(name, at, left) for name in reading.matrices}
         with self.f.passing_numbers():
             rows = _Registers(xp, reading, traced_rules(self.f), given["labels"])
             rows.read_sides(given.get("weights"), given.get("groups"), given.get("lanes"), layout.n_groups)
-            if reading.form == Form.HARD:
-                rows.read_prediction(scores[0])
-            elif reading.form == Form.BINARY:
-                rows.read_binary(scores[0], scores[-1])
-            else:
-                rows.read_summary({"cheapest": given.get("cheapest")} | found)
+            for name in reading.matrices:
+                if reading.form == Form.HARD:
+                    rows.of(name).read_prediction(columns[name][0])
+                elif reading.form == Form.BINARY:
+                    rows.of(name).read_binary(columns[name][0], columns[name][-1])
+                else:
+                    rows.of(name).read_summary({"cheapest": given.get("cheapest")} | summaries[name])
         if layout.job.levels:
             rows.bits = self._read("scores", at, left, np.dtype(np.uint16)).astype(np.int32)
         return rows
@@ -101,26 +107,29 @@ class _Writer:
         self.f.store(self.f.argument(name) + at * x.dtype.itemsize, x, left)
         return name
 
-    def _scan(self, view: View, start: Value, count: Value, *place: Value) -> Found:
-        f, names = self.f, [name for name in terms.found_by_scan(self.work.needs) if name not in self.dtypes]
-        found = Found(f, real_dtype(view.dtype), names, self.work.reading.kind)
+    def _scan(self, start: Value, count: Value, i: Value, first: Value) -> dict[str, Found]:
+        f, matrices = self.f, {}
+        for (name, reading), view in zip(self.work.reading.matrices.items(), self.shape.views, strict=True):
+            wanted = [need for need in terms.found_by_scan(self.work.needs[name]) if need not in self.dtypes]
+            matrices[name] = Found(Tile(f, view, count, i, first, name), wanted, reading)
         last = (f.argument("columns") - 1).astype(np.int32)
         for row in f.range(0, count, self.lanes):  # the definitions check the labels afterwards
             label = self._read("labels", start + row, count - row).astype(np.int32)
-            found.write("label", row, xp.minimum(xp.maximum(label, 0), last))
-        summarize(Tile(f, view, count, *place), found)
-        return found
+            for found in matrices.values():
+                found.write("label", row, xp.minimum(xp.maximum(label, 0), last))
+        summarize(list(matrices.values()))
+        return matrices
 
     def write(self) -> Loop:
-        f, work, view, lanes, table = self.f, self.work, self.shape.view, self.lanes, self.f.argument("table")
+        f, work, lanes, table = self.f, self.work, self.lanes, self.f.argument("table")
         bad, *signs = [Variable(f.number(0, xp.bool).spread(lanes)) for _ in range(3)]
         first_infinite = Variable(f.number(_NO_ROW, np.int32).spread(lanes))
         for start, count, *place in tiles(f):
-            found = self._scan(view, start, count, *place) if view else None
+            matrices = self._scan(start, count, *place) if self.shape.views else {}
             for row in f.range(0, count, lanes):
                 at, left = start + row, count - row
-                summary = {n: found.read(n, row, lanes) for n in found.dtypes if n != "label"} if found else {}
-                rows, present = self._rows(at, left, summary), f.first(left, lanes)
+                summaries = {name: found.numbers(row, lanes) for name, found in matrices.items()}
+                rows, present = self._rows(at, left, summaries), f.first(left, lanes)
                 for seen, mask in zip((bad, *signs), (rows.bad, *rows.signs), strict=True):
                     seen.value |= present & mask
                 with f.passing_numbers():

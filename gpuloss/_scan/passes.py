@@ -25,7 +25,10 @@ def prepare(signature: Signature) -> Pass:
 def _run(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str]) -> dict[str, Array]:
     backend, resident, reading = totals.backend, batch.resident, rules.reading(batch, (*totals.layout.job.sums, *names))
     emits = tuple([(name, terms.dtype(name, reading, batch.weights)) for name in names])
-    owner, arrays = backend if resident else HOST, (batch.labels, batch.scores, batch.weights, batch.groups)
+    owner, arrays = (
+        backend if resident else HOST,
+        (batch.labels, batch.scores, batch.weights, batch.groups, batch.reference),
+    )
     seen, addresses = zip(*[(None, 0) if array is None else owner.describe(array) for array in arrays], strict=True)
     compiled = backend.compiles(batch.scores.size, totals.streaming)
     prepared = prepare(Signature(backend, backend.sizes, Work(totals.layout, reading, emits), compiled, resident, seen))
@@ -40,7 +43,12 @@ def _borrows_scores(batch: Batch, rules: Rules) -> bool:
     """Whether the batch's own scores are the "score" term already."""
     scores, reading = batch.scores, rules.reading(batch)
     native = batch.resident or batch.backend.native is HOST.native
-    as_given = reading.columns == 1 and not reading.shifted and is_float(scores.dtype) and scores.dtype == reading.real
+    as_given = (
+        reading.columns == 1
+        and not rules.problem.transformed
+        and is_float(scores.dtype)
+        and scores.dtype == reading.real
+    )
     return bool(native and as_given and scores.flags.c_contiguous)
 
 
@@ -52,7 +60,7 @@ def _add_whole_rows(batch: Batch, rules: Rules, totals: Totals) -> None:
     given = [name for name in ("scores", "labels", "weights", "groups") if getattr(batch, name) is not None]
 
     def cells(rows: slice) -> dict[str, Array]:
-        part = replace(batch, **{name: getattr(batch, name)[rows] for name in given})
+        part = replace(batch, reference=None, **{name: getattr(batch, name)[rows] for name in given})
         return _run(part, rules, scratch, names)  # the main pass has reported any bad row
 
     whole_rows.add(totals, cells, len(batch.labels), batch.labels.size)
@@ -89,7 +97,9 @@ def check(header: Array, problem: Problem, batch: Batch | None = None) -> None:
         raise explain_mixed_signs(problem, batch)
 
 
-def scan_once(job: Job, problem: Problem, batch: Batch, names: Sequence[str]) -> tuple[dict[str, Array], dict[str, Array]]:
+def scan_once(
+    job: Job, problem: Problem, batch: Batch, names: Sequence[str]
+) -> tuple[dict[str, Array], dict[str, Array]]:
     """Scan the only batch there is, and wait. Returns the terms as `scan` does, and the tables on the host."""
     n_groups = max(1, len(batch.group_names or ()))
     layout = lay_out(job, n_groups, problem.n_labels, problem.n_classes, batch.weights is not None)

@@ -1,17 +1,20 @@
 """The checks on a row, and its numbers as the terms see them: array-API code that also runs on traced values."""
 
 import math
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from .._backend import Array, Backend, lazy
 from .._inputs import Fault, Form, Problem, matches
-from .job import Reading
+from .job import Reading, middle
 
 WHOLE_NUMBERS = ("label", "predicted", "cheapest", "rank", "group", "cell")
 """The attributes of rows that are int32."""
+_ROUNDED_ZERO = 1e-3
+"""A log-likelihood may be this far above 0 by rounding."""
 
 
 class Rows:
@@ -25,6 +28,8 @@ class Rows:
     """The one score of a binary row."""
     bits: Array
     """Its bits, if it has 16."""
+    reference: "Rows"
+    """The same rows of the reference, if there is one."""
 
     def __init__(self, xp: Any, problem: Reading, rules: Any, labels: Array) -> None:
         self.xp, self.problem, self.rules = xp, problem, rules
@@ -36,7 +41,14 @@ class Rows:
         """Where -1, and 0, occur as labels."""
         if problem.ignore and xp.any(ignored := matches(xp, labels, problem.ignore)):
             self.leave_out(ignored)
-        self.label = self._decode(labels, Fault.LABEL)
+        self.label = (
+            self._decode(labels, Fault.LABEL) if problem.labelled else xp.astype(xp.zeros_like(labels), xp.int32)
+        )
+        if problem.reference:
+            self.reference = _Reference(self, problem.reference)
+
+    def of(self, matrix: str) -> "Rows":
+        return self if matrix == "scores" else self.reference
 
     def __getattr__(self, name: str) -> Array:
         raise AttributeError(f"rows have no {name!r}; it is neither one of their attributes nor a reduction")
@@ -94,6 +106,11 @@ class Rows:
             self.refuse(Fault.RANGE, (low < 0) | (high > 1))
             if total is not None:
                 self.refuse(Fault.SUM, self.xp.abs(total - 1) > self.problem.tolerance)
+        elif self.problem.kind == "log_likelihood":
+            self.refuse(Fault.RANGE, high > _ROUNDED_ZERO)
+
+    def _tempered(self, scores: Array) -> Array:
+        return self.xp.astype(scores, self.xp.float64) / self.rules.temperature if self.problem.tempered else scores
 
     def read_prediction(self, predicted: Array) -> None:
         vars(self)["predicted"] = self._decode(predicted, Fault.PREDICTION)
@@ -107,10 +124,11 @@ class Rows:
         else:
             self._check_scores(self.truth, self.truth, None)
             self.refuse(Fault.INFINITE, self.truth == math.inf)
+        vars(self).update({name: self._tempered(found[name]) for name in ("top", "truth", "other") if name in found})
 
     def read_binary(self, first: Array, last: Array) -> None:
         """From two columns, or the same one twice."""
-        xp = self.xp
+        xp, first, last = self.xp, self._tempered(first), self._tempered(last)
         self._first, self._last, self.score = first, last, last
         if self.problem.columns == 1:
             self._check_scores(last, last, None)
@@ -140,7 +158,9 @@ class Rows:
     @lazy
     def predicted(self) -> Array:
         rules = self.rules
-        return self._reaches(None, self.xp.take(rules.thresholds, self.lane) if self.problem.by_label else rules.threshold)
+        return self._reaches(
+            None, self.xp.take(rules.thresholds, self.lane) if self.problem.by_label else rules.threshold
+        )
 
     @lazy
     def cheapest(self) -> Array:
@@ -149,7 +169,7 @@ class Rows:
     @lazy
     def rank(self) -> Array:
         """How many classes come before the true one."""
-        second_leads = self._reaches(None, math.nextafter(0.5 if self.problem.kind == "probabilities" else 0.0, 1))
+        second_leads = self._reaches(None, middle(self.problem.kind))
         return self.xp.astype(second_leads != self.label, self.xp.int32)
 
     @lazy
@@ -176,6 +196,28 @@ class Rows:
         return self.problem.columns == 1 and self.problem.kind != "probabilities"
 
 
+class _Reference(Rows):
+    """The reference's side of some rows, which has their labels and reports its faults to them."""
+
+    def __init__(self, rows: Rows, problem: Reading) -> None:
+        self.xp, self.problem, self.rules, self.label = rows.xp, problem, rows.rules, rows.label
+        self.logits, self.terms, self._rows = problem.kind == "logits", {}, weakref.proxy(rows)
+
+    def __getattr__(self, name: str) -> Array:
+        return getattr(self._rows, name) if name in ("kept", "lane") else super().__getattr__(name)
+
+    def refuse(self, fault: Fault, bad: Array) -> None:
+        self._rows.refuse(fault.in_reference, bad)
+
+    def read_prediction(self, predicted: Array) -> None:
+        vars(self)["predicted"] = self._rows._decode(predicted, Fault.REFERENCE_PREDICTION)
+
+    def read_binary(self, first: Array, last: Array) -> None:
+        super().read_binary(first, last)
+        if self.problem.kind != self._rows.problem.kind:  # the rules are in the units of the scores
+            vars(self)["predicted"] = self._reaches(None, middle(self.problem.kind))
+
+
 def widen(backend: Backend, scores: Array, dtype: Any = np.float64) -> Array:
     """Native scores as floats. Integers that float64 would round become NaN, and are reported."""
     wide = backend.float64(scores) if dtype == np.float64 else scores.astype(dtype, copy=False)
@@ -185,11 +227,18 @@ def widen(backend: Backend, scores: Array, dtype: Any = np.float64) -> Array:
     return wide
 
 
-def shifted(xp: Any, scores: Array, problem: Problem, ratio: Array, tolerance: float) -> Array:
-    """Move float64 scores from the prior they were trained under, by Bayes' rule.
+def transformed(
+    xp: Any, scores: Array, problem: Problem, tolerance: float, constant: Callable[[Array], Array] = np.asarray
+) -> Array:
+    """Divide float64 scores by the temperature, and move them from the prior they were trained under, by Bayes' rule.
 
-    Rows that are no probabilities stay as they are, for the scan to refuse.
+    Rows that are no probabilities stay as they are, for the scan to refuse. `constant` puts a table beside the scores.
     """
+    if problem.temperature is not None:
+        scores = scores / problem.temperature
+    if problem.shift is None:
+        return scores
+    ratio = constant(problem.shift)
     if problem.kind == "logits":
         offset = xp.log(ratio)
         return scores + (offset[1] - offset[0] if problem.columns == 1 else offset)

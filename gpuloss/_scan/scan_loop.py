@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._compile import Function, Value, Variable, xp
-from .reductions import REDUCTIONS, restated, steps
+from .._compile import Value, Variable, xp
+from .job import Reading
+from .reductions import REDUCTIONS, Scores, restated, steps
 from .rows import WHOLE_NUMBERS
 from .traverse import RUN, SHORT_ROW, TILE, Tile
 
@@ -15,17 +16,25 @@ _MERGES = {"sum": operator.add, "max": xp.larger, "min": xp.smaller}
 
 
 class Found:
-    """A buffer for the labels of a tile's rows, and for each of these numbers that the scan finds in them."""
+    """A tile of one matrix, with a buffer for its rows' labels and for each of these numbers that the scan finds."""
 
-    def __init__(self, f: Function, real: Any, names: Sequence[str], kind: str | None) -> None:
-        self.logits, self.padding = kind == "logits", 0.0 if kind == "probabilities" else -np.inf
+    def __init__(self, tile: Tile, names: Sequence[str], reading: Reading) -> None:
+        f, real, self.tile = tile.f, tile.real, tile
+        self.logits, self.padding = reading.kind == "logits", 0.0 if reading.kind == "probabilities" else -np.inf
+        self._inverse = (1 / f.argument("temperature", xp.float64)).astype(real) if reading.tempered else None
         self.sums = [name for name in names if name in REDUCTIONS and REDUCTIONS[name].merge == "sum"]
         dtypes = dict.fromkeys(WHOLE_NUMBERS, xp.int32) | dict.fromkeys(self.sums, xp.float64)
         self.f, self.dtypes = f, {name: dtypes.get(name, real) for name in ("label", "truth", *names)}
         self._buffers = {name: f.buffer(TILE * dtype.itemsize) for name, dtype in self.dtypes.items()}
 
+    def scores(self, x: Value, top: Value) -> Scores:
+        return Scores(xp, self.logits, x, top, self._inverse)
+
     def read(self, name: str, row: Value, lanes: int = 0) -> Any:
         return self.f.load(self._buffers[name] + row * self.dtypes[name].itemsize, self.dtypes[name], lanes)
+
+    def numbers(self, row: Value, lanes: int) -> dict[str, Value]:
+        return {name: self.read(name, row, lanes) for name in self.dtypes if name != "label"}
 
     def write(self, name: str, row: Value, x: Value) -> None:
         self.f.store(self._buffers[name] + row * self.dtypes[name].itemsize, x.astype(self.dtypes[name]))
@@ -34,8 +43,13 @@ class Found:
 class _Lanes:
     """What each lane has found. Scores pass twice: first for the top one, then for all that depends on it."""
 
-    def __init__(self, tile: Tile, found: Found) -> None:
-        self.f, self.logits = tile.f, found.logits
+    top: Any
+    truth: Any
+    label: Any
+    """These three are of each lane's row, and are set for the second time."""
+
+    def __init__(self, found: Found) -> None:
+        tile, self.found = found.tile, found
         self.reductions = [name for name in REDUCTIONS if name in found.dtypes]
         self.last = (tile.columns - 1).astype(np.int32).spread(tile.lanes)
 
@@ -57,11 +71,12 @@ class _Lanes:
         self.has_nan.value |= xp.isnan(x)
         self._update("top", lambda top: xp.larger(top, x))
 
-    def second(self, x: Any, column: Any, top: Any, truth: Any, label: Any) -> None:
-        self._update("predicted", lambda best: xp.where(x == top, xp.smaller(best, column), best))
+    def second(self, scores: Scores, column: Any, opposite: Scores) -> None:
+        x, truth, label = scores.score, self.truth, self.label
+        self._update("predicted", lambda best: xp.where(x == self.top, xp.smaller(best, column), best))
         self._update("rank", lambda rank: xp.where((x > truth) | ((x == truth) & (column < label)), rank + 1, rank))
-        with self.f.contracting():
-            for name, step in steps(xp, self.reductions, self.logits, x, column, label, top).items():
+        with self.found.f.contracting():
+            for name, step in steps(self.reductions, scores, column, label, opposite).items():
                 partial = self.narrow_sums.get(name, self.state[name])
                 partial.value = _MERGES[REDUCTIONS[name].merge](partial.value, step)
 
@@ -71,14 +86,12 @@ class _Lanes:
             self.state[name].value += part.value
             part.value = 0
 
-    def rise(self, before: Any) -> None:
-        """Restate what earlier columns gave, where the top score is now above `before`."""
-        top = self.state["top"].value
-        self._update("predicted", lambda best: xp.where(top > before, self.last, best))
-        if self.logits:
-            partials = {name: self.state[name].value for name in self.reductions}
-            for name, value in restated(xp, partials, before, top).items():
-                self.state[name].value = value
+    def rise(self, before: Scores, opposite: Scores) -> None:
+        """Restate what earlier columns gave, where the top score has risen."""
+        self._update("predicted", lambda best: xp.where(before.top > before.score, self.last, best))
+        partials = {name: self.state[name].value for name in self.reductions}
+        for name, value in restated(partials, before, opposite).items():
+            self.state[name].value = value
 
     def folded(self, name: str) -> Value:
         """Over the lanes."""
@@ -88,33 +101,56 @@ class _Lanes:
         return self.state[name].value.fold(_MERGES[merge])  # type: ignore[no-any-return]
 
 
-def _fetch_truth(tile: Tile, found: Found, row: Value) -> None:
+def _second(sides: list[_Lanes], vectors: Sequence[Any], column: Any) -> None:
+    """The same columns of each matrix pass for the second time."""
+    scores = [lanes.found.scores(x, lanes.top) for lanes, x in zip(sides, vectors, strict=True)]
+    for lanes, own, opposite in zip(sides, scores, scores[::-1], strict=True):
+        lanes.second(own, column, opposite)
+
+
+def _fetch_truth(found: Found, row: Value) -> None:
+    tile = found.tile
     found.write("truth", row, tile.f.load(tile.address(row, found.read("label", row)), tile.view.dtype))
 
 
-def _along(tile: Tile, found: Found) -> None:
-    f = tile.f
+def _find_top(found: Found, row: Value) -> None:
+    tile, lanes = found.tile, _Lanes(found)
+    lanes.first(tile.load(row, tile.columns - tile.lanes))
+    for x, _ in tile.along(row, 0, tile.columns):
+        lanes.first(x)
+    found.write("top", row, xp.where(lanes.has_nan.value.any(), np.nan, lanes.folded("top")))
+
+
+def _reduce_row(matrices: list[Found], row: Value) -> None:
+    tile, sides = matrices[0].tile, [_Lanes(found) for found in matrices]
+    for lanes in sides:
+        lanes.top, lanes.truth, lanes.label = [
+            lanes.found.read(name, row).spread(tile.lanes) for name in ("top", "truth", "label")
+        ]
+    tails = [found.tile.tail(row, found.padding) for found in matrices]
+    _second(sides, [x for x, _ in tails], tails[0][1])
+    for start in tile.f.range(0, tile.columns, RUN * tile.lanes):
+        for column, columns in tile.vectors(start, xp.smaller(start + RUN * tile.lanes, tile.columns)):
+            _second(sides, [found.tile.load(row, column, prefetch=True) for found in matrices], columns)
+        for lanes in sides:
+            lanes.settle()
+    for lanes in sides:
+        for name in lanes.state:
+            if name != "top":
+                lanes.found.write(name, row, lanes.folded(name))
+
+
+def _along(matrices: list[Found]) -> None:
+    tile, f = matrices[0].tile, matrices[0].f
     group = xp.where(tile.columns <= 256, f.number(8), 1)  # short rows go together, so that their latencies overlap
     for begin in f.range(0, tile.count, group):
         end = xp.smaller(begin + group, tile.count)
         for row in f.range(begin, end):
-            lanes = _Lanes(tile, found)
-            lanes.first(f.load(tile.address(row, tile.columns - tile.lanes), tile.view.dtype, tile.lanes))
-            for x, _ in tile.along(row, 0, tile.columns):
-                lanes.first(x)
-            found.write("top", row, xp.where(lanes.has_nan.value.any(), np.nan, lanes.folded("top")))
-            _fetch_truth(tile, found, row)
+            for found in matrices:
+                _find_top(found, row)
+                _fetch_truth(found, row)
         for row in f.range(begin, end):
-            lanes = _Lanes(tile, found)
-            given = [found.read(name, row).spread(tile.lanes) for name in ("top", "truth", "label")]
-            lanes.second(*tile.tail(row, found.padding), *given)
-            for start in f.range(0, tile.columns, RUN * tile.lanes):
-                for x, column in tile.along(row, start, xp.smaller(start + RUN * tile.lanes, tile.columns), True):
-                    lanes.second(x, column, *given)
-                lanes.settle()
-            for name in lanes.state:
-                if name != "top":
-                    found.write(name, row, lanes.folded(name))
+            _reduce_row(matrices, row)
 
 
 def _cheapest(tile: Tile, masses: Value) -> Any:
@@ -131,49 +167,69 @@ def _cheapest(tile: Tile, masses: Value) -> Any:
     return cheapest.value
 
 
-def _across(tile: Tile, found: Found) -> None:
+def _first_across(lanes: _Lanes, row: Value, base: Value, count: Value, buffer: Value) -> Scores:
+    """Put `count` columns from `base` in the buffer, and find their top. Returns the former top with the new one."""
+    found, tile = lanes.found, lanes.found.tile
+    f, width, whole = tile.f, tile.lanes, tile.view.whole
+    for name, variable in () if whole else lanes.state.items():
+        variable.value = xp.where(base > 0, found.read(name, row, width), variable.value)
+    tile.across(row, base, base + count, buffer)
+    before, lanes.label = lanes.state["top"].value, found.read("label", row, width)
+    truth = Variable(found.read("truth", row, width))
+    for j in f.range(0, count):
+        lanes.first(x := f.load(buffer + j * tile.pitch, tile.real, width))
+        if whole:
+            truth.value = xp.where(lanes.label == j.astype(np.int32), x, truth.value)
+    if whole:
+        found.write("truth", row, truth.value)
+    lanes.top, lanes.truth = lanes.state["top"].value, truth.value
+    rise = found.scores(before, lanes.top)
+    if not whole:  # so that masked classes have the log mass -inf, and not NaN, before a finite score is met
+        lanes.top = xp.where(lanes.top == -np.inf, 0.0, lanes.top)
+    return rise
+
+
+def _across(matrices: list[Found]) -> None:
     """Contiguous classes are read a few at a time, so that each is a long run of memory."""
-    f, width, pitch = tile.f, tile.lanes, tile.pitch
-    whole, costs = tile.view.whole, "cheapest" in found.dtypes
+    scores, tile, f = matrices[0], matrices[0].tile, matrices[0].f
+    width, pitch, whole, costs = tile.lanes, tile.pitch, tile.view.whole, "cheapest" in scores.dtypes
     depth = SHORT_ROW if whole else RUN
-    buffer = f.buffer(depth * pitch)
+    buffers = [f.buffer(depth * pitch) for _ in matrices]
     for base in [f.number(0)] if whole else f.range(0, tile.columns, depth):
         count = xp.smaller(tile.columns - base, depth)
         for row in f.range(0, tile.count, width):
-            lanes = _Lanes(tile, found)
-            for name, variable in () if whole else lanes.state.items():
-                variable.value = xp.where(base > 0, found.read(name, row, width), variable.value)
-            tile.across(row, base, base + count, buffer)
-            before, label = lanes.state["top"].value, found.read("label", row, width)
-            truth = Variable(found.read("truth", row, width))
-            for j in f.range(0, count):
-                lanes.first(x := f.load(buffer + j * pitch, tile.real, width))
-                if whole:
-                    truth.value = xp.where(label == j.astype(np.int32), x, truth.value)
-            if whole:
-                found.write("truth", row, truth.value)
-            else:
-                lanes.rise(before)
-            given = lanes.state["top"].value, truth.value, label
+            sides = [_Lanes(found) for found in matrices]
+            rises = [
+                _first_across(lanes, row, base, count, buffer) for lanes, buffer in zip(sides, buffers, strict=True)
+            ]
+            for lanes, own, opposite in () if whole else zip(sides, rises, rises[::-1], strict=True):
+                lanes.rise(own, opposite)
             for start in f.range(0, count, RUN):
                 for j in f.range(start, xp.smaller(start + RUN, count)):
-                    tile.prefetch_rows(row, j)
-                    x = f.load(buffer + j * pitch, tile.real, width)
-                    lanes.second(x, (base + j).astype(np.int32), *given)
-                    if costs and found.logits:  # float64 is for costs that the tiniest probabilities may decide
-                        f.store(buffer + j * pitch, (xp.decay if tile.real == xp.float32 else xp.exp)(x - given[0]))
-                lanes.settle()
-            lanes.state["top"].value = xp.where(lanes.has_nan.value, np.nan, given[0])
-            for name, variable in lanes.state.items():
-                found.write(name, row, variable.value)
+                    for found in matrices:
+                        found.tile.prefetch_rows(row, j)
+                    vectors = [f.load(buffer + j * pitch, tile.real, width) for buffer in buffers]
+                    _second(sides, vectors, (base + j).astype(np.int32))
+                    if costs and scores.logits:  # float64 is for costs that the tiniest probabilities may decide
+                        exp = xp.decay if tile.real == xp.float32 else xp.exp
+                        f.store(buffers[0] + j * pitch, exp(vectors[0] - sides[0].top))
+                for lanes in sides:
+                    lanes.settle()
+            for lanes in sides:
+                lanes.state["top"].value = xp.where(lanes.has_nan.value, np.nan, lanes.state["top"].value)
+                for name, variable in lanes.state.items():
+                    lanes.found.write(name, row, variable.value)
             if costs:
-                found.write("cheapest", row, _cheapest(tile, buffer))
+                scores.write("cheapest", row, _cheapest(tile, buffers[0]))
 
 
-def summarize(tile: Tile, found: Found) -> None:
-    """Fill `found`, which has the tile's labels, each in range."""
-    scans, direction = "top" in found.dtypes, tile.view.direction
-    for row in tile.f.range(0, tile.count) if (direction == "across" and not tile.view.whole) or not scans else ():
-        _fetch_truth(tile, found, row)
+def summarize(matrices: list[Found]) -> None:
+    """Fill in the scores, and any reference. Each has the tile's labels, which are in range."""
+    tile, scans = matrices[0].tile, "top" in matrices[0].dtypes
+    for row in (
+        tile.f.range(0, tile.count) if (tile.view.direction == "across" and not tile.view.whole) or not scans else ()
+    ):
+        for found in matrices:
+            _fetch_truth(found, row)
     if scans:
-        (_along if direction == "along" else _across)(tile, found)
+        (_along if tile.view.direction == "along" else _across)(matrices)

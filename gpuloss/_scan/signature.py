@@ -9,10 +9,9 @@ from .._backend import HOST, Array, Backend
 from .._inputs import Batch, Fault, Piece
 from . import terms
 from .job import Reading, Rules
-from .reductions import REDUCTIONS
 from .totals import Layout, Totals
 
-ARRAYS = ("labels", "scores", "weights", "groups")
+ARRAYS = ("labels", "scores", "weights", "groups", "reference")
 """The arrays of a batch, in the order of their addresses."""
 Emits = tuple[tuple[str, Any], ...]
 """The terms to write out for each row, with their dtypes."""
@@ -28,13 +27,8 @@ class Work(NamedTuple):
     emits: Emits
 
     @property
-    def needs(self) -> frozenset[str]:
+    def needs(self) -> dict[str, frozenset[str]]:
         return terms.needs(self.layout.job, tuple([name for name, _ in self.emits]), self.reading)
-
-    @property
-    def reductions(self) -> list[str]:
-        needs = self.needs
-        return [name for name in REDUCTIONS if name in needs]
 
 
 class Signature(NamedTuple):
@@ -52,16 +46,18 @@ class Signature(NamedTuple):
 class Pass(ABC):
     def __init__(self, signature: Signature) -> None:
         self.signature = signature
-        self.backend, self.work, self.needs = signature.backend, signature.work, signature.work.needs
+        self.backend, self.work, self.needs = signature.backend, signature.work, signature.work.needs["scores"]
         self.size: int = math.prod(signature.arrays[0][1])
         """The rows, or multilabel cells, in a batch."""
 
     def batch_at(self, addresses: Sequence[int]) -> Batch:
         owner = self.backend if self.signature.resident else HOST
-        labels, scores, weights, groups = [
+        labels, scores, weights, groups, reference = [
             seen and owner.view(seen, address) for seen, address in zip(self.signature.arrays, addresses, strict=True)
         ]
-        return Batch(self.backend, owner.origin, scores, labels, (), labels, scores, weights, groups)
+        return Batch(
+            self.backend, owner.origin, scores, labels, (), labels, scores, weights, groups, reference=reference
+        )
 
     @abstractmethod
     def output(self, dtype: Any) -> Array:

@@ -11,6 +11,7 @@ from .._compile import Source
 from .._compile import xp as traced
 from .._compile.recording import replay
 from .._inputs import Form
+from . import two_models
 from .job import Job, Reading, real_dtype
 from .losses import LOSSES, Term, sigmoid, wide
 from .reductions import REDUCTIONS
@@ -46,7 +47,23 @@ def _pair(xp: Any, r: Rows) -> Array:
     return key * xp.astype(r.predicted != r.label, xp.int64)
 
 
+def _log_variance(xp: Any, r: Rows) -> Array:
+    """The variance of a row's logits under its own probabilities."""
+    if r.problem.form == Form.MULTICLASS:
+        return xp.maximum(r.mass_log_squares / r.total - xp.square(r.mass_log_mass / r.total), 0.0)
+    spread = sigmoid(xp, r.score) * sigmoid(xp, -r.score)
+    return xp.where(spread > 0, spread * r.score * r.score, 0.0)
+
+
+def _shortfall(xp: Any, r: Rows) -> Array:
+    """How far the true class's logit is below the top one."""
+    return wide(xp, r.top) - r.truth if r.problem.form == Form.MULTICLASS else xp.maximum(-r.signed_score, 0.0)
+
+
 _TERMS: dict[str, Term] = {
+    **{name: formula for name, (formula, _) in two_models.TERMS.items()},
+    "log_variance": _log_variance,
+    "shortfall": _shortfall,
     "margin": lambda xp, r: wide(xp, r.truth) - r.other,
     "confidence": _confidence,
     # The class plus one, so that 0 is left for the rows that do not count.
@@ -97,7 +114,7 @@ def dtype(name: str, reading: Reading, weights: Array | None) -> Any:
         return np.dtype(np.int8 if reading.n_classes < 127 else np.int32)
     if name == "mass":
         return np.dtype(np.float32) if weights is None else real_dtype(weights.dtype)
-    if name == "score" and (reading.columns == 1 or reading.kind == "probabilities"):
+    if name == "score" and not reading.tempered and (reading.columns == 1 or reading.kind == "probabilities"):
         return reading.real
     return np.dtype(np.int32 if name in WHOLE_NUMBERS else np.float64)
 
@@ -108,6 +125,7 @@ class _Probe:
     def __init__(self, reading: Reading) -> None:
         self.problem, self.logits, self.source = reading, reading.kind == "logits", Source()
         self.terms: dict[str, Array] = {}
+        self.reference = reading.reference and _Probe(reading.reference)
 
     def __getattr__(self, name: str) -> Array:
         return self.source.argument(name, traced.int32 if name in WHOLE_NUMBERS else traced.float64)
@@ -118,9 +136,20 @@ def _reads_probabilities(name: str) -> bool:
     return (name.reads if isinstance(name, Loss) else LOSSES.get(name, (None, None))[1]) == "probabilities"
 
 
+def _needs_of(probe: _Probe, whole_row: bool) -> frozenset[str]:
+    found = set(probe.source.arguments)
+    if whole_row or found_by_scan(found) or any(map(_reads_probabilities, probe.terms)):
+        found.add("top")
+        if probe.problem.kind == "probabilities":
+            found |= {"total", "lowest"}  # to check them
+        if any(REDUCTIONS[name].merge == "sum" for name in found.intersection(REDUCTIONS)):
+            found.add("total")
+    return frozenset(found)
+
+
 @lru_cache(1024)
-def needs(job: Job, emits: tuple[str, ...], reading: Reading) -> frozenset[str]:
-    """What the terms read of a row. Without "top", the scan reads only the true class's score.
+def needs(job: Job, emits: tuple[str, ...], reading: Reading) -> dict[str, frozenset[str]]:
+    """What the terms read of a row in each matrix. Without "top", the scan reads only the true class's score.
 
     It traces them, so an operation that the printers lack fails here, whatever the input's size.
     """
@@ -131,11 +160,6 @@ def needs(job: Job, emits: tuple[str, ...], reading: Reading) -> frozenset[str]:
         term(traced, "predicted", probe)
     if job.bins:
         term(traced, "confidence", probe)
-    found = set(probe.source.arguments)
-    if found_by_scan(found) or any(map(_reads_probabilities, probe.terms)):
-        found.add("top")
-        if reading.kind == "probabilities":
-            found |= {"total", "lowest"}  # to check them
-        if any(REDUCTIONS[name].merge == "sum" for name in found.intersection(REDUCTIONS)):
-            found.add("total")
-    return frozenset(found)
+    if not reading.reference:
+        return {"scores": _needs_of(probe, False)}
+    return {"scores": _needs_of(probe, True), "reference": _needs_of(probe.reference, True)}

@@ -149,7 +149,7 @@ def first_fault(header: Array) -> tuple[Fault, int, int] | None:
     if not header[FIRST_FAULT]:
         return None
     code, batch, start = (NO_FAULT - int(value) for value in header[:3])
-    return Fault(code % 8), batch, code // 8 - start
+    return Fault(code % 16), batch, code // 16 - start
 
 
 def first_infinite(header: Array) -> int | None:

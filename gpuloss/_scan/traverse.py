@@ -42,11 +42,11 @@ def readable(scores: Array, whole_rows: bool = False) -> bool:
     return (outer == 1 or inner >= 64) and (scores.strides[2] == scores.itemsize or across)
 
 
-def describe(scores: Array, fields: dict[str, Any]) -> None:
-    """Add the arguments that locate a piece's scores."""
-    fields["scores"] = scores.ctypes.data
+def describe(scores: Array, fields: dict[str, Any], name: str = "scores") -> None:
+    """Add the arguments that locate a piece's scores, or its reference."""
+    fields[name] = scores.ctypes.data
     fields["outer"], fields["inner"], fields["columns"] = scores.shape
-    fields["outer_step"], fields["row_step"], fields["column_step"] = scores.strides
+    fields[f"{name}_outer_step"], fields[f"{name}_row_step"], fields[f"{name}_column_step"] = scores.strides
 
 
 def view_of(scores: Array) -> View:
@@ -82,27 +82,33 @@ def transposed(rows: list[Value], width: int) -> list[Value]:
 class Tile:
     """`count` rows from (i, first)."""
 
-    def __init__(self, f: Function, view: View, count: Value, i: Value, first: Value) -> None:
+    def __init__(self, f: Function, view: View, count: Value, i: Value, first: Value, name: str = "scores") -> None:
         self.f, self.view, self.count = f, view, count
         self.real, self.lanes, self.size = real_dtype(view.dtype), lanes_of(view.dtype), view.dtype.itemsize
         self.pitch = register_bytes()
-        self.columns, self.row_step = f.argument("columns"), f.argument("row_step")
-        self.column_step = f.argument("column_step") if view.direction == "across" else f.number(self.size)
+        self.columns, self.row_step = f.argument("columns"), f.argument(f"{name}_row_step")
+        self.column_step = f.argument(f"{name}_column_step") if view.direction == "across" else f.number(self.size)
+        self._ahead = xp.where(self.columns * self.size < _AHEAD, _AHEAD, self.row_step)
         self._following = f.argument("inner") - first
-        self.start = f.argument("scores") + i * f.argument("outer_step") + first * self.row_step
+        self.start = f.argument(name) + i * f.argument(f"{name}_outer_step") + first * self.row_step
 
     def address(self, row: Any, column: Any) -> Any:
         return self.start + self.row_step * row + self.column_step * column
 
+    def vectors(self, start: Any, stop: Value) -> Iterator[tuple[Value, Value]]:
+        """A loop over the whole vectors between two columns: the first column of each, and all its columns."""
+        for column in self.f.range(start, stop - (self.lanes - 1), self.lanes):
+            yield column, self.f.vector(range(self.lanes)) + column.astype(np.int32)
+
+    def load(self, row: Value, column: Value, prefetch: bool = False) -> Any:
+        if prefetch:  # later rows arrive during the arithmetic
+            self.f.prefetch(self.address(row, column) + self._ahead)
+        return self.f.load(self.address(row, column), self.view.dtype, self.lanes)
+
     def along(self, row: Value, start: Any, stop: Value, prefetch: bool = False) -> Iterator[tuple[Any, Any]]:
-        """A loop over the whole vectors of a row between two columns."""
-        f, lanes = self.f, self.lanes
-        ahead = xp.where(self.columns * self.size < _AHEAD, _AHEAD, self.row_step)
-        for column in f.range(start, stop - (lanes - 1), lanes):
-            if prefetch:  # later rows arrive during the arithmetic
-                f.prefetch(self.address(row, column) + ahead)
-            columns = f.vector(range(lanes)) + column.astype(np.int32)
-            yield f.load(self.address(row, column), self.view.dtype, lanes), columns
+        """A loop over the scores and the columns of those vectors in a row."""
+        for column, columns in self.vectors(start, stop):
+            yield self.load(row, column, prefetch), columns
 
     def tail(self, row: Value, padding: float = -np.inf) -> tuple[Any, Any]:
         """What follows a row's whole vectors."""

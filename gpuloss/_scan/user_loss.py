@@ -103,9 +103,18 @@ class Loss(str):
     __hash__ = str.__hash__
 
     @property
+    def fields(self) -> set[Any]:
+        """Those of a `Row` that the formula reads."""
+        return {step[2] for step in self.steps if step[0] == "input"}
+
+    @property
+    def reads_label(self) -> bool:
+        return bool(self.fields - {"confidence", "entropy"})
+
+    @property
     def reads(self) -> str:
         """What the scores must give for it."""
-        fields = {step[2] for step in self.steps if step[0] == "input"}
+        fields = self.fields
         if fields & {"p", "log_loss", "confidence", "entropy"}:
             return "probabilities"
         return "scores" if fields - {"label"} else "labels"

@@ -120,12 +120,12 @@ class _Column:
 def compiled(search: Search) -> Routine:
     f = Function()
     lanes = f.lanes
-    steps = f.argument("row_step"), f.argument("column_step")
+    steps = f.argument("scores_row_step"), f.argument("scores_column_step")
     width, n = f.argument("columns"), f.argument("n_columns")
     for start, count, i, first in tiles(f):
         for base in f.range(0, n, lanes):
             column, columns = f.argument("first_column") + base, xp.minimum(n - base, lanes)
-            corner = f.argument("scores") + i * f.argument("outer_step") + first * steps[0] + column * steps[1]
+            corner = f.argument("scores") + i * f.argument("scores_outer_step") + first * steps[0] + column * steps[1]
             ahead = corner + TILE * steps[0]
             scores, sides = _staged(f, corner, steps, search.scores, count, columns), {}
             for name, dtype in search.sides:
