@@ -7,7 +7,7 @@
 // KIND     what the scores are
 #include "numbers.cuh"
 
-enum Kind { LOGITS, PROBABILITIES, DECISION, LABELS };
+enum Kind { LOGITS, PROBABILITIES, DECISION, LABELS, LOG_LIKELIHOOD };
 
 // Strides count elements. A piece has under 2^30 rows, so row numbers fit 32 bits;
 // offsets do not.

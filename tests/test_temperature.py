@@ -14,7 +14,7 @@ from .support.oracle import close, sample
 
 def test_the_reference_values(backend):
     digits = np.load(Path(__file__).parents[1] / "docs/examples/digits.npz")
-    y, logits = digits.values()
+    y, logits = digits["label"], digits["logits"]
     temperature = gl.fit_temperature(y, logits)
     assert temperature == pytest.approx(0.75391186, abs=1e-6)
     assert gl.loss(y, logits, "log_loss", kind="logits", temperature=temperature) == pytest.approx(0.13327648, abs=1e-7)

@@ -16,6 +16,7 @@ from .._statistics.replicates import Replicates, Spread, spread_of
 from .._statistics.sample import Sample
 from .._statistics.unseen import Side, is_share
 from .curves import CURVES
+from .percentiles import Distribution, share_of
 from .plan import Plan
 from .ranking import AREAS, Rankings, group_rows
 from .report import Report
@@ -196,7 +197,7 @@ class _Builder:
     def _add_loss(self, metric: Metric, drawn: Replicates, left_out: Replicates) -> None:
         name, value, level = metric.name, self.report[metric.name], self.level
         headline, per_class = unseen.of_tallied(metric, value, self.w, self.classes, level)
-        positive, units = name != "edge" and not isinstance(name, Loss), max(self._units(metric), 2)
+        positive, units = name not in ("edge", "log_loss_change") and not isinstance(name, Loss), max(self._units(metric), 2)
         bounds = intervals.from_replicates(value, drawn.values, left_out.values, level, min(self.sample.n_units, units))
         if units < math.inf:  # replicates of a few clusters, or heavy rows, cannot reach as far as the t quantile asks
             low, high = intervals.from_moments(value, spread_of(drawn.values).variance, units, level, positive)
@@ -251,6 +252,14 @@ class _Builder:
                 low, high = np.where(alone, math.nan, _bounded(name, values, drawn.per_class, reach, units, level))
                 self._put_per_class(name, (low, high), EFFECTIVE_WILSON)
 
+    def _add_percentiles(self) -> None:
+        distribution = Distribution(self.problem, self.sample.columns)
+        for name in self.plan.percentiles:
+            if 0 < (share := share_of(name) or 0.0) < 1:
+                self._put(name, distribution.bounds(share, self.level), "Woodruff")
+            else:
+                self.notes[name].append(f"{name} has no interval: more rows would move it without bound")
+
     def build(self) -> Report:
         plan, sample = self.plan, self.sample
         self._add_tallied([metric for metric in plan.metrics if not metric.binned])
@@ -260,6 +269,8 @@ class _Builder:
         ranked = [name for name in plan.ranked if name not in CURVES and name not in self.intervals]
         self._add_ranked(sample, [name for name in ranked if name in AREAS])
         self._add_ranked(self.of_curves, [name for name in ranked if name not in AREAS])
+        if plan.percentiles:
+            self._add_percentiles()
         if "ece" in plan.names:
             self.notes["ece"].append("ece has no interval: it is biased upwards, and resampling cannot undo that")
         extras = self.report._extras

@@ -185,10 +185,16 @@ class Report(Shown, Mapping[str, float]):
                     columns[name] = values
             return columns
 
-        return self._tallied.compute(table) if self._tallied.by_class else {}
+        return self._tallied.compute(table) if self._has_classes else {}
+
+    @property
+    def _has_classes(self) -> bool:
+        return self._tallied.by_class and (self._tallied.problem.labelled or self._tallied.problem.multilabel)
 
     def _require_classes(self, what: str) -> None:
-        if not self._tallied.by_class:
+        if self._tallied.by_class and not self._has_classes:
+            raise AttributeError(f"these rows have no labels that name their classes, so there is no {what}")
+        if not self._has_classes:
             raise AttributeError(
                 f"with {len(self.classes):,} classes, a group has no {what} unless a metric needs each class; "
                 'add one such as "recall" to metrics='
@@ -335,7 +341,7 @@ class Report(Shown, Mapping[str, float]):
 
     def _plain(self) -> dict[str, Any]:
         extras, classes, prior = self._extras, None, None
-        if self._tallied.by_class:
+        if self._has_classes:
             classes, prior = self.classes, self._prior[0] if self._tallied.problem.multilabel else self._prior[0, 0]
         return {
             "metrics": self._values,
