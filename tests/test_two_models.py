@@ -61,7 +61,7 @@ def test_the_default_report_gains_what_the_input_allows():
     assert names(None, kind="logits") == ["kl", "agreement"]
     assert names(Y, kind="decision")[-2:] == ["agreement", "flips"]
     unlabelled = gl.evaluate(None, SCORES, reference=BASE, kind="logits")
-    assert "support" not in str(unlabelled) and "per_class" not in unlabelled.to_dict()
+    assert "support" not in str(unlabelled) and not unlabelled.to_dict()["per_class"]
 
 
 @pytest.mark.parametrize(

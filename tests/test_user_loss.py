@@ -155,6 +155,7 @@ def test_every_metric_is_traced_and_agrees_with_its_definition(backend, use, k, 
     y, scores = sample(np.random.default_rng(4), 120, k, kind, float)
     names = [name for name in NAMES if name != "subset_accuracy" and (k > 5 or name != "top5_accuracy")]
     options = {"kind": kind, "cost": np.random.default_rng(5).random((max(k, 2),) * 2)}
+    options["reference"] = scores[::-1]
     found = dict(gl.evaluate(y, scores, names, **options))
     use("numpy")
     assert found == close(dict(gl.evaluate(y, scores, names, **options)))
@@ -169,7 +170,7 @@ def test_an_operation_that_the_printers_lack_fails_on_two_rows(monkeypatch):
 
 @pytest.mark.parametrize("k", [5, 70])
 def test_a_new_reduction_is_one_declaration(backend, monkeypatch, k):
-    cubes = reductions.Reduction(0, lambda xp, s: s.mass**3, "sum", lambda r: r.cubes * r.scale**3)
+    cubes = reductions.Reduction(0, lambda xp, s: s.mass**3, "sum", lambda xp, r: r.cubes * r.scale**3)
     monkeypatch.setitem(reductions.REDUCTIONS, "cubes", cubes)
     monkeypatch.setitem(losses.LOSSES, "collisions", (lambda xp, r: r.cubes / r.total**3, "probabilities"))
     y, scores = sample(np.random.default_rng(6), 100, k, dtype=float)
