@@ -47,7 +47,7 @@ _STYLE += "".join(
   & tr {{ display: grid; grid-template-columns: repeat(auto-fill, minmax(6.6rem, 1fr)); padding: .4rem 0 }}
   & th {{ grid-column: 1 / -1; font-weight: 600; max-width: none }}
   & td {{ text-align: left; padding: .1rem .2rem 0 0 }}
-  & td::before {{ content: attr(data-name); display: block; font-size: .75rem }} }} }}
+  & td::before {{ content: attr(data-name); display: block; font-size: .7rem }} }} }}
 """
     for width in range(20, PAGE_WIDTH + 1, 10)
 )

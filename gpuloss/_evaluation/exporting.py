@@ -15,6 +15,7 @@ NO_ENDS = (np.nan, np.nan)
 
 def _class_entries(report: "Report") -> Iterator[tuple[Any, str, float, tuple[float, ...]]]:
     """For each class that occurs and each metric: the class, the metric, its value, and the ends of any interval."""
+    report._require_classes("per_class")
     occurring, classes = report._tallied.occurring.tolist(), report.classes
     for metric, values in report._per_class.items():
         interval = report._extras.per_class_intervals.get(metric)

@@ -35,7 +35,7 @@ def _undefined(plan: Plan, table: Array) -> list[str]:
         if missing.all():
             notes.append(f"{metric.name} is undefined: {why}")
         elif missing.any():
-            names = brief([plan.problem.titles[i] for i in np.flatnonzero(missing).tolist()])
+            names = brief([plan.problem.shown[i] for i in np.flatnonzero(missing).tolist()])
             notes.append(f"{metric.name} leaves out the labels {names}, for which it is undefined")
     return notes
 
@@ -48,7 +48,7 @@ def _infinite(plan: Plan, header: Array, table: Array) -> list[str]:
         m.name for m, values in zip(plan.metrics, table[2:], strict=True) if m.term == "log_loss" and np.inf in values
     ]
     row, label = divmod(position, plan.problem.n_labels)
-    place = f"row {row}, label {plan.problem.titles[label]!r:.60}," if plan.problem.multilabel else f"row {row}"
+    place = f"row {row}, label {plan.problem.shown[label]!r:.60}," if plan.problem.multilabel else f"row {row}"
     return [f"{name} is infinite: {place} gives its true class the probability 0" for name in names[:1]]
 
 

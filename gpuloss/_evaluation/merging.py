@@ -12,7 +12,7 @@ from .plan import Plan, Request
 from .snapshot import Snapshot
 from .state import State
 
-_OPTION_NAMES = {
+_OPTION_NAMES = {"display": "names", 
     "names": "classes",
     "shift": "score_prior",
     "form": "columns",

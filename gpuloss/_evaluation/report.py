@@ -156,7 +156,7 @@ class Report(Shown, Mapping[str, float]):
     @property
     def classes(self) -> Sequence[Any]:
         """What the entries of `per_class` stand for: the classes, or the multilabel labels."""
-        return self._tallied.problem.titles
+        return self._tallied.problem.shown
 
     @property
     def positive(self) -> Any:
@@ -408,7 +408,8 @@ class Report(Shown, Mapping[str, float]):
 
     @property
     def _summary(self) -> list[str]:
-        title = f"{text.counted(self.rows, 'row', 'rows')}, {self._tallied.size}, on {self.device}"
+        size = "" if self._tallied.problem.kind == "log_likelihood" else f"{self._tallied.size}, "
+        title = f"{text.counted(self.rows, 'row', 'rows')}, {size}on {self.device}"
         if self.intervals:
             title += f"; {100 * next(iter(self.intervals.values())).confidence_level:g}% intervals"
         return [title, *self._in_force]

@@ -9,7 +9,7 @@ MOST_LISTED_COSTS = 100
 
 
 def positive_of(problem: Problem) -> Any:
-    return problem.titles[problem.positive] if problem.has_positive else None
+    return problem.shown[problem.positive] if problem.has_positive else None
 
 
 def _rule(problem: Problem) -> tuple[str, Any]:
@@ -47,6 +47,8 @@ def settings_of(problem: Problem, weighted: bool, decides: bool) -> dict[str, An
         "given_prior": None if problem.prior is None else problem.prior.tolist(),
         "shifted": problem.shift is not None,
         "cost": _cost(problem),
+        "temperature": problem.temperature,
+        "reference_kind": problem.reference_kind,
     }
 
 
@@ -66,6 +68,10 @@ def in_words(settings: dict[str, Any]) -> list[str]:
         parts.append("weighted rows")
     if settings["given_prior"] is not None:
         parts.append(f"prior {_rounded(settings['given_prior'])}")
+    if settings["temperature"] is not None:
+        parts.append(f"temperature {settings['temperature']:.4g}")
+    if settings["reference_kind"] is not None:
+        parts.append(f"reference read as {settings['reference_kind']}")
     if settings["shifted"]:
         parts.append("scores shifted from score_prior")
     if isinstance(cost, dict):

@@ -137,7 +137,7 @@ def _further_settings(report: "Report") -> list[str]:
     parts = [f"scores read as {problem.kind}" if problem.kind else "scores of no stated kind"]
     if not tallied.has_weights:
         parts.append("unweighted rows")
-    if problem.prior is None:
+    if problem.prior is None and problem.labelled:
         parts.append("empirical prior")
     if problem.ignore:
         parts.append(f"ignored labels {brief(problem.ignore)}")

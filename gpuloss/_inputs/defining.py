@@ -10,6 +10,7 @@ from .._backend import Array, is_float, threads, to_numpy
 from . import encoding
 from .batch import Batch
 from .classes import ignored_labels
+from .display import classes_named, display_names
 from .options import Options, one_of
 from .problem import KINDS, Form, Problem
 from .tables import check_cost, check_prior, check_threshold
@@ -102,6 +103,8 @@ def problem_for(
         n_classes = max(columns, 2)
     elif names is not None:
         n_classes = len(names)
+    elif options.get("names") is not None:
+        n_classes = max(classes_named(options["names"]), _count_classes(batch, options) if batch else 2)
     elif batch:
         n_classes = _count_classes(batch, options)
     else:
@@ -113,6 +116,8 @@ def problem_for(
     problem.signed = (
         batch is not None and n_classes == 2 and names is None and not multilabel and -1 not in batch.ignore
     )
+    if options.get("names") is not None:
+        problem.display = display_names(options["names"], problem.titles, problem.signed)
     problem.prior = check_prior("prior", options.get("prior"), problem)
     problem.cost = check_cost(options.get("cost"), problem)
     problem.threshold = check_threshold(options.get("threshold"), problem)

@@ -45,6 +45,10 @@ class _Ignore(TypedDict, total=False):
     ignore: Any
 
 
+class _Names(TypedDict, total=False):
+    names: Iterable[str] | Mapping[Any, str] | None
+
+
 class _Clusters(TypedDict, total=False):
     clusters: Array | None
 
@@ -61,7 +65,7 @@ class PredictOptions(_Classes, _Scores, _Multilabel, _Threshold, total=False):
     cost: Cost
 
 
-class StreamOptions(PredictOptions, _Ignore):
+class StreamOptions(PredictOptions, _Ignore, _Names):
     """For a stream, whose weights and clusters come with each batch."""
 
 
@@ -75,7 +79,7 @@ class FitOptions(LabelOptions, _Multilabel, total=False):
     class_axis: int | None
 
 
-class ScoreOptions(LabelOptions, _Scores, _Multilabel):
+class ScoreOptions(LabelOptions, _Scores, _Multilabel, _Names):
     """For what takes no decision, such as ranks and margins."""
 
 

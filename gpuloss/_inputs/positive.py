@@ -23,9 +23,11 @@ def column_of(problem: Problem, positive: Any) -> int | None:
     """The index of the class, or multilabel label, that `positive` names."""
     if positive is None or positive is UNNAMED:
         return None
+    if isinstance(positive, str) and problem.display and positive in problem.display:
+        return problem.display.index(positive)
     titles = (-1, 1) if problem.signed and np.ndim(positive) == 0 and positive == -1 else problem.titles
     if isinstance(positive, list | np.ndarray) or positive not in titles:
-        raise ValueError(f"positive is {positive!r:.60}, which is not one of {brief(titles)}")
+        raise ValueError(f"positive is {positive!r:.60}, which is not one of {brief(problem.display or titles)}")
     return titles.index(positive)
 
 

@@ -54,6 +54,8 @@ class Problem:
     """Whether hard labels of more than two classes have a positive class, which stands against the rest."""
     header: Sequence[Any] | None = None
     """The column names of the first batch, if it was a data frame; later batches are put in their order."""
+    display: tuple[str, ...] | None = None
+    """From the `names` option, one for each of `titles`."""
     temperature: float | None = None
     labelled: bool = True
     """False if the rows have no classes: `y` is None, or there are only log-likelihoods. All then count as the first."""
@@ -91,6 +93,11 @@ class Problem:
     def titles(self) -> Sequence[Any]:
         """What each entry of a per-class result stands for."""
         return self.names or range(self.n_labels if self.multilabel else self.n_classes)
+
+    @property
+    def shown(self) -> Sequence[Any]:
+        """What results call each of `titles`."""
+        return self.display or self.titles
 
     @property
     def ignored_classes(self) -> list[int]:

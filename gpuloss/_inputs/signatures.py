@@ -17,6 +17,7 @@ C = TypeVar("C", bound=Callable[..., Any])
 DEFAULTS: dict[str, Any] = {
     "kind": None,
     "classes": None,
+    "names": None,
     "weights": None,
     "prior": "empirical",
     "score_prior": None,
