@@ -94,6 +94,7 @@ def test_each_row_is_within_a_millionth_and_equal_rows_give_zero(backend, k, ord
     scores[:20], scores[20:30] = reference[:20], reference[20:30] + 1e-6
     if k > 1:
         scores[30:] -= 100  # logits need not share an origin
+    scores[50:] *= -10
     scores, reference = np.array(scores, order=order), np.array(reference, order=order)
     found = gl.loss(None, scores, "kl", "none", reference=reference, kind="logits")
     assert (found[:20] == 0).all() and (found >= 0).all()
@@ -171,7 +172,7 @@ def test_intervals_cover_and_widen_with_dependent_rows():
 
 
 def test_streams_saving_merging_and_dask(backend, tmp_path):
-    y, scores, reference = pair(120, 5)
+    _, scores, reference = pair(120, 5)
     names = ["kl", "kl_p90", "agreement"]
     whole = gl.evaluate(None, scores, names, reference=reference, kind="logits")
     first, second = (gl.Evaluator(names, kind="logits") for _ in range(2))
@@ -199,7 +200,7 @@ def test_named_columns_and_indexes_decide_the_pairing():
         assert gl.loss(y, scores, "kl", reference=reference[list("cab")], kind="logits") == close(
             0.5183895368, np.float32
         )
-        with pytest.raises(ValueError, match="reference|column"):
+        with pytest.raises(ValueError, match=r"reference|column"):
             gl.loss(y, scores, "kl", reference=reference.rename(columns={"a": "z"}), kind="logits")
     with pytest.raises(ValueError, match="reference"):
         gl.loss(None, scores, "kl", reference=reference.iloc[::-1], kind="logits")
@@ -243,7 +244,7 @@ def test_a_bad_batch_leaves_an_evaluator_as_it_was():
     evaluator.update(Y, SCORES, reference=BASE)
     before = dict(evaluator.result())
     for y, reference in ((Y, None), (None, BASE), (Y, BASE * np.nan), (Y, BASE[:3])):
-        with pytest.raises(ValueError, match="reference|y must"):
+        with pytest.raises(ValueError, match=r"reference|y must"):
             evaluator.update(y, SCORES, reference=reference)
     assert dict(evaluator.result()) == before
 
