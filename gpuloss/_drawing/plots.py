@@ -195,7 +195,8 @@ def _count(value: float, room: int) -> str:
         return full
     if value < 1:
         return f"{value:.2f}" if value >= 0.01 else "<0.01"
-    return EngFormatter(sep="")(float(f"{value:.3g}")).replace("G", "B")
+    longer, shorter = (EngFormatter(sep="")(float(f"{value:.{digits}g}")).replace("G", "B") for digits in (3, 2))
+    return shorter if len(longer) > max(room, len(shorter)) else longer
 
 
 def _write_counts(ax: Axes, cells: Cells, shares: Any, image: Any, shape: tuple[int, int]) -> None:
@@ -212,7 +213,7 @@ def _write_counts(ax: Axes, cells: Cells, shares: Any, image: Any, shape: tuple[
 def confusion(ax: Axes | None, cells: Cells, rows: Sequence[Any], outcomes: Sequence[str] | None, style: Style) -> Axes:
     """True against predicted classes or, given the names of the `outcomes`, one multilabel label in each row."""
     large, columns = len(rows) > MOST_NAMED_CLASSES, outcomes or rows
-    ax = axes(ax, (6.4, 6.2) if large else (6, 5))
+    ax = axes(ax, (6.4, 6.2) if large else (6, 5) if len(rows) <= 8 else (8, 6.8))
     shares = cells.values / np.bincount(cells.rows, cells.values)[cells.rows]
     extent = (-0.5, len(columns) - 0.5, len(rows) - 0.5, -0.5)
     norm = LogNorm(1e-2, 1, clip=True) if large else Normalize(0, 1)
