@@ -1,7 +1,7 @@
 """Any caller's arguments become one checked batch."""
 
 from .arrays import is_mapped
-from .batch import Batch, Piece, pieces, split
+from .batch import Batch, Piece, grids_of, pieces, split
 from .classes import check_names
 from .columns import Wording, is_index, match_columns, match_labels, value_of
 from .defining import problem_for, with_inputs
@@ -49,6 +49,7 @@ __all__ = [
     "fraction",
     "further",
     "glance",
+    "grids_of",
     "in_order",
     "is_index",
     "is_labelled",

@@ -134,7 +134,7 @@ def _merged_shape(shape: tuple[int, ...], arrays: list[Array]) -> list[int]:
 def _grids(batch: Batch) -> Iterator[Piece]:
     arrays = [batch.scores, batch.labels, batch.weights, batch.groups, batch.reference]
     given = batch.labels.shape
-    shape = [1, *given] if len(given) == 1 else _merged_shape(given, [a for a in arrays if a is not None])
+    shape = _merged_shape(given, [a for a in arrays if a is not None])
     arrays = [None if a is None else a.reshape((*shape, *a.shape[len(given) :])) for a in arrays]
     steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     strides = arrays[0].strides  # type: ignore[union-attr]
@@ -165,6 +165,15 @@ def split(grid: Piece, most_rows: int) -> Iterator[Piece]:
         yield part._replace(start=grid.start + i * grid.steps[0] + j * grid.steps[1])
 
 
+def grids_of(batch: Batch) -> list[Piece]:
+    """The fewest pieces that cover a batch."""
+    if batch.labels.ndim > 1:
+        return list(_grids(batch))
+    arrays = batch.scores, batch.labels, batch.weights, batch.groups, batch.reference
+    scores, labels, weights, groups, reference = [None if a is None else a[None] for a in arrays]
+    return [Piece(scores, labels, weights, groups, 0, (batch.labels.size, 1), reference)]
+
+
 def pieces(batch: Batch, most_rows: int) -> Iterator[Piece]:
-    for grid in _grids(batch) if batch.labels.size else ():
+    for grid in grids_of(batch) if batch.labels.size else ():
         yield from split(grid, most_rows)

@@ -1,12 +1,12 @@
 """The pass on the CPU, as calls of the vector loop that `pass_loop` writes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._backend import HOST, Array
-from .._inputs import Form, Piece, split
+from .._inputs import Batch, Form, Piece, split
 from .job import Rules
 from .numpy import ArrayPass, Outcome, cheapest
 from .pass_loop import COPIES, REFUSED, Loop, LoopShape, compiled
@@ -126,13 +126,13 @@ class LoopPass(ArrayPass):
         rules: Rules,
         totals: Totals,
         outputs: Mapping[str, Array],
-        release: Callable[[Piece], None] | None = None,
+        batch: Batch | None = None,
     ) -> Refusal | None:
         if self._calls is None:
             direct = not (outputs or self.product or self.reading.n_labels > 1)
             self._calls = self._lay_out(addresses, rules) if direct else []
-        if release or not self._calls:
-            return super().__call__(addresses, rules, totals, outputs, release)
+        if (batch and batch.mapping is not None) or not self._calls:
+            return super().__call__(addresses, rules, totals, outputs, batch)
         tables = rules.arguments(self.needs, self.reading)
 
         def work(index: int) -> Outcome:

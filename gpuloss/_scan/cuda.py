@@ -1,7 +1,7 @@
 """The pass on the GPU: choose a kernel for each piece, and launch it. Nothing here waits for the device."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .._backend import Array, Kernel, Macros, is_float
 from .._backend.sizes import Cuda
 from .._backend.sources import THREADS
-from .._inputs import Form, Piece
+from .._inputs import Batch, Form, Piece
 from .cuda_cheapest import cheapest
 from .cuda_code import printed
 from .device import Stored, describe, device_pieces
@@ -133,7 +133,7 @@ class KernelPass(Pass):
         rules: Rules,
         totals: Totals,
         outputs: Mapping[str, Array],
-        release: Callable[[Piece], None] | None = None,
+        batch: Batch | None = None,
     ) -> None:
         reading = self.work.reading
         shared = {"totals": totals.data, "batch": totals.batches, "batch_start": totals.cells}
@@ -148,10 +148,10 @@ class KernelPass(Pass):
             for kernel, blocks, fields in self._launches:
                 queue(kernel, blocks, fields | {name: base + fields[name] for name, base in bases.items()})
             return
-        batch, launches = self.batch_at(addresses), []
+        batch, launches = batch or self.batch_at(addresses), []
         wide = reading.form != Form.HARD and reading.real != real_dtype(batch.scores.dtype)
         problem = replace(rules.problem, temperature=None) if reading.tempered else rules.problem
-        for piece in device_pieces(problem, batch, wide=wide, release=release):
+        for piece in device_pieces(problem, batch, wide=wide):
             kernel, blocks, fields = self._launch_for(piece, rules)
             queue(kernel, blocks, fields)
             if self.signature.resident and not (wide or reading.transformed or "cheapest" in fields):

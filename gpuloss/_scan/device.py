@@ -1,7 +1,7 @@
 """What all kernels that read the score matrix share: pieces on the device, and their description."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .._backend import Backend, Macros, progress, sizes
@@ -72,7 +72,7 @@ def describe(backend: Backend, piece: Piece) -> tuple[Stored, dict[str, Any]]:
     ), fields
 
 
-def _staged(batch: Batch, most_rows: int, release: Callable[[Piece], None]) -> Iterator[Piece]:
+def _staged(batch: Batch, most_rows: int) -> Iterator[Piece]:
     arrays = (batch.scores, batch.labels, batch.weights, batch.groups, batch.reference)
     row_bytes = sum(a.itemsize * math.prod(a.shape[batch.labels.ndim :]) for a in arrays if a is not None)
     room = batch.backend.room(min(sizes.CUDA.staged_bytes, row_bytes * batch.labels.size))
@@ -80,7 +80,7 @@ def _staged(batch: Batch, most_rows: int, release: Callable[[Piece], None]) -> I
     shown = progress.shown(parts, batch.labels.size, "rows", lambda part: part.labels.size)
     for part in shown:
         staged = [None if array is None else batch.backend.put(array) for array in part.arrays]
-        release(part)
+        batch.release(part)
         yield part.holding(staged)
 
 
@@ -89,14 +89,13 @@ def device_pieces(
     batch: Batch,
     most_rows: int | None = None,
     wide: bool = False,
-    release: Callable[[Piece], None] | None = None,
 ) -> Iterator[Piece]:
     """A batch's pieces on the device, with any temperature and prior shift applied; in float64 if so, or if `wide`."""
     backend, most_rows = batch.backend, most_rows or sizes.CUDA.piece_rows
     wide = wide or problem.transformed
     if wide:
         most_rows = max(1, min(most_rows, backend.room(sizes.CUDA.temporary_bytes) // (32 * problem.columns)))
-    for piece in pieces(batch, most_rows) if batch.resident else _staged(batch, most_rows, release or batch.release):
+    for piece in pieces(batch, most_rows) if batch.resident else _staged(batch, most_rows):
         scores = widen(backend, piece.scores) if wide else piece.scores
         if problem.transformed:
             tolerance = sum_tolerance(batch.scores.dtype, problem.columns)

@@ -109,12 +109,12 @@ class Rules:
         self._regrets: dict[Any, Array] = {}
         self._arguments: dict[tuple[frozenset[str], Any], dict[str, float]] = {}
 
-    def reading(self, batch: Batch, terms: Sequence[str] = ()) -> Reading:
-        """For a pass that finds these terms."""
+    def reading(self, batch: Batch, terms: Sequence[str] = (), precise: bool = False) -> Reading:
+        """For a pass that finds these terms; with `precise`, in float64."""
         problem, dtype = self.problem, batch.scores.dtype
         costs, tempered = "mincost" in terms or "cheapest" in terms, problem.temperature is not None
         copied = problem.shift is not None or (costs and tempered)
-        real = np.dtype(np.float64) if copied or (costs and self._wide_costs) else real_dtype(dtype)
+        real = np.dtype(np.float64) if precise or copied or (costs and self._wide_costs) else real_dtype(dtype)
         shape = problem.form, problem.kind, problem.columns, problem.n_classes, problem.n_labels
         labels = problem.signed, problem.positive, batch.ignore
         scores = sum_tolerance(dtype, problem.columns), real, copied, tempered and not copied

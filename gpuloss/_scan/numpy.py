@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend import HOST, Array, is_float, progress, threads
-from .._inputs import Batch, Form, Piece, pieces, split
+from .._inputs import Batch, Form, Piece, grids_of, split
 from . import terms
 from .job import Reading, Rules
 from .reductions import REDUCTIONS, Scores, steps
@@ -95,7 +95,7 @@ class ArrayPass(Pass):
 
     def pieces(self, batch: Batch) -> list[Piece]:
         """Of equal size, and enough to share among threads; never more for more threads, so that results repeat."""
-        sizes, grids = self.sizes, list(pieces(batch, self.size))
+        sizes, grids = self.sizes, grids_of(batch)
         if batch.scores.size <= sizes.temporary_rows:
             return grids
         work = batch.scores.size + sizes.row_work * self.size
@@ -141,7 +141,7 @@ class ArrayPass(Pass):
         return self.backend.put(array)
 
     def _read_classes(self, rows: Rows, blocks: Mapping[str, Array], rules: Rules) -> None:
-        xp, needs = self.backend.xp, self.work.needs
+        xp, needs = self.backend.xp, self.needs_by_matrix
         sides = [_with_top(xp, block, rows.of(name).problem, rules) for name, block in blocks.items()]
         for name, (own, best), (opposite, _) in zip(blocks, sides, sides[::-1], strict=True):
             found = summarize(own, best, rows.label, needs[name], opposite)
@@ -221,13 +221,14 @@ class ArrayPass(Pass):
         rules: Rules,
         totals: Totals,
         outputs: Mapping[str, Array],
-        release: Callable[[Piece], None] | None = None,
+        batch: Batch | None = None,
     ) -> Refusal | None:
+        batch = batch or self.batch_at(addresses)
+
         def work(piece: Piece) -> Outcome:
             with np.errstate(all="ignore"):  # inf is a right answer, and bad rows are reported
                 outcome = self.outcome(piece, rules, outputs)
-            if release:
-                release(piece)
+            batch.release(piece)
             return outcome
 
-        return self.add(work, self.pieces(self.batch_at(addresses)), totals)
+        return self.add(work, self.pieces(batch), totals)

@@ -23,7 +23,10 @@ def prepare(signature: Signature) -> Pass:
 
 
 def _run(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str]) -> dict[str, Array]:
-    backend, resident, reading = totals.backend, batch.resident, rules.reading(batch, (*totals.layout.job.sums, *names))
+    backend, resident, job = totals.backend, batch.resident, totals.layout.job
+    # In float32 a large divergence may be off by some millionths, which only a mean evens out.
+    precise = not job.tallied and ("kl" in names or "reverse_kl" in names)
+    reading = rules.reading(batch, (*job.sums, *names), precise)
     emits = tuple([(name, terms.dtype(name, reading, batch.weights)) for name in names])
     owner, arrays = (
         backend if resident else HOST,
@@ -33,7 +36,7 @@ def _run(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str]) -> di
     compiled = backend.compiles(batch.scores.size, totals.streaming)
     prepared = prepare(Signature(backend, backend.sizes, Work(totals.layout, reading, emits), compiled, resident, seen))
     outputs = {name: prepared.output(dtype) for name, dtype in emits}
-    if refusal := prepared(addresses, rules, totals, outputs, None if batch.mapping is None else batch.release):
+    if refusal := prepared(addresses, rules, totals, outputs, batch):
         raise explain(refusal[1], refusal[0], rules.problem, batch, totals.batches if totals.streaming else None)
     totals.latest = None if emits else (prepared, addresses)
     return outputs

@@ -124,7 +124,10 @@ class Rows:
         else:
             self._check_scores(self.truth, self.truth, None)
             self.refuse(Fault.INFINITE, self.truth == math.inf)
-        vars(self).update({name: self._tempered(found[name]) for name in ("top", "truth", "other") if name in found})
+        if self.problem.tempered:
+            vars(self).update(
+                {name: self._tempered(found[name]) for name in ("top", "truth", "other") if name in found}
+            )
 
     def read_binary(self, first: Array, last: Array) -> None:
         """From two columns, or the same one twice."""

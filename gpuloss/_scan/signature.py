@@ -2,11 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._backend import HOST, Array, Backend
-from .._inputs import Batch, Fault, Piece
+from .._inputs import Batch, Fault
 from . import terms
 from .job import Reading, Rules
 from .totals import Layout, Totals
@@ -47,6 +47,7 @@ class Pass(ABC):
     def __init__(self, signature: Signature) -> None:
         self.signature = signature
         self.backend, self.work, self.needs = signature.backend, signature.work, signature.work.needs["scores"]
+        self.needs_by_matrix = signature.work.needs
         self.size: int = math.prod(signature.arrays[0][1])
         """The rows, or multilabel cells, in a batch."""
 
@@ -70,9 +71,11 @@ class Pass(ABC):
         rules: Rules,
         totals: Totals,
         outputs: Mapping[str, Array],
-        release: Callable[[Piece], None] | None = None,
+        batch: Batch | None = None,
     ) -> Refusal | None:
-        """Add a batch to the totals, and write the emitted terms to `outputs`. `release` gets each piece once read.
+        """Add a batch to the totals, and write the emitted terms to `outputs`.
+
+        `batch` is the one at these addresses, if it is at hand.
 
         The CPU returns the first bad row, and then leaves a stream's totals as they were. A GPU only queues the work,
         and flags that row in the totals.
