@@ -1,10 +1,7 @@
 """Plots, and the HTML report in a real browser."""
 
 import base64
-import os
 import re
-import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +10,7 @@ from matplotlib.figure import Figure
 
 import gpuloss as gl
 
+from .support.browser import probed
 from .support.oracle import sample
 
 HOSTILE = ["<script>document.title='run'</script>", r"$\frac{$ & <img src=x onerror=alert(1)>", "\u6771\u4eac\x1b"]
@@ -91,26 +89,9 @@ def test_names_stay_text_in_pictures(page):
 
 
 def test_the_report_in_a_browser(page, tmp_path):
-    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    # The page forbids scripts, so a second page inspects it through a frame.
     probe = """<iframe src="report.html" onload="const d = this.contentDocument;
         document.body.textContent = JSON.stringify(
         [d.scripts.length, [...d.images].map(i => i.naturalWidth > 0), d.title.length,
          d.querySelectorAll('tbody tr').length,
          this.contentWindow.performance.getEntriesByType('resource').length])"></iframe>"""
-    (tmp_path / "probe.html").write_text(probe)
-    flags = (
-        "headless disable-gpu no-first-run disable-background-networking disable-component-update disable-sync "
-        "allow-file-access-from-files dump-dom"
-    )
-    command = [
-        browser,
-        *[f"--{flag}" for flag in flags.split()],
-        *["--no-sandbox"] * (os.geteuid() == 0),
-        f"--user-data-dir={tmp_path}/profile",
-    ]
-    shown = subprocess.run(
-        [*command, (tmp_path / "probe.html").as_uri()], capture_output=True, text=True, timeout=120
-    ).stdout
-    assert f"[0,[true,true,true],{len(HOSTILE[0])},8,0]" in shown
+    assert f"[0,[true,true,true],{len(HOSTILE[0])},8,0]" in probed(tmp_path, probe)
