@@ -183,11 +183,11 @@ class Totals:
     def add(self, entries: Iterable[Any], infinite: int | None = None) -> None:
         """Add a tally's entries, and note the position in their batch of a row with an infinite log loss."""
         self.torn, data = True, self.data
-        for part in entries:
-            if part.keys is None:
-                data[part.offset : part.offset + part.size] += part.values
+        for offset, size, keys, values, *_ in entries:
+            if keys is None:
+                data[offset : offset + size] += values
             else:
-                self.backend.add_at(data, part.offset, part.keys, part.values)
+                self.backend.add_at(data, offset, keys, values)
         if infinite is not None:
             data[FIRST_INFINITE] = max(float(data[FIRST_INFINITE]), float(NO_FAULT - self.cells - infinite))
 
