@@ -12,6 +12,7 @@ from ._evaluation.ranked_calls import average_precision, cost_curve, pr_curve, r
 from ._evaluation.report import Report
 from ._evaluation.results import Calibration, Confusion
 from ._evaluation.temperature import fit_temperature
+from ._inputs.head import Head
 from ._models.classifier import Classifier, fit
 from ._models.learners import compare_learners, scorer
 from ._models.validation import Validation, validate
@@ -28,6 +29,7 @@ __all__ = [
     "Confusion",
     "CostCurve",
     "Evaluator",
+    "Head",
     "Interval",
     "Loss",
     "OperatingPoint",

@@ -17,7 +17,7 @@ LARGE = sample(np.random.default_rng(0), 300_000, 10)
 FUNCTIONS = """average_precision calibration compare compare_learners confusion cost_curve edge evaluate fit fit_temperature loss margin
 normalize_weights pr_curve predict roc_auc roc_curve scorer validate"""
 TYPES = (
-    "Calibration Classifier Comparison Confusion CostCurve Evaluator Interval Loss Row OperatingPoint PrCurve Report "
+    "Calibration Classifier Comparison Confusion CostCurve Evaluator Head Interval Loss Row OperatingPoint PrCurve Report "
     "RocCurve Validation"
 )
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._backend import HOST_ORIGIN, Array, Backend, Origin, locate
 from .._inputs import KINDS, Batch, Options, backend_for, check_names, further, glance, in_order, one_of, opened
+from .._inputs.head import has_head
 from .._inputs.options import EvaluatorOptions
 from .._inputs.signatures import documented, shared_options
 from .._scan import Pass
@@ -118,6 +119,12 @@ class Evaluator:
 
     def _update(self, y: Any, scores: Any, weights: Any, by: Any, clusters: Any, reference: Any) -> None:
         with self._lock:
+            if has_head(scores, reference):
+                from .heads import add_head
+
+                by_row = {"y": y, "weights": weights, "by": by, "clusters": clusters}
+                add_head(self, by_row | {"scores": scores, "reference": reference})
+                return
             state, seen = self._state, None
             if state:
                 state.require_whole()

@@ -1,12 +1,14 @@
 """Losses, margins, predictions and weights: the array form of MATLAB's ``resubLoss`` family."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Literal, Unpack, cast, overload
 
 import numpy as np
 
 from .._backend import Array, to_numpy
 from .._inputs import Batch, Options, Problem, one_of, opened
+from .._inputs.head import has_head
 from .._inputs.options import LabelOptions, LossOptions, PredictOptions, ScoreOptions
 from .._inputs.positive import with_one_of_two
 from .._inputs.signatures import shared_options
@@ -14,6 +16,7 @@ from .._metrics import LOSSES, find_metric, require_readable, unknown_name
 from .._scan import Job, Loss, scan_once
 from .._scan.job import real_dtype, sum_tolerance
 from .._scan.rows import transformed
+from .heads import by_row
 from .plan import Request
 from .report import Report
 from .running import report_for
@@ -155,6 +158,8 @@ def loss(
     if not callable(name) and reduction != "none":
         report = report_for(y, scores, given, Request.of(name, positive=positive), effort=_effort(options))
         return report[name] if reduction == "mean" else _summed(report, name)
+    if not callable(name) and has_head(scores, given.get("reference")):
+        return by_row(partial(loss, name=name, reduction="none", positive=positive), y, scores, given)
     with opened(y, scores, given, labelled=None, effort=_effort(options)) as (problem, batch):
         problem = with_one_of_two(problem, positive)
         if problem.has_reference and (callable(name) or not find_metric(name, problem).compares):
@@ -186,6 +191,8 @@ def margin(y: Array, scores: Array, **options: Unpack[ScoreOptions]) -> Array:
     >>> margin([0, 2], [[5, 1, 3], [0, 4, 1]]).tolist()
     [2.0, -3.0]
     """
+    if has_head(scores):
+        return by_row(margin, y, scores, cast(Options, options))
     with opened(y, scores, cast(Options, options)) as (problem, batch):
         require_readable("margin", "scores", problem)
         return batch.export(_term(problem, batch, "margin"))
@@ -233,6 +240,10 @@ def predict(scores: Array, *, positive: Any = None, **options: Unpack[PredictOpt
     """
     if options.get("kind") == "labels":
         raise ValueError('kind="labels" says that these are predictions already; predict takes scores')
+    if has_head(scores):
+        return by_row(
+            lambda _, rows, **own: predict(rows, positive=positive, **own), None, scores, cast(Options, options)
+        )
     with opened(None, scores, cast(Options, options), labelled=False, effort=_effort(options)) as (problem, batch):
         problem = with_one_of_two(problem, positive)
         require_readable("predict", "decisions", problem)

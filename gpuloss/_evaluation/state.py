@@ -1,5 +1,6 @@
 """The mergeable state behind every report: one-shot, streaming and distributed."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -62,6 +63,12 @@ class State:
         )
         layout = lay_out(job, n_groups, problem.n_labels, k, batch.weights is not None, sparse)
         return cls(plan, Rules(problem, backend), layout, batch.origin, groups, level_dtype, memory_limit)
+
+    def copy(self) -> "State":
+        """One that takes further batches and leaves this one as it is. They share the rows kept so far."""
+        other = copy.copy(self)
+        other.totals, other.kept, other.groups = self.totals.copy(), copy.copy(self.kept), copy.copy(self.groups)
+        return other
 
     def _empty_totals(self, layout: Layout) -> Totals:
         if self.kept is not None:

@@ -13,6 +13,7 @@ labels (else 1), K classes and B bins:
     grid     [G][columns][cells][2]  scores on a fixed grid, by label
 """
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -175,6 +176,12 @@ class Totals:
     @property
     def nbytes(self) -> int:
         return 8 * self.layout.size + 16 * (self._pending_rows + sum([pairs.keys.size for pairs in self._pairs]))
+
+    def copy(self) -> "Totals":
+        other = copy.copy(self)
+        other.data = self.backend.xp.asarray(self.data, copy=True)
+        other._pairs, other._pending = list(self._pairs), list(self._pending)
+        return other
 
     def count(self, cells: int, batches: int = 1) -> None:
         self.batches, self.cells = self.batches + batches, self.cells + cells
