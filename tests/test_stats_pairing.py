@@ -199,5 +199,5 @@ def test_the_advice_for_a_table_works():
     "public", [*[getattr(stats, name) for name in stats.__all__], gl.compare, gl.Comparison, gl.Interval]
 )
 def test_the_help_names_every_parameter(public):
-    text = " ".join(own.__doc__ for own in getattr(public, "__mro__", [public]))
+    text = " ".join(own.__doc__ or "" for own in getattr(public, "__mro__", [public]))
     assert [name for name in inspect.signature(public).parameters if name[0] != "_" and name not in text] == []

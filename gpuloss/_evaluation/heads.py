@@ -16,7 +16,6 @@ from .._scan.totals import FIRST_INFINITE, HEADER, NO_FAULT, first_infinite
 from .evaluator import Evaluator
 from .plan import Request
 from .ranking import no_rows
-from .report import Report
 from .snapshot import Snapshot, frozen
 
 ROW_VALUES = ("weights", "clusters", "reference")
@@ -88,13 +87,14 @@ def add_head(evaluator: Evaluator, arrays: Mapping[str, Any], streaming: bool = 
         raise
 
 
-def report_of_head(y: Any, scores: Any, options: Options, request: Request, by: Any) -> Report:
+def evaluator_of_head(y: Any, scores: Any, options: Options, request: Request, by: Any) -> Evaluator:
+    """One that has all the rows of a one-shot call."""
     shared = {name: value for name, value in options.items() if name not in (*ROW_VALUES, "device")}
     settings = frozen({"request": request._asdict(), "options": shared, "groups": None, "memory_limit": np.inf})
     evaluator = Evaluator._from([Snapshot(settings, None, {}, {})], options.get("device"))
     arrays = {"y": y, "scores": scores, "by": by} | {name: options.get(name) for name in ROW_VALUES}
     add_head(evaluator, arrays, streaming=False)
-    return evaluator.result()
+    return evaluator
 
 
 def by_row(call: Callable[..., Array], y: Any, scores: Any, options: Options) -> Array:

@@ -8,7 +8,7 @@ from .._backend import locate
 from .._inputs import Form, Options, backend_for, glance, is_labelled, is_mapped, opened
 from .._inputs.head import has_head
 from .._scan import Pass, Rules
-from .heads import report_of_head
+from .heads import evaluator_of_head
 from .plan import Plan, Request, plan_for
 from .report import Report
 from .state import State
@@ -32,7 +32,7 @@ def _is_lazy(y: Any, scores: Any, reference: Any) -> bool:
 
 def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any = None, effort: float = 1) -> Report:
     if has_head(scores, options.get("reference")):
-        return report_of_head(y, scores, options, request, by)
+        return evaluator_of_head(y, scores, options, request, by).result()
     if _is_lazy(y, scores, options.get("reference")):
         from .dask_arrays import report_of_blocks
 

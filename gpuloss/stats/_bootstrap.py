@@ -13,6 +13,7 @@ from .._inputs import Options, fraction, one_of, opened
 from .._inputs.signatures import shared_options
 from .._ranking import Draws
 from .._statistics import intervals, replicates
+from .._statistics.sample import Sample
 from ._results import Bootstrap, Question, TestResult, beyond_rounding
 
 
@@ -31,6 +32,24 @@ def require_resamplable(name: str) -> None:
         raise ValueError(f"{name!r} is no single number, so it cannot be resampled; name a metric, such as 'accuracy'")
 
 
+def resampled_of(sample: Sample, plan: Plan, name: str, estimate: float, jackknife: bool) -> Resampled:
+    """The replicates of one of a plan's metrics."""
+    request, ranked = plan.request, name in plan.ranked
+    sample = sample if plan.by_class else sample.without_classes()
+
+    def values(draws: Draws) -> Array:
+        if ranked:
+            return replicates.of_ranked(sample, [name], draws)[name].values
+        metrics = [metric for metric in plan.metrics if metric.name == name]
+        return replicates.of_tallied(sample, metrics, draws, request.bins)[name].values
+
+    drawn = values(Draws.bootstrap(request.seed, sample.n_units, request.n_resamples))
+    left_out = values(Draws.jackknife(request.seed, sample.n_units)) if jackknife else None
+    sides = (sample.sides(column, scored) for column, scored in sample.problems()) if ranked else ()
+    varies = not ranked or any(not (own.alone or other.alone) for own, other in sides)
+    return Resampled(estimate, drawn, left_out, sample.n_units if varies else 1)
+
+
 def resampled(y: Array, scores: Array, request: Request, options: Options, jackknife: bool) -> Resampled:
     """One metric's replicates, from one scan."""
     (name,) = request.metrics or ()
@@ -39,18 +58,7 @@ def resampled(y: Array, scores: Array, request: Request, options: Options, jackk
         state = State.starting(plan, batch)
         state.add(batch, ["confidence"] if plan.job.bins else [])
         estimate = state.report(batch, with_intervals=False)[name]
-        sample = sample_of(state.rankings(batch), plan.column)
-
-        def values(draws: Draws) -> Array:
-            if plan.ranked:
-                return replicates.of_ranked(sample, plan.ranked, draws)[name].values
-            return replicates.of_tallied(sample, plan.metrics, draws, request.bins)[name].values
-
-        drawn = values(Draws.bootstrap(request.seed, sample.n_units, request.n_resamples))
-        left_out = values(Draws.jackknife(request.seed, sample.n_units)) if jackknife else None
-        sides = (sample.sides(column, scored) for column, scored in sample.problems())
-        varies = not plan.ranked or any(not (own.alone or other.alone) for own, other in sides)
-        return Resampled(estimate, drawn, left_out, sample.n_units if varies else 1)
+        return resampled_of(sample_of(state.rankings(batch), plan.column), plan, name, estimate, jackknife)
 
 
 def paired_bootstrap(a: Resampled, b: Resampled, question: Question) -> TestResult:

@@ -62,17 +62,21 @@ class Ranks(NamedTuple):
         return math.sqrt(float(parts @ parts) * (self.clusters / (self.clusters - 1) if self.clusters else 1))
 
 
+def ranks_of(sample: Sample) -> Ranks:
+    auc = sample.auc()
+    if (fewest := min(auc.positives.rows, auc.negatives.rows)) < 2:
+        raise ValueError(f"DeLong's variance needs two positives and two negatives, but one class has {fewest:g}")
+    if auc.positives.alone or auc.negatives.alone:
+        unit = "cluster" if sample.clustered else "row"
+        raise ValueError(f"DeLong's variance needs two {unit}s of each class, but one has all the weight of a class")
+    if not (sample.clustered or sample.problem.multilabel) and sample.n_units < auc.parts.size:
+        auc = auc._replace(parts=auc.parts[sample.kept])  # two streams may be padded differently
+    return Ranks(sample.backend, auc, sample.n_units if sample.clustered else None)
+
+
 def auc_by_row(y: Array, scores: Array, positive: Any, options: Options) -> Ranks:
     with _scanned(y, scores, "roc_auc", positive, options) as sample:
-        auc = sample.auc()
-        if (fewest := min(auc.positives.rows, auc.negatives.rows)) < 2:
-            raise ValueError(f"DeLong's variance needs two positives and two negatives, but one class has {fewest:g}")
-        if auc.positives.alone or auc.negatives.alone:
-            unit = "cluster" if sample.clustered else "row"
-            raise ValueError(
-                f"DeLong's variance needs two {unit}s of each class, but one has all the weight of a class"
-            )
-        return Ranks(sample.backend, auc, sample.n_units if sample.clustered else None)
+        return ranks_of(sample)
 
 
 def paired_delong(a: Ranks, b: Ranks, question: Question) -> TestResult:
@@ -180,11 +184,15 @@ class Correct(NamedTuple):
     n_units: int
 
 
+def correct_of(sample: Sample) -> Correct:
+    right = sample.columns["predicted"] == sample.labels
+    units = to_numpy(sample.units[sample.kept]) if sample.clustered else None
+    return Correct(sample.backend, right[sample.kept], units, sample.n_units)
+
+
 def correct_rows(y: Array, scores: Array, positive: Any, options: Options) -> Correct:
     with _scanned(y, scores, "accuracy", positive, options) as sample:
-        right = sample.columns["predicted"] == sample.labels
-        units = to_numpy(sample.units[sample.kept]) if sample.clustered else None
-        return Correct(sample.backend, right[sample.kept], units, sample.n_units)
+        return correct_of(sample)
 
 
 def paired_mcnemar(a: Correct, b: Correct, method: str, question: Question) -> McNemar:

@@ -1,0 +1,105 @@
+"""What `compare` needs of one model, from its scores or its evaluator: its reports, and its side of each test."""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from .._backend import Array
+from .._evaluation.evaluator import Evaluator
+from .._evaluation.heads import evaluator_of_head
+from .._evaluation.intervals import sample_of
+from .._evaluation.plan import Plan, Request
+from .._evaluation.ranked_calls import SORTING_EFFORT
+from .._evaluation.ranking import AREAS, Rankings, group_rows
+from .._evaluation.report import Report
+from .._evaluation.state import State
+from .._inputs import Options, brief, opened
+from .._inputs.head import has_head
+from ._bootstrap import Resampled, resampled_of
+from ._rows import Correct, Ranks, correct_of, ranks_of
+from ._same_rows import Seen, seen_in
+
+Evidence = Correct | Ranks | Resampled
+"""One model's side of McNemar's test, of DeLong's, or of the paired bootstrap."""
+_COUNTED = ("accuracy", "top1_accuracy")
+
+
+class Scanned(NamedTuple):
+    """One model on all the rows, or on one group's."""
+
+    report: Report
+    evidence: dict[str, Evidence | ValueError]
+    """For each metric; an error says why these rows allow no test."""
+    seen: Seen | None
+    """What an evaluator knows of its rows. Scores for one `y` need no check."""
+    groups: dict[Any, "Scanned"]
+
+
+def _evidence(report: Report, plan: Plan, metric: str, rankings: Rankings, group: tuple[Any, ...]) -> Evidence:
+    if not math.isfinite(report[metric]):
+        raise ValueError(f"{metric} is no finite number, so it cannot be compared. {' '.join(report.notes)}".strip())
+    sample, problem = sample_of(rankings, None if metric in AREAS else plan.column, *group), plan.problem
+    if not (sample.clustered or problem.multilabel):
+        if metric in _COUNTED and report._tallied.counts_rows:
+            return correct_of(sample)
+        if metric == "roc_auc" and problem.binary:
+            return ranks_of(sample)
+    return resampled_of(sample, plan, metric, report[metric], False)
+
+
+def _groups(report: Report, rankings: Rankings) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+    """Each group's name, and what `sample_of` needs to find its rows."""
+    if codes := report._groups.codes:
+        n_groups = int(rankings.columns["group"].max()) + 1
+        cells = list(group_rows(rankings.backend.native, rankings.columns["group"], n_groups))
+        yield from ((name, (code, cells[code], n_groups)) for name, code in codes.items())
+
+
+def _scanned(report: Report, plan: Plan, rankings: Rankings, metrics: Sequence[str], checked: bool) -> Scanned:
+    def part(own: Report, group: tuple[Any, ...]) -> Scanned:
+        evidence: dict[str, Evidence | ValueError] = {}
+        for metric in metrics:
+            try:
+                evidence[metric] = _evidence(own, plan, metric, rankings, group)
+            except ValueError as error:
+                evidence[metric] = error
+        return Scanned(own, evidence, seen_in(sample_of(rankings, None, *group), plan) if checked else None, {})
+
+    groups = {name: part(report.groups[name], group) for name, group in _groups(report, rankings)}
+    whole = part(report, ())._replace(groups=groups)
+    rankings.backend.wait()  # the evidence is read later, on another stream
+    return whole
+
+
+def of_evaluator(evaluator: Evaluator, request: Request, checked: bool = True) -> Scanned:
+    """The level and the resamples are those of `request`. The evaluator stays as it is."""
+    metrics = request.metrics or ()
+    with evaluator._lock:
+        if (state := evaluator._state) is None:
+            raise ValueError("the evaluator has no rows")
+        if not state.plan.resamples:
+            raise ValueError("a paired test needs the rows, and an Evaluator keeps them only with confidence_level=")
+        if missing := [metric for metric in metrics if metric not in state.plan.names]:
+            raise ValueError(f"the evaluator has {brief(state.plan.names, 20)}, and not {missing[0]!r}")
+        if "ece" in metrics:
+            raise ValueError("a stream does not keep each row's confidence, so ece is compared only on whole scores")
+        twin, state = object.__new__(Evaluator), copy.copy(state)
+        vars(twin).update(vars(evaluator), _state=state)
+        plan = state.plan = copy.copy(state.plan)
+        plan.request = request._replace(bins=plan.request.bins, positive=plan.request.positive)
+        report = twin.result()
+        with state.backend.scope(state.origin, evaluator._home):
+            return _scanned(report, plan, state.rankings(None), metrics, checked)
+
+
+def of_scores(y: Array, scores: Array, by: Any, request: Request, options: Options) -> Scanned:
+    if has_head(scores, options.get("reference")):
+        return of_evaluator(evaluator_of_head(y, scores, options, request, by), request, checked=False)
+    metrics = request.metrics or ()
+    effort = SORTING_EFFORT if set(metrics) <= {*_COUNTED, "roc_auc"} else request.n_resamples
+    with opened(y, scores, options, by, effort=effort) as (problem, batch):
+        plan = Plan(problem, request, True)
+        state = State.starting(plan, batch)
+        state.add(batch, ["confidence"] if plan.job.bins else [])
+        return _scanned(state.report(batch), plan, state.rankings(batch), metrics, False)
