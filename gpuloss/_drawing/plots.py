@@ -77,12 +77,17 @@ def _name_classes(ax: Axes) -> None:
             line.set_label(f"{entry} (class {name})")
 
 
+def _styled(style: Style, **usual: Any) -> dict[str, Any]:
+    """The keywords of a line. The caller's win, also under short names such as `ls`."""
+    return usual | normalize_kwargs(dict(style), Line2D)
+
+
 def curve(
     ax: Axes, x: Any, y: Any, figure: str, label: str | None, positive: Any, style: Style, **usual: Any
 ) -> Line2D:
     """Draw one model's line. `figure` is such as "AUC 0.9", and `style` overrides the `usual` keywords."""
     entry = figure if label is None else f" {literal(label)}: {figure}"  # a leading "_" would hide it
-    (line,) = ax.plot(x, y, label=entry, **(usual | normalize_kwargs(dict(style), Line2D)))
+    (line,) = ax.plot(x, y, label=entry, **_styled(style, **usual))
     if positive is not None:
         _curves[line] = literal(positive), entry
         _name_classes(ax)
@@ -249,11 +254,11 @@ def confusion(ax: Axes | None, cells: Cells, rows: Sequence[Any], outcomes: Sequ
 def differences(ax: Axes | None, pairs: Mapping[tuple[Any, Any], Any], metric: str, style: Style) -> Axes:
     """Each pair's `TestResult`: its difference and interval. A filled point is significant."""
     ax = axes(ax, (5.5, 1.2 + 0.4 * len(pairs)))
-    style = {"color": "C0"} | normalize_kwargs(dict(style), Line2D)
     for place, result in enumerate(pairs.values()):
-        ax.plot([result.low, result.high], [place, place], **style | {"marker": "|"})
-        face = {} if result.significant else {"markerfacecolor": "white"}
-        ax.plot(result.estimate, place, **{"marker": "o"} | style | face)
+        ax.plot([result.low, result.high], [place, place], **_styled(style, color="C0"))
+        (point,) = ax.plot(result.estimate, place, **_styled(style, color="C0", marker="o"))
+        if not result.significant:
+            point.set_markerfacecolor("white")
     ax.axvline(0, **GUIDE)
     ax.set_yticks(range(len(pairs)), [f"{literal(a, 20)} - {literal(b, 20)}" for a, b in pairs])
     ax.locator_params("x", nbins=5)
@@ -264,7 +269,9 @@ def differences(ax: Axes | None, pairs: Mapping[tuple[Any, Any], Any], metric: s
 def friedman(ax: Axes | None, names: Sequence[Any], ranks: Any, difference: float, style: Style) -> Axes:
     """Each method's mean rank, with half the critical difference on either side: bars that overlap do not differ."""
     ax, order = axes(ax, (5.5, 1.2 + 0.4 * len(names))), np.argsort(ranks, kind="stable")
-    ax.errorbar(ranks[order], range(len(names)), xerr=difference / 2, fmt="o", **{"capsize": 4, **style})
+    ax.errorbar(
+        ranks[order], range(len(names)), xerr=difference / 2, **_styled(style, marker="o", linestyle="none", capsize=4)
+    )
     ax.axvline(ranks.min() + difference / 2, **GUIDE)
     ax.set_yticks(range(len(names)), [literal(names[i]) for i in order])
     ax.set(xlabel="Mean rank (1 is best)", ylim=(len(names) - 0.5, -0.5))
@@ -281,7 +288,7 @@ def critical_difference(
     usual = {"color": "black", "linewidth": 3.5, "solid_capstyle": "round", "gid": "group"}
     for level, group in enumerate(bars):
         ends = ranks[list(group)].min() - 0.02, ranks[list(group)].max() + 0.02
-        ax.plot(ends, [0.55 + 0.45 * level] * 2, **usual | normalize_kwargs(dict(style), Line2D))
+        ax.plot(ends, [0.55 + 0.45 * level] * 2, **_styled(style, **usual))
     for place, i in enumerate(order):
         left = place < half
         depth, edge = first + (place if left else k - 1 - place), 1 - 0.03 * k if left else 1.03 * k

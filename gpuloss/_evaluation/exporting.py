@@ -61,7 +61,8 @@ def flat(report: "Report", prefix: str, per_class: bool) -> dict[str, float]:
 def tidy_columns(report: "Report", per_class: bool) -> dict[str, Array]:
     """One entry for each value. The values of groups come from arrays, because a report for each is slow to make."""
     groups, metrics = report._groups, [str(name) for name in report]
-    titles, names, codes = [None], [None], []
+    titles, names = [None], [None]
+    codes: list[int] = []
     for title, own in groups.by_grouping():
         titles += [title] * len(own)
         names += own
