@@ -99,6 +99,7 @@ class Metric(_WithoutTensorState):
         weights: Array | None = None,
         by: Array | None = None,
         clusters: Array | None = None,
+        reference: Array | None = None,
     ) -> None:
         """Add a batch. In Lightning's validation and test steps, a sample that the sampler repeats is left out.
 
@@ -106,10 +107,10 @@ class Metric(_WithoutTensorState):
         ----------
         preds, target : tensor
             The `scores` and the labels `y` of `Evaluator.update`, in torchmetrics' order.
-        {weights, by, clusters}
+        {weights, by, clusters, reference}
         """
         add = _uncompiled(self._add) if torch.compiler.is_compiling() else self._add
-        add(preds=preds, target=target, weights=weights, by=by, clusters=clusters)
+        add(preds=preds, target=target, weights=weights, by=by, clusters=clusters, reference=reference)
 
     def _add(self, **arguments: Array) -> dict[str, Array]:
         """Returns what was added, by the names that `Evaluator.update` has for it."""
@@ -161,8 +162,8 @@ class Metric(_WithoutTensorState):
 
     @_uncompiled
     def compute(self) -> Values:
-        """The numbers of `result`: a tensor if ``metrics`` is one name, and otherwise a dict of tensors."""
-        return self._as_tensors(dict(self.result()))
+        """A tensor if ``metrics`` is one name, and otherwise a dict with the keys of `Report.flat`."""
+        return self._as_tensors(self.result().flat())
 
     def items(self) -> Iterator[tuple[str, torchmetrics.Metric]]:
         """Each name with a metric of that one value, which is what Lightning's ``log_dict`` asks for."""

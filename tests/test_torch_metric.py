@@ -65,6 +65,14 @@ def test_forward_gives_the_batch_and_keeps_the_whole():
     assert dict(metric.result().groups[1]) == expected(slice(1, None, 2), weights=weights[1::2])
 
 
+def test_a_reference_and_groups_reach_the_evaluator():
+    metric, sites = Metric(["kl"], kind="logits"), ["north", "south"] * 30
+    metric.update(PREDS, None, by=sites, reference=PREDS / 2)
+    report = gl.evaluate(None, PREDS, "kl", sites, kind="logits", reference=PREDS / 2)
+    assert floats(metric.compute()) == pytest.approx(report.flat())
+    assert "north/kl" in metric.compute()
+
+
 def test_a_refused_batch_changes_nothing():
     metric = fed(Metric(NAMES, kind="logits"))
     with pytest.raises(ValueError, match="label"):
