@@ -120,7 +120,14 @@ class Arrays:
             self._loaded[name] = self._guarded(load)
         return self._loaded[name]
 
+    def forget(self) -> None:
+        """Free what was loaded."""
+        self._loaded.clear()
+
     # These answer as a table's do, so that a key may be an array or a column.
+
+    def is_list(self, name: str) -> bool:
+        return False
 
     def has_fractions(self, name: str) -> bool:
         return self[name].dtype.kind == "f" and bool((self[name] > np.floor(self[name])).any())

@@ -19,30 +19,41 @@ from .._evaluation.plan import VIEWS, Plan, Request
 from .._evaluation.running import MOST_MAPPED_RANKED
 from .._inputs import Form, Problem, opened
 from .._inputs.positive import UNNAMED
-from . import files, output
+from . import files, output, roles
 from .advice import in_flags
-from .dataset import Dataset, Rows
+from .dataset import Dataset
 from .missing import Missing
-from .settings import library_options, positive_class
+from .rows import Rows
+from .settings import library_arrays, library_options, positive_class
 
 MOST_DRAWN_CLASSES = 5000
 
 
+def _holds_labels(second: Path, first: Path, arguments: Namespace) -> bool:
+    """The second of two files may also be a further shard: if the first has labels, or if both are alike without."""
+    if files.find(arguments.scores or (), arguments.label):
+        return True
+    names = files.open_file(first, arguments).names
+    if roles.labels_are_optional(arguments):
+        other = files.open_file(second, arguments)
+        if set(other.names) == set(names) and any(other.is_list(name) or other.has_fractions(name) for name in names):
+            return False
+    return second.suffix.lower() == ".npy" or files.find(names, arguments.label) is None
+
+
 def _paths(arguments: Namespace) -> tuple[list[Path], list[Path]]:
-    """The files of scores, and of labels. A second file is a further shard if the first has labels of its own."""
+    """The files of scores, and of labels."""
     each = [files.expand(pattern) for pattern in arguments.files]
-    if arguments.labels is None and len(each) == 2:
-        label_is_score = files.find(arguments.scores or (), arguments.label)
-        if label_is_score or each[1][0].suffix.lower() == ".npy":
-            return each[0], each[1]
-        if files.find(files.open_file(each[0][0], arguments).names, arguments.label) is None:
-            return each[0], each[1]
+    if arguments.labels is None and len(each) == 2 and _holds_labels(each[1][0], each[0][0], arguments):
+        return each[0], each[1]
     return [path for paths in each for path in paths], files.expand(arguments.labels) if arguments.labels else []
 
 
 def _pictures(problem: Problem) -> list[str]:
     """The views that a page can show."""
-    views = []
+    views: list[str] = []
+    if not problem.labelled or problem.kind == "log_likelihood":
+        return views
     if problem.n_classes <= MOST_DRAWN_CLASSES and (problem.kind is not None or not problem.binary):
         views.append("confusion")
     if problem.probabilistic:
@@ -52,19 +63,22 @@ def _pictures(problem: Problem) -> list[str]:
     return views
 
 
-def _worst_class(problem: Problem, rows: Rows, options: dict[str, Any]) -> Any:
+def _worst_class(problem: Problem, arrays: dict[str, Any], options: dict[str, Any]) -> int:
     metric = "roc_auc" if problem.multilabel else "recall"
-    report = gl.evaluate(rows.y, rows.scores, metric, weights=rows.sides.get("weights"), **options)
-    return problem.titles[int(np.argmin(np.nan_to_num(report.per_class[metric], nan=2)))]
+    options = {name: value for name, value in options.items() if name not in ("cost", "reference_kind")}
+    report = gl.evaluate(arrays["y"], arrays["scores"], metric, weights=arrays.get("weights"), **options)
+    return int(np.argmin(np.nan_to_num(report.per_class[metric], nan=2)))
 
 
 def _request(arguments: Namespace, rows: Rows, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """What to compute, and notes on that."""
     positive, notes = positive_class(arguments, [rows]), []
-    with opened(rows.y, rows.scores, options | {"device": "cpu"}) as (problem, _):  # type: ignore[arg-type]
+    arrays = library_arrays(arguments, rows)
+    given: Any = options | {name: arrays[name] for name in ("reference", "cost") if name in arrays} | {"device": "cpu"}
+    with opened(arrays["y"], arrays["scores"], given, labelled=None) as (problem, _):
         pass
     if not (names := arguments.metrics):
-        in_memory = rows.y.size <= MOST_MAPPED_RANKED or not isinstance(rows.scores, np.memmap)
+        in_memory = rows.y is None or rows.y.size <= MOST_MAPPED_RANKED or not isinstance(rows.scores, np.memmap)
         has_several = problem.multilabel or (problem.form == Form.MULTICLASS)
         usual = Plan(problem, Request(positive=None if has_several else positive), in_memory)
         names, notes = usual.names, usual.notes
@@ -75,8 +89,8 @@ def _request(arguments: Namespace, rows: Rows, options: dict[str, Any]) -> tuple
     if arguments.html:
         names += _pictures(problem)
         if positive in (None, UNNAMED) and "roc_curve" in names and (problem.multilabel or not problem.binary):
-            positive = _worst_class(problem, rows, options)
-            notes.append(f"{positive!r} does worst, so it has the curves; --positive chooses another")
+            positive = problem.titles[worst := _worst_class(problem, arrays, options)]
+            notes.append(f"{problem.shown[worst]!r} does worst, so it has the curves; --positive chooses another")
     request = {"metrics": names, "positive": positive, "confidence_level": level}
     return request | {name: getattr(arguments, name) for name in ("bins", "n_resamples", "rng")}, notes
 
@@ -89,14 +103,14 @@ def _shards(data: Dataset, missing: Missing) -> Iterator[tuple[Path, Rows]]:
         parts = zip(progress.shown(data.paths, len(data.paths), "shards"), data.shards(), strict=True)
     for path, rows in parts:
         (rows,) = missing.dropped([rows])
-        if rows.y.size or not missing.count:
+        if len(rows.scores) or not missing.count:
             yield path, rows
 
 
-def _streamed(shards: Iterable[tuple[Path, Rows]], evaluator: gl.Evaluator) -> gl.Report:
+def _streamed(shards: Iterable[tuple[Path, Rows]], evaluator: gl.Evaluator, arguments: Namespace) -> gl.Report:
     for path, rows in shards:
         try:
-            evaluator.update(rows.y, rows.scores, **rows.sides)
+            evaluator.update(**library_arrays(arguments, rows))
         except ValueError as error:
             raise ValueError(f"in {path}, {error}") from None
     return evaluator.result()
@@ -114,10 +128,12 @@ def _look_alikes(names: Iterable[Any]) -> Iterator[str]:
 def run(arguments: Namespace) -> output.Outcome:
     paths, label_paths = _paths(arguments)
     output.check_html(arguments.html, [*paths, *label_paths])
+    if not arguments.reference and (arguments.reference_kind or arguments.reference_scores):
+        raise ValueError("--reference-kind and --reference-scores need --reference")
     data = Dataset(paths, label_paths, arguments)
     if not data.fits and arguments.kind == "labels" and not (arguments.classes or arguments.multilabel):
         raise ValueError("these shards are read one at a time, and one may not show every class; list all in --classes")
-    missing = Missing(data, arguments)
+    missing = Missing(arguments)
     shards = _shards(data, missing)
     path, first = next(shards, (paths[0], None))
     if first is None:
@@ -126,10 +142,10 @@ def run(arguments: Namespace) -> output.Outcome:
     request, notes = _request(arguments, first, options)
     try:
         if data.fits:
-            report = gl.evaluate(first.y, first.scores, **first.sides, **options, **request)
+            report = gl.evaluate(**library_arrays(arguments, first), **options, **request)
         else:
             evaluator = gl.Evaluator(memory_limit=arguments.memory_limit, **options, **request)
-            report = _streamed(itertools.chain([(path, first)], shards), evaluator)
+            report = _streamed(itertools.chain([(path, first)], shards), evaluator, arguments)
     except ValueError as error:
         message = str(error)
         if " at row " in message and missing.count:
@@ -138,6 +154,8 @@ def run(arguments: Namespace) -> output.Outcome:
             message = f"with the rows in the order of the labels, {message}"
         raise ValueError(message) from None
     notes += missing.notes
+    if data.reference and not data.reference.join.names and data.reference.spare.path.suffix in files.TABLE_SUFFIXES:
+        notes.append("scores and reference are paired by position, and not by a key")
     notes += itertools.islice(_look_alikes(report.groups), 5)
     if data.join and not data.join.names and label_paths[0].suffix.lower() in files.TABLE_SUFFIXES:
         notes.append("scores and labels are paired by position, and not by a key")

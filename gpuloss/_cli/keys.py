@@ -3,7 +3,8 @@
 import itertools
 import re
 import shlex
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,17 @@ class SpareColumns:
     def describe(self, names: Sequence[str], row: int) -> str:
         return ", ".join(f"{name} {tidy(self.cells(name)[row])!r:.60}" for name in names)
 
+    def identifiers(self, key: Key | None) -> list[str]:
+        """The columns that --key names, or else those whose names say that they identify the rows."""
+        if key is not None:
+            return [self.require(spellings) for spellings in key]
+        ids = [name for name in self.names if is_index(name) or _FILE_NAME.fullmatch(name)]
+        return [name for name in ids if not _NAMELESS.fullmatch(name) and self.has_one_value_a_row(name)]
+
+    def keys_of(self, names: Sequence[str], rows: Iterable[int]) -> list[str]:
+        columns = list(map(self.cells, names))
+        return [" / ".join(tidy(cells[row]) for cells in columns) for row in rows]
+
     def require(self, spellings: Sequence[str]) -> str:
         """The column that --key names."""
         for spelling in spellings:
@@ -108,10 +120,11 @@ class SpareColumns:
 class Join:
     """Finds the rows of each shard among those of `target`. Each of these must be found exactly once."""
 
-    def __init__(self, target: SpareColumns, key: Key | None, groupings: Sequence[str]) -> None:
-        """`groupings` are the columns of --by and --clusters, whose values may well recur."""
-        self._target, self._key = target, key
-        self._groupings = {name.casefold() for name in groupings}
+    def __init__(self, target: SpareColumns, arguments: Namespace, noun: str = "labels") -> None:
+        """`noun` says what the target's rows are."""
+        self.target, self._key, self._noun = target, arguments.key, noun
+        self._groupings = {name.casefold() for name in [*arguments.by, arguments.clusters] if name}
+        """Columns whose values may well recur."""
         self._found = np.zeros(target.rows, bool)
         self._count = 0
         self._sorted: dict[tuple[str, ...], tuple[Array, Array]] = {}
@@ -126,7 +139,7 @@ class Join:
         if self._key is None:
             pairs = self._shared_key(shard, in_order) or self._unshared_key(shard, in_order)
         else:
-            pairs = {shard.require(names): self._target.require(names[::-1]) for names in self._key}
+            pairs = {shard.require(names): self.target.require(names[::-1]) for names in self._key}
         if pairs:
             self.names = list(pairs.values())
         else:
@@ -135,7 +148,7 @@ class Join:
             raise ValueError(f"{self._unkeyed} has no {self.names[0]!r}, on which the other shards are joined")
         if pairs:
             return self._look_up(shard, list(pairs))
-        if self._count > self._target.rows:
+        if self._count > self.target.rows:
             raise self._miscounted(shard.path)
         return in_order
 
@@ -143,28 +156,28 @@ class Join:
         """Refuse rows of the target that no shard had."""
         if self.names and not self._found.all():
             raise ValueError(
-                f"{self._target.path} has {self._target.describe(self.names, int(self._found.argmin()))}, which "
+                f"{self.target.path} has {self.target.describe(self.names, int(self._found.argmin()))}, which "
                 f"{last} lacks ({np.count_nonzero(~self._found):,} such in all); both must list the same rows"
             )
-        if self._count != self._target.rows:
+        if self._count != self.target.rows:
             raise self._miscounted(last)
 
     def _miscounted(self, path: Path) -> ValueError:
         hint = "; if the classes are in rows, pass --class-axis 0" if path.suffix.lower() in (".npy", ".npz") else ""
         return ValueError(
-            f"there are {self._target.rows:,} labels, but {self._count:,} rows of scores up to {path}{hint}"
+            f"there are {self.target.rows:,} {self._noun}, but {self._count:,} rows of scores up to {path}{hint}"
         )
 
     def _agree(self, shard: SpareColumns, own: str, other: str, in_order: slice) -> bool:
-        return np.array_equal(shard.codes([own]), self._target.codes([other])[in_order])
+        return np.array_equal(shard.codes([own]), self.target.codes([other])[in_order])
 
     def _occur(self, shard: SpareColumns, own: str, other: str) -> Array:
         """Which of the shard's values the target has."""
-        return np.isin(shard.codes([own]), self._target.codes([other]))
+        return np.isin(shard.codes([own]), self.target.codes([other]))
 
     def _shared_key(self, shard: SpareColumns, in_order: slice) -> dict[str, str]:
         """The columns to join on among those that both have, as the shard's name and the target's."""
-        target, shared = self._target, {}
+        target, shared = self.target, {}
         for own in shard.names:
             other = find(target.names, own)
             if other is None or _NAMELESS.fullmatch(own):
@@ -187,7 +200,7 @@ class Join:
 
     def _unshared_key(self, shard: SpareColumns, in_order: slice) -> dict[str, str]:
         """Join on two indexes that have no name. Refuse other columns that look like one key under two names."""
-        target = self._target
+        target = self.target
         if not (shard.names and target.names):
             return {}
         own_keys, other_keys = (
@@ -223,7 +236,7 @@ class Join:
         )
 
     def _look_up(self, shard: SpareColumns, names: list[str]) -> Array:
-        target = self._target
+        target = self.target
         if tuple(self.names) not in self._sorted:
             target.refuse_empty(self.names)
             codes = target.codes(self.names)
@@ -251,6 +264,23 @@ class Join:
         return places
 
 
+def other_order(first: SpareColumns, second: SpareColumns, arguments: Namespace) -> Array | None:
+    """Where the rows of `second` are in `first`, if a key says that they are in another order."""
+    join = Join(first, arguments, f"rows in {first.path}")
+    places = join.places(second)
+    join.finish(second.path)
+    return None if isinstance(places, slice) or (np.diff(places) == 1).all() else places
+
+
+def require_one_order(first: SpareColumns, second: SpareColumns, arguments: Namespace, third: str) -> None:
+    """For two files that are each paired by position with a third."""
+    if other_order(first, second, arguments) is not None:
+        raise ValueError(
+            f"{first.path} and {second.path} list their keys in different orders, and {third} "
+            "have no such column to say which is theirs; add it to them"
+        )
+
+
 class Overlap:
     """Refuses shards that hold their own labels and list one row twice."""
 
@@ -260,12 +290,7 @@ class Overlap:
         self._names: list[str] = []
 
     def add(self, shard: SpareColumns) -> None:
-        if self._key is None:
-            ids = [name for name in shard.names if is_index(name) or _FILE_NAME.fullmatch(name)]
-            names = [name for name in ids if not _NAMELESS.fullmatch(name) and shard.has_one_value_a_row(name)]
-        else:
-            names = [shard.require(spellings) for spellings in self._key]
-        if names:
+        if names := shard.identifiers(self._key):
             codes = shard.codes(names)
             if self._key is None and _first_repeat(codes) is not None:
                 self._key = []  # such as a patient_id: it identifies no row, in this shard or any other

@@ -79,9 +79,29 @@ def _numbers(text: str) -> Any:
     return [float(word) for word in _words(text)] if "," in text else float(text)
 
 
+def _amount(text: str) -> float | str:
+    """A number, or the name of a column."""
+    try:
+        return float(text)
+    except ValueError:
+        return text.strip()
+
+
 @_expecting("fn=500,fp=5, a matrix such as [[0,5],[500,0]], or a .npy file")
 def _cost(text: str) -> Any:
-    return Arrays(Path(text))[""] if text.endswith(".npy") else _numbers(text) if "=" in text else json.loads(text)
+    if "=" in text and not text.endswith(".npy"):
+        return {outcome.strip(): _amount(cost) for outcome, cost in (word.split("=", 1) for word in _words(text))}
+    return Arrays(Path(text))[""] if text.endswith(".npy") else json.loads(text)
+
+
+@_expecting("cat,dog, pairs such as 0=cat,1=dog, or a .json file with those or with id2label")
+def _names(text: str) -> Any:
+    if text.endswith(".json"):
+        names = json.loads(Path(text).read_bytes())
+        names = names.get("id2label", names) if isinstance(names, dict) else names
+    else:
+        names = dict(word.split("=", 1) for word in _words(text)) if "=" in text else _words(text)
+    return {int(label): name for label, name in names.items()} if isinstance(names, dict) else names
 
 
 @_expecting("a quoted test such as 'accuracy>=0.9'")
@@ -124,12 +144,14 @@ def _add_scores(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what they mean").add_argument
     add("--kind", help=f"what the scores are, which is never guessed: {', '.join(KINDS)}")
     add("--classes", type=_labels, metavar="NAME,...", help="in column order; for one score, NEGATIVE,POSITIVE")
+    add("--names", type=_names, metavar="NAME,...", help="what to call integer labels; or a config.json with id2label")
     add("--ignore", type=_labels, metavar="LABEL,...", help="leave these rows out; nan for an empty label")
     add("--drop-missing", action="store_true", help="leave out the rows that lack a score, and count them")
     add("--class-axis", type=_axis, default=UNSTATED, metavar="AXIS", help="that of the classes (default: -1), or none")
     add("--multilabel", action="store_true", help="labels are 0/1, in the shape of the scores")
     add("--prior", type=_numbers, help="empirical, uniform, 0.2,0.8 or cat=1,dog=3")
     add("--score-prior", type=_numbers, metavar="PRIOR", help="the prior that the model was trained under")
+    add("--temperature", type=float, metavar="T", help="the logits are first divided by it")
     add("--cost", type=_cost, help="fn=500,fp=5, a JSON matrix [true][predicted], or a .npy file")
     add("--threshold", type=_numbers, metavar="T", help="positive if score >= T; one, or one for each label")
     add("--positive", type=_label, metavar="CLASS", help="the positive of two classes; of more, that of the curves")
@@ -145,6 +167,7 @@ def _parser() -> Parser:
         description="Exact, fast evaluation of classifiers. Exits with 0, 1 for a failed check, or 2 for bad input.",
     )
     main.add_argument("--version", action="version", version=__version__)
+    main.set_defaults(by=None, reference=None)
     commands = main.add_subparsers(dest="command", required=True)
 
     evaluate = commands.add_parser(
@@ -154,7 +177,10 @@ def _parser() -> Parser:
     formats = f"{', '.join(SUFFIXES)}; shards as a folder, a pattern or a list"
     add("files", nargs="+", metavar="SCORES [LABELS]", help=formats)
     add("--metrics", type=_words, metavar="NAME,...", help="default: the usual ones that --kind allows")
-    add("--by", metavar="NAME", help="a column or array whose values each get a report")
+    add("--by", type=_words, action="extend", metavar="NAME,...", help="columns whose values each get a report")
+    add("--reference", metavar="FILE", help="another model's scores, or soft labels; the labels are then optional")
+    add("--reference-kind", metavar="KIND", help="default: that of --kind")
+    add("--reference-scores", type=_words, metavar="NAME,...", help="where they are, if not where --scores says")
     example = "exit with 1 unless, say, 'accuracy>=0.9'"
     add("--require", type=_requirement, action="append", default=[], metavar="TEST", help=example)
     add("--memory-limit", type=float, default=2 << 30, metavar="BYTES", help="for the rows kept from large shards")
@@ -191,8 +217,10 @@ def _parser() -> Parser:
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     arguments = _parser().parse_args(argv)
-    if (kind := getattr(arguments, "kind", None)) is not None:
-        one_of("--kind", kind, KINDS)
+    arguments.by = list(dict.fromkeys(arguments.by or ()))
+    for option in ("kind", "reference-kind"):
+        if (kind := getattr(arguments, option.replace("-", "_"), None)) is not None:
+            one_of(f"--{option}", kind, KINDS)
     arguments.axis_given = getattr(arguments, "class_axis", UNSTATED) is not UNSTATED
     if not arguments.axis_given:
         arguments.class_axis = -1

@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,13 +10,17 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import Wording, brief, is_index, match_columns, match_labels, plain, value_of
+from .._inputs.columns import stems
 from .arrays import Arrays
 from .files import Source, find, require
+from .keys import SpareColumns
 from .layout import tidy
+from .rows import Sides, swapped
 from .tables import GapError, Table
 
 DROP_MISSING = "--drop-missing leaves out the rows that lack a score"
-SIDES = ("weights", "by", "clusters")
+AMOUNTS = ("weights", "cost")
+"""The options whose columns hold numbers, where the others hold names."""
 WORDING = Wording(
     classes="--classes",
     pair="--classes NEGATIVE,POSITIVE",
@@ -30,10 +34,10 @@ WORDING = Wording(
 @dataclass
 class Labels:
     y: Array
+    """None if a job that needs no labels has none."""
     columns: list[str]
     """Where they were."""
-    sides: dict[str, Array] = field(default_factory=dict)
-    """The weights, groups and clusters."""
+    sides: Sides = field(default_factory=dict)
     names: list[Any] | None = None
     """What each column of multilabel truth is called."""
 
@@ -41,6 +45,7 @@ class Labels:
 class Scores(NamedTuple):
     """Where a file's scores are."""
 
+    source: Source
     columns: list[str]
     classes: Sequence[Any] | None
 
@@ -73,28 +78,37 @@ def possible_keys(scores: Source, names: Sequence[str]) -> list[str]:
     return [name for name in scores.names if name and find(names, name) and not scores.has_fractions(name)]
 
 
-def side_columns(source: Source, arguments: Namespace) -> dict[str, str]:
-    wanted = {side: name for side in SIDES if (name := getattr(arguments, side, None))}
-    return {side: own for side, name in wanted.items() if (own := find(source.names, name))}
+def named_sides(arguments: Namespace) -> list[tuple[str, str]]:
+    """Each option that names a column or an array of the rows, with that name."""
+    costs = arguments.cost.values() if isinstance(arguments.cost, dict) else ()
+    named = [("weights", arguments.weights), ("clusters", arguments.clusters)]
+    named += [("by", name) for name in arguments.by] + [("cost", name) for name in costs]
+    return [(option, name) for option, name in named if isinstance(name, str)]
 
 
-def groupings(arguments: Namespace) -> list[str]:
-    return [name for side in ("by", "clusters") if (name := getattr(arguments, side, None))]
+def sides_of(source: Source, arguments: Namespace) -> Sides:
+    sides = {}
+    for option, name in named_sides(arguments):
+        if (own := find(source.names, name)) is None:
+            continue
+        if option in AMOUNTS and isinstance(source, Table):
+            sides[option, name] = source.numbers([own])[:, 0]
+        else:
+            sides[option, name] = values_of(source, own)
+    return sides
 
 
-def sides_of(source: Source, arguments: Namespace) -> dict[str, Array]:
-    return {
-        side: source.numbers([name])[:, 0]
-        if side == "weights" and isinstance(source, Table)
-        else values_of(source, name)
-        for side, name in side_columns(source, arguments).items()
-    }
+def spare_columns(
+    sources: Sequence[Source], used: Iterable[str | None], rows: int, arguments: Namespace
+) -> SpareColumns:
+    amounts = [find(sources[0].names, name) for option, name in named_sides(arguments) if option in AMOUNTS]
+    return SpareColumns(sources, [*used, *amounts, "classes"], rows)
 
 
 def _unclaimed(source: Source, arguments: Namespace) -> list[str]:
     """The columns or arrays that no option names."""
     named = [arguments.label, *[name for spellings in arguments.key or () for name in spellings]]
-    claimed = {find(source.names, name) for name in named} | set(side_columns(source, arguments).values())
+    claimed = {find(source.names, name) for name in named + [name for _, name in named_sides(arguments)]}
     if isinstance(source, Arrays):
         claimed.add("classes")
     return [name for name in source.names if name not in claimed]
@@ -112,18 +126,28 @@ def _no_labels(source: Source, arguments: Namespace, more: str) -> ValueError:
     )
 
 
-def _labels_in(source: Source, name: str, arguments: Namespace) -> Labels:
+def labels_in(source: Source, name: str, arguments: Namespace) -> Labels:
     names = _stored_classes(source) if arguments.multilabel else None
-    return Labels(values_of(source, name), [name], sides_of(source, arguments), names)
+    y = np.atleast_1d(values_of(source, name))
+    if arguments.multilabel and isinstance(source, Arrays):
+        y = swapped(y, arguments)
+    return Labels(y, [name], sides_of(source, arguments), names)
+
+
+def labels_are_optional(arguments: Namespace) -> bool:
+    return bool(arguments.label == "label" and (arguments.reference or arguments.kind == "log_likelihood"))
 
 
 def own_labels(source: Source, arguments: Namespace) -> Labels:
     """The labels in a file of scores."""
+    name = find(source.names, arguments.label)
+    if name is None and labels_are_optional(arguments):
+        return Labels(None, [], sides_of(source, arguments))
     if source.names == [""]:
         raise ValueError(f"{source.path} has one array, so the labels need a file of their own; name it with --labels")
-    if (name := find(source.names, arguments.label)) is None:
+    if name is None:
         raise _no_labels(source, arguments, ", or give a file of labels")
-    return _labels_in(source, name, arguments)
+    return labels_in(source, name, arguments)
 
 
 def _is_truth(table: Table, name: str, may_be_key: bool, arguments: Namespace) -> bool:
@@ -138,7 +162,7 @@ def _is_truth(table: Table, name: str, may_be_key: bool, arguments: Namespace) -
 def separate_labels(source: Source, arguments: Namespace, shared: Sequence[str]) -> Labels:
     """The labels in a file of their own, where they need no particular name. `shared` may be keys."""
     if name := find(source.names, arguments.label):
-        return _labels_in(source, name, arguments)
+        return labels_in(source, name, arguments)
     others = [name for name in _unclaimed(source, arguments) if not is_index(name)]
     if arguments.multilabel and isinstance(source, Table) and not any(map(source.is_list, others)):
         columns = [name for name in others if _is_truth(source, name, bool(find(shared, name)), arguments)]
@@ -156,7 +180,7 @@ def separate_labels(source: Source, arguments: Namespace, shared: Sequence[str])
             f"{source.path} seems to have no header: its first line, {name!r}, is a label; "
             f"add the line {arguments.label!r}"
         )
-    return _labels_in(source, name, arguments)
+    return labels_in(source, name, arguments)
 
 
 def _no_scores(source: Source, others: list[str], arguments: Namespace) -> ValueError:
@@ -179,7 +203,7 @@ def _array_scores(source: Arrays, others: list[str], arguments: Namespace) -> Sc
             f"{source.path} has the classes {brief(stored)}, but --classes lists them in another order; "
             "leave it out, and name a positive class with --positive"
         )
-    return Scores(others, given or stored)
+    return Scores(source, others, given or stored)
 
 
 def truth_for(names: list[Any], classes: Sequence[Any]) -> Sequence[Any]:
@@ -203,13 +227,13 @@ def _refuse_shared_flags(table: Table, columns: list[str]) -> None:
 
 def _multilabel_scores(
     columns: list[str], chosen: bool, labels: Labels, classes: Sequence[Any] | None, arguments: Namespace
-) -> Scores:
+) -> tuple[list[str], Sequence[Any]]:
     if labels.names is None:
         if not chosen:
             raise ValueError(
                 "with --multilabel, give the labels as a second table with named columns, or list --scores"
             )
-        return Scores(columns, classes or columns)
+        return columns, classes or columns
     if not chosen and all(find(columns, name) for name in labels.names):
         columns = [column for column in columns if find(labels.names, column)]
     if not chosen and len(columns) > 1 and match_labels(list(map(str, labels.names)), columns, WORDING) is None:
@@ -221,7 +245,17 @@ def _multilabel_scores(
     if isinstance(arguments.threshold, list) and classes is None and list(column_of) != labels.names:
         raise ValueError("the two files order the labels differently; give --threshold as NAME=T,NAME=T")
     order = truth_for(labels.names, classes) if classes else labels.names
-    return Scores([column_of[name] for name in order], classes or order)
+    return [column_of[name] for name in order], classes or order
+
+
+def _without_labels(columns: list[str], chosen: bool) -> tuple[list[str], Sequence[Any] | None]:
+    """Only a shared prefix or suffix, or names that are numbers, can then say that the columns are classes."""
+    if len(columns) == 1:
+        return match_columns(columns, True, [0, 1], None, WORDING)
+    names = [value_of(stem) for stem in stems(columns)]
+    if not chosen and names == columns:
+        raise ValueError(f"no labels say which of {brief(columns)} are classes; list them with --scores or --classes")
+    return match_columns(columns, True, names, None, WORDING)
 
 
 def find_scores(
@@ -252,33 +286,43 @@ def find_scores(
     if lists := [name for name in others if source.is_list(name)]:
         if len(lists) > 1:
             raise ValueError(f"{source.path} has the list columns {brief(lists)}; choose with --scores")
-        return Scores(lists, classes)
-    if arguments.kind == "labels" and not arguments.multilabel:
+        return Scores(source, lists, classes)
+    if arguments.kind in ("labels", "log_likelihood") and not arguments.multilabel:
         if len(named) != 1:
-            raise ValueError(
-                f"{source.path} has the columns {brief(named)}; name the one of the predictions with --scores"
-            )
-        if not chosen and present and set(present).isdisjoint(values_of(source, named[0]).tolist()):
+            raise ValueError(f"{source.path} has the columns {brief(named)}; name the one to evaluate with --scores")
+        if (
+            arguments.kind == "labels"
+            and not chosen
+            and present
+            and set(present).isdisjoint(values_of(source, named[0]).tolist())
+        ):
             raise _no_scores(source, [], arguments)
-        return Scores(named, classes)
+        return Scores(source, named, classes)
     try:
+        if labels.y is None and not (present or classes):
+            return Scores(source, *_without_labels(named, bool(chosen)))
         if arguments.multilabel:
             if not chosen:
                 _refuse_shared_flags(source, named)
-            return _multilabel_scores(named, bool(chosen), labels, classes, arguments)
+            return Scores(source, *_multilabel_scores(named, bool(chosen), labels, classes, arguments))
         # A blank column that is named after a class counts, so that the error is about its cells.
         blank = [name for name in others if source.is_blank(name) and any(str(label) in name for label in present)]
         numeric = [name for name in others if source.is_numeric(name) or name in named + blank]
-        return Scores(*match_columns(numeric, bool(chosen), present, classes, WORDING))
+        return Scores(source, *match_columns(numeric, bool(chosen), present, classes, WORDING))
     except ValueError as error:
         raise ValueError(f"in {source.path}, {error}") from None
 
 
-def read_scores(source: Source, columns: list[str], y: Array, arguments: Namespace) -> Array:
+def count_rows(found: Scores, arguments: Namespace) -> int:
+    return len(found.source if isinstance(found.source, Table) else read_scores(found, None, arguments))
+
+
+def read_scores(found: Scores, y: Array, arguments: Namespace) -> Array:
     """A table's rows whose label is ignored may have anything in the place of their scores."""
+    source, columns, _ = found
     if isinstance(source, Arrays):
-        return source[columns[0]]
-    skipped = are_ignored(y, arguments) if y.ndim == 1 else False
+        return swapped(np.atleast_1d(source[columns[0]]), arguments)
+    skipped = are_ignored(y, arguments) if y is not None and y.ndim == 1 else False
     if arguments.kind == "labels" and not arguments.multilabel:
         predicted = values_of(source, columns[0])
         return np.where(skipped, predicted[np.argmin(skipped)], predicted) if np.any(skipped) else predicted

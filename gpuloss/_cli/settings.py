@@ -5,14 +5,33 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._inputs.positive import UNNAMED
-from .dataset import Rows
+from .rows import REFERENCE, Rows, swapped
+
+_PASSED_ON = "kind names ignore multilabel prior score_prior temperature cost threshold reference_kind device"
 
 
 def library_options(arguments: Namespace, rows: Rows) -> dict[str, Any]:
-    names = ["kind", "ignore", "multilabel", "prior", "score_prior", "cost", "threshold", "device"]
+    """Those that are given, and that have no value for each row."""
+    options = {name: value for name in _PASSED_ON.split() if (value := getattr(arguments, name, None)) is not None}
     if arguments.axis_given:  # the library asks for an axis that is unclear, unless it is stated
-        names.append("class_axis")
-    return {name: getattr(arguments, name) for name in names} | {"classes": rows.classes}
+        options["class_axis"] = arguments.class_axis
+    if any(option == "cost" for option, _ in rows.sides):
+        del options["cost"]
+    return options | {"classes": rows.classes}
+
+
+def library_arrays(arguments: Namespace, rows: Rows) -> dict[str, Any]:
+    """The arguments that have a value for each row."""
+    y = swapped(rows.y, arguments) if arguments.multilabel and rows.y is not None else rows.y
+    arrays = {"y": y, "scores": swapped(rows.scores, arguments)}
+    arrays |= {option: values for (option, _), values in rows.sides.items()}
+    if REFERENCE in rows.sides:
+        arrays["reference"] = swapped(arrays["reference"], arguments)
+    if len(arguments.by) > 1:
+        arrays["by"] = {name: rows.sides["by", name] for name in arguments.by}
+    if "cost" in arrays:
+        arrays["cost"] = {outcome: rows.sides.get(("cost", cost), cost) for outcome, cost in arguments.cost.items()}
+    return arrays
 
 
 def positive_class(arguments: Namespace, models: Sequence[Rows]) -> Any:

@@ -73,6 +73,10 @@ class Table(ABC):
     def __len__(self) -> int:
         return len(self._fetch(["true"])[0])
 
+    def forget(self) -> None:
+        """Free what was read."""
+        self._fetched.clear()
+
     def _check_width(self, width: int) -> None:
         if width > MOST_COLUMNS:
             raise ValueError(
