@@ -104,6 +104,11 @@ SKLEARN = {
 }
 
 
+def sklearn_temperature(y, logits):
+    """The calibrator behind ``CalibratedClassifierCV(method="temperature")``, without a model around it."""
+    return 1 / importlib.import_module("sklearn.calibration")._TemperatureScaling().fit(logits.numpy(), y.numpy()).beta_
+
+
 def fused_report(y, scores):
     """The same metrics written for ``torch.compile``, sharing all that they can."""
     s, k = scores.float(), scores.shape[1]

@@ -53,24 +53,26 @@ def _report(b, k, dtype=F32, gigabytes=2, with_peers=True, compiled=False):
     share = (scores.nbytes + y.nbytes) / seconds / b.bandwidth
     others = peer_sums(b, y, scores, list(call())) if with_peers else {}
     targets = [at_most("extra MB", memory / 1e6, 64 + 48e-6 * len(y))]
+    if compiled and not b.rehearsal:
+        fused = torch.compile(peers.fused_report, dynamic=False)
+        others["torch.compile"] = b.time(lambda: fused(y, scores).tolist())
     if b.gpu:
         goal = 0.5 if k <= 100 else 0.85 if dtype == F32 else 0.8 if k >= 8192 else 0.6
         targets.append(at_least("share of copy bandwidth", share, goal))
-        if compiled:
-            fused = torch.compile(peers.fused_report, dynamic=False)
-            others["torch.compile"] = b.time(lambda: fused(y, scores).tolist())
         for name, ratio in (("torchmetrics", 10), ("torch.compile", 2)):
             if name in others:
                 targets.append(at_least(f"x {name}", others[name] / seconds, ratio if share < 0.85 else 0))
     else:
         targets.append(at_least("x the peers' sum", others["fastest"] / seconds, 10 if k >= 1000 else 5))
+        if "torch.compile" in others:
+            targets.append(at_least("x torch.compile", others["torch.compile"] / seconds, 3 if k >= 1000 else 2))
         targets.append(k >= 1000 and at_most("x the time to read", 1 / share, 5))
     b.record(f"report {shape_text(scores)}", seconds, *targets, peers=others, memory=memory, share=share)
 
 
 def report(b):
     for k in (3, 10, 100, 1000, 50_257):
-        _report(b, k, with_peers=not b.gpu or k in (10, 100, 1000), compiled=k == 1000)
+        _report(b, k, with_peers=not b.gpu or k in (10, 100, 1000), compiled=k == 1000 or not b.gpu)
     if b.gpu:
         for k in (1000, 8192, 50_257):
             _report(b, k, BF16, with_peers=k == 8192, compiled=k == 8192)
@@ -78,12 +80,17 @@ def report(b):
             _report(b, k, dtype, 8, with_peers=False)
 
 
-def _ratio(b, job, ours, theirs, goal, size):
-    """`size` is the bytes that any method must read."""
+def _ratio(b, job, ours, theirs, goal, size, compiled=False):
+    """`size` is the bytes that any method must read. With `compiled`, `theirs` also runs under ``torch.compile``."""
     seconds, others = b.time(ours), b.time_peers({"PyTorch": theirs})
     share = size / seconds / b.bandwidth
     target = at_least("x PyTorch", others["PyTorch"] / seconds, 0 if b.gpu and share >= 0.85 else goal)
-    b.record(job, seconds, target, peers=others, memory=b.memory(ours), share=share)
+    targets = [target]
+    if compiled and not (b.rehearsal or b.gpu):
+        fused = torch.compile(lambda *arguments: theirs.func(*arguments), dynamic=False)
+        others["torch.compile"] = b.time(partial(fused, *theirs.args))
+        targets.append(at_least("x torch.compile", others["torch.compile"] / seconds, 2))
+    b.record(job, seconds, *targets, peers=others, memory=b.memory(ours), share=share)
 
 
 def log_loss(b):
@@ -92,7 +99,9 @@ def log_loss(b):
         ours = partial(gl.loss, y, scores, "log_loss", kind="logits")
         check(ours(), F.cross_entropy(scores.double(), y, reduction="none").mean())
         goal = 4 if k >= 1000 and not b.gpu else 2
-        _ratio(b, f"log loss {shape_text(scores)}", ours, partial(F.cross_entropy, scores, y), goal, scores.nbytes)
+        _ratio(
+            b, f"log loss {shape_text(scores)}", ours, partial(F.cross_entropy, scores, y), goal, scores.nbytes, True
+        )
 
 
 def _cheapest(y, scores, cost):
@@ -136,6 +145,8 @@ def _variants(y, s):
     yield "sliced", y[:n].view(4, -1)[:, 1:], s[:n].view(4, -1, k)[:, :-1], {}
     yield "weights", y, s, {"weights": torch.rand(len(y), device=y.device)}
     yield "prior", y, s, {"prior": "uniform"}
+    yield "temperature", y, s, {"temperature": 1.5}
+    yield "score_prior", y, s, {"prior": "uniform", "score_prior": 1 + torch.rand(k).numpy()}
 
 
 def variants(b):
@@ -144,7 +155,19 @@ def variants(b):
         plain = b.time(partial(gl.evaluate, y, scores, kind="logits"))
         for name, labels, given, options in _variants(y, scores):
             seconds = b.time(partial(gl.evaluate, labels, given, kind="logits", **options))
-            b.record(f"report, K {k}, {name}", seconds, at_most("x the plain case", seconds / plain, 1.5))
+            most = 1.1 if name == "temperature" else 1.5
+            b.record(f"report, K {k}, {name}", seconds, at_most("x the plain case", seconds / plain, most))
+
+
+def temperature(b):
+    y, logits = b.classes(b.size(20_000, 200_000), 1000)
+    ours = partial(gl.fit_temperature, y, logits)
+    seconds, others = b.time(ours), {}
+    if not b.gpu:
+        check(ours(), peers.sklearn_temperature(y, logits), 1e-2)  # which stops early, in float32
+        others = b.time_peers({"scikit-learn": partial(peers.sklearn_temperature, y, logits)})
+    targets = [at_least(f"x {name}", theirs / seconds, 40) for name, theirs in others.items()]
+    b.record(f"fit_temperature {shape_text(logits)}", seconds, *targets, peers=others)
 
 
 def small(b):
@@ -170,4 +193,4 @@ def start_up(b):
     b.record("first large call", cold, at_most("seconds compiling", cold - warm, 5), cached=warm)
 
 
-JOBS = [report, log_loss, mincost, margin_losses, variants, small, start_up]
+JOBS = [report, log_loss, mincost, margin_losses, variants, temperature, small, start_up]
