@@ -114,3 +114,28 @@ def test_a_threshold_for_each_model():
     ]
     with pytest.raises(ValueError, match=r"threshold names \['c'\]"):
         gl.compare(Y, SCORES, threshold={"a": 0.5, "c": 0})
+
+
+def test_two_copies_against_one_reference():
+    reference = SCORES["a"] + 0.1
+    found = gl.compare(None, SCORES, "kl", reference=reference, kind="logits", temperature={"b": 2}, **SEEDED)
+    assert found.values["b"].estimate == pytest.approx(
+        gl.loss(None, SCORES["b"] / 2, "kl", reference=reference, kind="logits")
+    )
+    assert "so a is better" in found.pairs["a", "b"].verdict
+    with pytest.raises(ValueError, match="reference_kind= must say"):
+        gl.compare(None, SCORES, "kl", reference=reference, kind={"a": "logits", "b": "probabilities"})
+    with pytest.raises(ValueError, match="'kl_p99' is not resampled"):
+        gl.compare(None, SCORES, "kl_p99", reference=reference, kind="logits")
+
+
+def test_evaluators_without_labels_pair_only_by_their_clusters():
+    def compared(**columns):
+        evaluators = {name: gl.Evaluator("log_loss", kind="log_likelihood", confidence_level=0.9) for name in SCORES}
+        for name, evaluator in evaluators.items():
+            evaluator.update(None, -abs(SCORES[name]), **columns)
+        return gl.compare(evaluators, metric="log_loss", **SEEDED).pairs["a", "b"]
+
+    with pytest.raises(ValueError, match="keep no labels"):
+        compared()
+    assert compared(clusters=np.arange(N)).estimate == pytest.approx((abs(SCORES["a"]) - abs(SCORES["b"])).mean())

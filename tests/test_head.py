@@ -69,6 +69,21 @@ def test_a_module_sees_only_the_rows_that_count_and_keeps_no_gradient(small_bloc
     assert_same(gl.evaluate(y, gl.Head(hidden, matrix), **LOGITS), gl.evaluate(y, hidden @ matrix.T, **LOGITS), 1e-6)
 
 
+def test_two_heads_or_a_head_beside_a_matrix(fast, small_blocks):
+    (y, hidden, matrix), (_, base_hidden, base_matrix) = tokens(), tokens(1)
+    heads = gl.Head(hidden, matrix), gl.Head(base_hidden, lambda rows: rows @ base_matrix.T)
+    whole, names = (hidden @ matrix.T, base_hidden @ base_matrix.T), ["kl", "kl_p90", "flips", "log_loss_change"]
+    expected = gl.evaluate(y, whole[0], names, reference=whole[1], **LOGITS)
+    for scores, reference in (heads, (heads[0], whole[1]), (whole[0], heads[1])):
+        assert_same(gl.evaluate(y, scores, names, reference=reference, **LOGITS), expected)
+    assert gl.loss(None, heads[0], "kl", "sum", reference=heads[0], kind="logits") == 0
+    base_hidden[3, 40] = np.nan
+    with pytest.raises(ValueError, match=r"reference has NaN in batch 0, row \(3, 40\)"):
+        gl.Evaluator(names, **LOGITS).update(y, heads[0], reference=heads[1])
+    with pytest.raises(ValueError, match="reference has the shape"):
+        gl.evaluate(y, heads[0], reference=whole[1][:, 1:], **LOGITS)
+
+
 def test_named_binary_and_multilabel_rows(small_blocks):
     y, hidden, matrix = tokens(k=3)
     names = np.array(["ant", "bee", "cat", "pad"])[np.where(y < 0, 3, y)]
@@ -89,7 +104,7 @@ def test_named_binary_and_multilabel_rows(small_blocks):
 def test_values_for_each_row(small_blocks):
     y, hidden, matrix = tokens()
     scores, lazy = hidden @ matrix.T, gl.Head(hidden, matrix)
-    for reduction in ("none", "mean"):
+    for reduction in ("none", "mean", "sum"):
         expected = gl.loss(y, scores, "log_loss", reduction, **LOGITS)
         assert gl.loss(y, lazy, "log_loss", reduction, **LOGITS) == pytest.approx(expected)
     assert gl.margin(y, lazy, **LOGITS) == pytest.approx(gl.margin(y, scores, **LOGITS))

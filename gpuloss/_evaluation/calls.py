@@ -16,7 +16,7 @@ from .running import report_for
 
 @shared_options
 def evaluate(
-    y: Array,
+    y: Array | None,
     scores: Array,
     metrics: str | Iterable[str] | None = None,
     by: Array | None = None,

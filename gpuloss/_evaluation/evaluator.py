@@ -99,7 +99,7 @@ class Evaluator:
     @documented
     def update(
         self,
-        y: Array,
+        y: Array | None,
         scores: Array,
         weights: Array | None = None,
         by: Array | None = None,

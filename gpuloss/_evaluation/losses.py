@@ -96,7 +96,7 @@ def _summed(report: Report, name: str) -> float:
 
 @overload
 def loss(
-    y: Array,
+    y: Array | None,
     scores: Array,
     name: str | LossFunction,
     reduction: Literal["mean", "sum"] = "mean",
@@ -106,7 +106,7 @@ def loss(
 ) -> float: ...
 @overload
 def loss(
-    y: Array,
+    y: Array | None,
     scores: Array,
     name: str,
     reduction: Literal["none"],
@@ -116,7 +116,7 @@ def loss(
 ) -> Array: ...
 @shared_options
 def loss(
-    y: Array,
+    y: Array | None,
     scores: Array,
     name: str | LossFunction,
     reduction: Literal["mean", "sum", "none"] = "mean",

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._backend import Array
 from .._evaluation.intervals import sample_of
+from .._evaluation.percentiles import share_of
 from .._evaluation.plan import BINNED, VIEWS, Plan, Request
 from .._evaluation.state import State
 from .._inputs import Options, fraction, one_of, opened
@@ -28,6 +29,8 @@ class Resampled(NamedTuple):
 def require_resamplable(name: str) -> None:
     if name in BINNED:
         raise ValueError(f"{name!r} cannot be resampled; use {name.removeprefix('binned_')!r}")
+    if share_of(name) is not None:
+        raise ValueError(f"{name!r} is not resampled; use 'kl', or see the intervals that evaluate gives percentiles")
     if name in VIEWS:
         raise ValueError(f"{name!r} is no single number, so it cannot be resampled; name a metric, such as 'accuracy'")
 
@@ -53,7 +56,7 @@ def resampled_of(sample: Sample, plan: Plan, name: str, estimate: float, jackkni
 def resampled(y: Array, scores: Array, request: Request, options: Options, jackknife: bool) -> Resampled:
     """One metric's replicates, from one scan."""
     (name,) = request.metrics or ()
-    with opened(y, scores, options, effort=request.n_resamples) as (problem, batch):
+    with opened(y, scores, options, labelled=None, effort=request.n_resamples) as (problem, batch):
         plan = Plan(problem, request, True)
         state = State.starting(plan, batch)
         state.add(batch, ["confidence"] if plan.job.bins else [])

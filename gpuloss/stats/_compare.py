@@ -30,16 +30,19 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-_BY_MODEL = ("kind", "threshold")
+_BY_MODEL = ("kind", "threshold", "temperature")
 """The options that may be a mapping from each model's name to its own value."""
 _ByModel = Mapping[Any, Scanned]
 
 
 class CompareOptions(LabelOptions, total=False):
-    """The shared options, but `kind` and `threshold` may also be given for each model."""
+    """The shared options, but `kind`, `threshold` and `temperature` may also be given for each model."""
 
     kind: Kind | Mapping[Any, Kind] | None
     score_prior: Prior
+    temperature: float | Mapping[Any, float] | None
+    reference: Array | None
+    reference_kind: Kind | None
     cost: Cost
     threshold: float | Array | Mapping[Any, Any] | None
     clusters: Array | None
@@ -220,6 +223,9 @@ def _options_by_model(models: Mapping[Any, Array], options: Mapping[str, Any]) -
             raise ValueError(f"{option} names {brief(unknown)}, but the models are {brief(list(models))}")
         for name in models:
             own[name][option] = given.get(name)
+    kinds = {each.get("reference_kind") or each.get("kind") for each in own.values()}
+    if options.get("reference") is not None and len(kinds) > 1:
+        raise ValueError("the models' kinds differ, so reference_kind= must say which kind the reference is")
     return own
 
 
@@ -333,11 +339,11 @@ def compare(
     ----------
     {y}
     models : mapping from name to array or Evaluator
-        The scores of two models or more. `kind` and `threshold` may be mappings with the same names.
+        The scores of two models or more. `kind`, `threshold` and `temperature` may be mappings with the same names.
         Or their evaluators, made with ``confidence_level=``, which need no `y`, `by` or shared option:
         ``compare(evaluators, metric="log_loss")``. Those that did not see the same rows are refused.
     metric : str or list of str, default "accuracy"
-        Any metric of `evaluate` that is one number, and not binned.
+        Any metric of `evaluate` that is one number, and neither binned nor a percentile.
     {by, confidence_level, n_resamples, rng, bins, positive}
     {options}
 

@@ -87,5 +87,10 @@ def require_same_rows(who: str, a: Seen, b: Seen, reports: tuple[Report, Report]
     ours, theirs = _settings(a.plan), _settings(b.plan)
     if differing := [name for name in ours if ours[name] != theirs[name]]:
         raise ValueError(f"{who} differ in {differing[0]}, so their metrics do not mean the same")
+    if not (a.plan.problem.labelled and b.plan.problem.labelled) and "cluster" not in a.columns:
+        raise ValueError(
+            f"{who} keep no labels, so nothing shows that their rows pair; pass each row's id, or its document's, "
+            "as clusters= to every update"
+        )
     if found := _difference(a, b, reports):
         raise ValueError(f"{who} did not see the same rows: {found}. {_NAME_THE_ROWS}")

@@ -98,7 +98,7 @@ def of_scores(y: Array, scores: Array, by: Any, request: Request, options: Optio
         return of_evaluator(evaluator_of_head(y, scores, options, request, by), request, checked=False)
     metrics = request.metrics or ()
     effort = SORTING_EFFORT if set(metrics) <= {*_COUNTED, "roc_auc"} else request.n_resamples
-    with opened(y, scores, options, by, effort=effort) as (problem, batch):
+    with opened(y, scores, options, by, labelled=None, effort=effort) as (problem, batch):
         plan = Plan(problem, request, True)
         state = State.starting(plan, batch)
         state.add(batch, ["confidence"] if plan.job.bins else [])
