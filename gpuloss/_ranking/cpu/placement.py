@@ -19,6 +19,7 @@ from ..matrix import Matrix, positions
 from ..numpy import order_by_slot
 from ..scored import Scored
 from . import place_loop
+from .grouped import group_sums
 from .loops import AreaSums, loop
 from .ranked import area_sums
 
@@ -135,9 +136,15 @@ def _tasks(matrix: Matrix) -> list[range]:
 
 
 def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> Array:
-    sorts = matrix.cells and n_groups == 1 and not micro and matrix.n_rows >= sizes.CPU.sorted_labels_from
+    walks_groups = n_groups > 1 and matrix.n_columns == 1 and matrix.n_rows < 1 << 32
+    sorts = (
+        matrix.cells and (n_groups == 1 or walks_groups) and not micro and matrix.n_rows >= sizes.CPU.sorted_labels_from
+    )
     if sorts:  # placement wins unless many cells are positive
-        sorts = np.mean(matrix.mark[:: matrix.mark.size // 4099 | 1] == 2) > 0.03
+        least = 0.3 if 1 < n_groups < sizes.CPU.long_table else 0.03
+        sorts = np.mean(matrix.mark[:: matrix.mark.size // 4099 | 1] == 2) > least
+    if sorts and walks_groups:
+        return group_sums(matrix.backend, matrix.column(0), matrix.group, n_groups)[..., None]
 
     def sums(columns: range) -> Array:
         if sorts:
