@@ -196,6 +196,87 @@ def auc_line(title, trials):
     return f"| {title} | {found.coverage:.1f} | {found.width:.3f} | {ours:.3f} | {plain:.3f} |"
 
 
+CURVE_SETTINGS = {
+    "curves, 1,000 rows": Setting(binary, 1000, ""),
+    "curves, 100 rows": Setting(binary, 100, ""),
+    "curves, 50 positives in 5,000": Setting(partial(with_auc, auc=0.95, every=100), 5000, ""),
+    "curves, weights and a prior": Setting(
+        partial(weighted, draw=binary, spread=0.5), 1000, "", (("prior", "uniform"),)
+    ),
+    "curves, 100 clusters of 10": Setting(clustered, 1000, ""),
+}
+GOALS = {"youden": True, "max_fpr": 0.1, "min_recall": 0.9, "f_beta": 1, "top": 0.1, "coverage": 0.8}
+BANDS = ("roc_curve", "pr_curve", "cost_curve", "risk_curve", "decision_curve")
+
+
+def _point(report, goal):
+    return getattr(report, "risk_curve" if goal == "coverage" else "roc_curve").operating_point(**{goal: GOALS[goal]})
+
+
+def _heights(report, view, x):
+    """The population's curve at `x`."""
+    own = getattr(report, view).to_frame().to_numpy().T
+    return np.interp(x, *(own[:2] if view in ("cost_curve", "decision_curve") else own[1:]))
+
+
+def curve_line(title, trials, population=POPULATION // 4):
+    """For each goal, the rates of the chosen threshold on new rows and those of the best one; then bands and bins."""
+    setting = CURVE_SETTINGS[title]._replace(metrics=" ".join([*BANDS, "aurc", "equal_error_rate"]))
+    rng, found = np.random.default_rng(1), defaultdict(list)
+    truth = _report(setting, setting.draw(rng, population), clusters=None)
+    best, heights = {goal: _point(truth, goal) for goal in GOALS}, {}
+    tables = {view: getattr(truth, view).to_frame() for view in ("roc_curve", "risk_curve")}
+
+    def note(name, low, high, true):
+        found[name].append([np.mean((low <= true) & (true <= high)), np.mean(high - low)])
+
+    for _ in range(trials):
+        report = _report(setting, setting.draw(rng, setting.rows), confidence_level=0.95, n_resamples=400, rng=rng)
+        for goal in GOALS:
+            point, table = _point(report, goal), tables["risk_curve" if goal == "coverage" else "roc_curve"]
+            actual = table.iloc[max(np.count_nonzero(table.threshold >= point.threshold) - 1, 0)]
+            for name, own in point.intervals.items():
+                if name in table:
+                    note((goal, name, "best"), own.low, own.high, getattr(best[goal], name))
+                    note((goal, name, "new"), own.low, own.high, actual[name])
+        for view in BANDS:
+            x, low, high = (own[5:-5] for own in getattr(report, view).band)
+            if view not in heights:
+                heights[view] = _heights(truth, view, x)
+            note(view, low, high, heights[view])
+        for name, own in report.intervals.items():
+            note(name, own.low, own.high, truth[name])
+    shares = {name: 100 * np.mean(own, axis=0)[0] for name, own in found.items()}
+    widths = {name: np.median(own, axis=0)[1] for name, own in found.items()}
+
+    def of_goal(goal):
+        names = ("risk", "coverage") if goal == "coverage" else ("tpr", "fpr")
+        new, of_best = (min(shares[goal, name, kind] for name in names) for kind in ("new", "best"))
+        of_threshold, width = shares[goal, "threshold", "best"], widths[goal, names[0], "new"]
+        return f"{goal} {new:.0f}/{of_best:.0f}/{of_threshold:.0f} ({width:.2g})"
+
+    others = [f"{name} {shares[name]:.0f} ({widths[name]:.2g})" for name in setting.metrics.split()]
+    return f"| {title} | {', '.join(map(of_goal, GOALS))} | {', '.join(others)} |"
+
+
+def bins_line(title, trials):
+    """The scores are calibrated, so a bin's true share of positives is its mean probability."""
+    (rows, centre), rng, found = BIN_SETTINGS[title], np.random.default_rng(1), []
+    for _ in range(trials):
+        p = expit(rng.normal(centre, 1.5, rows))
+        options = {"kind": "probabilities", "confidence_level": 0.95, "n_resamples": 400, "rng": rng}
+        bins = gl.calibration(rng.random(rows) < p, p, 10, strategy="quantile", **options)
+        own = bins.intervals["accuracy"]
+        found.append([(own.low <= bins.confidence) & (bins.confidence <= own.high), own.high - own.low])
+    covered, widths = np.swapaxes(found, 0, 1)
+    return (
+        f"| {title} | {100 * covered.mean():.1f} | {100 * covered.mean(axis=0).min():.1f} | {np.median(widths):.2g} |"
+    )
+
+
+BIN_SETTINGS = {"bins, 500 rows": (500, 0), "bins, 1 positive in 1,000 of 20,000 rows": (20_000, -8)}
+
+
 def _twins(rng, draw=binary, n=500):
     """Two equally good models that share part of their errors."""
     y, shared = draw(rng, n)[:2]
@@ -271,7 +352,8 @@ def main():
     arguments = parser.parse_args()
     trials = arguments.trials
     print(f"{trials} trials: the standard error of each figure is {100 * math.sqrt(0.05 * 0.95 / trials):.1f} points")
-    for line, titles in ((coverage_line, SETTINGS), (auc_line, AUC_SETTINGS), (rejection_line, NULLS)):
+    tables = {coverage_line: SETTINGS, auc_line: AUC_SETTINGS, curve_line: CURVE_SETTINGS, bins_line: BIN_SETTINGS}
+    for line, titles in (tables | {rejection_line: NULLS}).items():
         for title in titles:
             if arguments.only in title:
                 print(line(title, trials), flush=True)

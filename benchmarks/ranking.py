@@ -1,9 +1,11 @@
 """AUC, average precision and the curves."""
 
 import importlib
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import torch
 from torchmetrics.functional import classification as tm
 
@@ -159,6 +161,59 @@ def multilabel(b):
         _versus(b, f"multilabel AP {shape_text(scores)}, {share:.0%} positive", ours, peers, 3 if b.gpu else 4)
 
 
+def _dcurves(y, p, thresholds):
+    found = importlib.import_module("dcurves").dca(pd.DataFrame({"y": y, "p": p}), "y", ["p"], thresholds=thresholds)
+    return found.net_benefit[found.model == "p"].to_numpy()
+
+
+def _risk_by_sklearn(y, p):
+    """The risk curve is the precision-recall curve of the mistakes, ranked by confidence."""
+    return sklearn("precision_recall_curve")((p > 0.5) != y, np.maximum(p, 1 - p.astype(np.float64)))[0][-2::-1]
+
+
+def _risk(y, p):
+    curve = gl.risk_curve(y, p, kind="probabilities")
+    return curve.risk, curve.coverage, curve.thresholds
+
+
+def decisions(b):
+    y, logits = b.classes(b.size(10**7, 10**8), 1, lift=1)
+    p, thresholds = logits.sigmoid(), [i / 100 for i in range(1, 100)]
+    host, few = (y.cpu().numpy(), p.cpu().numpy()), slice(100_000)
+    jobs = {  # each gives its values first
+        "partial AUC": (
+            lambda y, p: [torch.tensor([gl.roc_auc(y, p, max_fpr=0.1)], dtype=torch.float64)],
+            "scikit-learn",
+            lambda y, p: [sklearn("roc_auc_score")(y, p, max_fpr=0.1)],
+        ),
+        "risk_curve": (_risk, "scikit-learn", _risk_by_sklearn),
+        "decision_curve": (
+            lambda y, p: [gl.decision_curve(y, p, thresholds, kind="probabilities").net_benefit],
+            "dcurves",
+            lambda y, p: _dcurves(y, p.astype(np.float64), thresholds),
+        ),
+    }
+    of_roc = b.time(partial(_curve, "roc_curve", y, p))
+    for name, (ours, title, peer) in jobs.items():
+        with suppress(ImportError):
+            check(np.abs(ours(y[few], p[few])[0].cpu().numpy() - peer(*[own[few] for own in host])).max(), 0, 1e-9)
+        bound = at_most("x roc_curve", b.time(partial(ours, y, p)) / of_roc, 2)
+        peers = {} if b.gpu else {title: partial(peer, *host)}
+        _versus(b, f"{name} {shape_text(p)}", partial(ours, y, p), peers, 10, bound)
+
+
+def one_vs_one(b):
+    rows = b.size(50_000, 1_280_000)
+    k = min(100, rows // 30)
+    y, logits = b.classes(rows, k)
+    y[:k], p = torch.arange(k), logits.softmax(1)
+    ours, peers = partial(gl.roc_auc, y, p, "ovo", kind="probabilities"), {}
+    if not b.gpu:
+        peers["scikit-learn"] = partial(sklearn("roc_auc_score"), y.numpy(), p.numpy(), multi_class="ovo")
+        check(ours(), peers["scikit-learn"](), 1e-9)
+    _versus(b, f"one-vs-one AUC {shape_text(p)}", ours, peers, 30)
+
+
 def few_rows(b):
     y, scores = b.classes(1000, 1)
     peer = "torchmetrics" if b.gpu else "torcheval"
@@ -169,4 +224,4 @@ def few_rows(b):
         )
 
 
-JOBS = [binary, awkward, one_vs_rest, multilabel, few_rows]
+JOBS = [binary, awkward, one_vs_rest, multilabel, decisions, one_vs_one, few_rows]

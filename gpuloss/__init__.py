@@ -4,13 +4,16 @@ import importlib
 import typing
 
 from . import distributed, stats
-from ._evaluation.calls import calibration, confusion, evaluate
-from ._evaluation.curves import CostCurve, OperatingPoint, PrCurve, RocCurve
+from ._evaluation.calibration import Calibration
+from ._evaluation.calls import confusion, evaluate
+from ._evaluation.curve_calls import calibration, cost_curve, decision_curve, pr_curve, risk_curve, roc_curve
+from ._evaluation.curves import CostCurve, DecisionCurve, OperatingPoint, PrCurve, RocCurve
 from ._evaluation.evaluator import Evaluator
 from ._evaluation.losses import edge, loss, margin, normalize_weights, predict
-from ._evaluation.ranked_calls import average_precision, cost_curve, pr_curve, roc_auc, roc_curve
+from ._evaluation.ranked_calls import average_precision, roc_auc
 from ._evaluation.report import Report
-from ._evaluation.results import Calibration, Confusion
+from ._evaluation.results import Confusion
+from ._evaluation.risk import RiskCurve, RiskPoint
 from ._evaluation.temperature import fit_temperature
 from ._inputs.head import Head
 from ._models.classifier import Classifier, fit
@@ -28,6 +31,7 @@ __all__ = [
     "Comparison",
     "Confusion",
     "CostCurve",
+    "DecisionCurve",
     "Evaluator",
     "Head",
     "Interval",
@@ -35,6 +39,8 @@ __all__ = [
     "OperatingPoint",
     "PrCurve",
     "Report",
+    "RiskCurve",
+    "RiskPoint",
     "RocCurve",
     "Row",
     "Validation",
@@ -44,6 +50,7 @@ __all__ = [
     "compare_learners",
     "confusion",
     "cost_curve",
+    "decision_curve",
     "distributed",
     "edge",
     "evaluate",
@@ -54,6 +61,7 @@ __all__ = [
     "normalize_weights",
     "pr_curve",
     "predict",
+    "risk_curve",
     "roc_auc",
     "roc_curve",
     "scorer",

@@ -14,11 +14,12 @@ from .support.oracle import sample
 from .support.processes import ROOT, python
 
 LARGE = sample(np.random.default_rng(0), 300_000, 10)
-FUNCTIONS = """average_precision calibration compare compare_learners confusion cost_curve edge evaluate fit fit_temperature loss margin
+FUNCTIONS = """average_precision calibration compare compare_learners confusion cost_curve decision_curve risk_curve
+edge evaluate fit fit_temperature loss margin
 normalize_weights pr_curve predict roc_auc roc_curve scorer validate"""
 TYPES = (
     "Calibration Classifier Comparison Confusion CostCurve Evaluator Head Interval Loss Row OperatingPoint PrCurve Report "
-    "RocCurve Validation"
+    "DecisionCurve RiskCurve RiskPoint RocCurve Validation"
 )
 
 

@@ -19,6 +19,7 @@ TITLES = {
     "roc_curve": "ROC curve",
     "pr_curve": "Precision and recall",
     "cost_curve": "Cost curve",
+    "quantile_calibration": "Calibration, in bins of equal weight",
     "calibration": "Calibration",
     "confusion": "Confusion",
     "risk_curve": "Risk and coverage",

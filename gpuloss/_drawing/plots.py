@@ -140,6 +140,12 @@ def cost(
     return finish(ax, "Probability cost of the positive class", "Normalised cost", "upper center", top)
 
 
+def pooled_bins(confidence: Any, accuracy: Any, weight: Any) -> list[Any]:
+    """From (label, bin) arrays: the mean confidence and accuracy of each bin that is in use."""
+    share = np.nansum(weight, axis=0)
+    return [np.nansum(values * weight, axis=0)[share > 0] / share[share > 0] for values in (confidence, accuracy)]
+
+
 def calibration(
     ax: Axes | None,
     confidence: Any,
@@ -153,8 +159,7 @@ def calibration(
 ) -> Axes:
     """Each array is (label, bin); several labels are pooled."""
     ax, share = axes(ax), np.nansum(weight, axis=0)
-    used, bins = share > 0, len(share)
-    x, y = (np.nansum(values * weight, axis=0)[used] / share[used] for values in (confidence, accuracy))
+    bins, (x, y) = len(share), pooled_bins(confidence, accuracy, weight)
     ax.plot([0, 1], [0, 1], **GUIDE)
     line = curve(ax, x, y, f"ECE {ece:.4f}", label, positive, style, marker="o")
     bars = "share of rows" if label is None else None

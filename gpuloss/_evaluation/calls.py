@@ -5,12 +5,12 @@ from typing import Any, Unpack, cast
 
 from .._backend import Array
 from .._inputs import Options
-from .._inputs.options import DecisionOptions, ScoreOptions
+from .._inputs.options import DecisionOptions
 from .._inputs.signatures import shared_options
 from .plan import Request
 from .ranked_calls import confusion_of_one
 from .report import Report
-from .results import Calibration, Confusion
+from .results import Confusion
 from .running import report_for
 
 
@@ -77,30 +77,3 @@ def confusion(y: Array, scores: Array, *, positive: Any = None, **options: Unpac
     if positive is not None:
         return confusion_of_one(y, scores, positive, cast(Options, options))
     return report_for(y, scores, cast(Options, options), Request(("confusion",))).confusion
-
-
-@shared_options
-def calibration(
-    y: Array, scores: Array, bins: int = 15, *, positive: Any = None, **options: Unpack[ScoreOptions]
-) -> Calibration:
-    """Compare confidence with accuracy in equal-width bins.
-
-    The confidence is the top class's probability; with two classes, the positive class's.
-
-    Parameters
-    ----------
-    {y, scores, bins}
-    positive : class name, optional
-        The positive one of two classes; by default the second.
-    {options}
-
-    Returns
-    -------
-    Calibration
-
-    Examples
-    --------
-    >>> calibration([1, 0], [0.875, 1.0], bins=4, kind="probabilities").ece
-    0.4375
-    """
-    return report_for(y, scores, cast(Options, options), Request.of("calibration", bins, positive)).calibration

@@ -115,7 +115,7 @@ def finished(
         rankings = rankings_of(batch, sums.backend.get(sums.tables["levels"]) if "levels" in sums.tables else None)
     for extras, own in (([whole], pooled), (parts, sums)):
         if rankings and plan.ranked and extras:
-            rankings.fill(extras, plan.ranked, plan.column)
+            rankings.fill(extras, plan.ranked, plan.column, plan.request.bins)
         if rankings and plan.percentiles and extras:
             percentiles.fill(extras, plan.percentiles, rankings)
         if plan.binned:

@@ -1,8 +1,9 @@
 """An interval beside each value of a report, by the method that holds for it. See docs/statistics.md."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -14,11 +15,11 @@ from .._statistics import Interval, intervals, replicates, unseen
 from .._statistics.intervals import Bounds
 from .._statistics.replicates import Replicates, Spread, spread_of
 from .._statistics.sample import Sample
+from .._statistics.thresholds import Resampler
 from .._statistics.unseen import Side, is_share
-from .curves import CURVES
 from .percentiles import Distribution, share_of
 from .plan import Plan
-from .ranking import AREAS, Rankings, group_rows
+from .ranking import AREAS, OF_CURVES, QUANTILES, RISK, Rankings, group_rows
 from .report import Report
 
 EFFECTIVE_WILSON = "Wilson, effective size"
@@ -29,31 +30,47 @@ _BINOMIAL_RATES = {
     "iou": counts.iou,
     "f1": counts.iou,  # F1 is 2 IoU / (1 + IoU)
 }
-_WORST_AND_BEST = {"mcc": (-1.0, 1.0), "kappa": (-1.0, 1.0), "expected_cost": (0.25, 0.0)}
+_WORST_AND_BEST = {
+    "mcc": (-1.0, 1.0),
+    "kappa": (-1.0, 1.0),
+    "expected_cost": (0.25, 0.0),
+    "equal_error_rate": (1.0, 0.0),
+    "aurc": (1.0, 0.0),
+}
 """For the bounded values that do not run from 0 to 1."""
 
 
 def sample_of(
-    rankings: Rankings, column: int | None, group: int | None = None, cells: Array = None, n_groups: int = 1
+    rankings: Rankings,
+    column: int | None,
+    name: str = "roc_auc",
+    group: int | None = None,
+    cells: Array = None,
+    n_groups: int = 1,
 ) -> Sample:
-    """All rows, or one group's, whose `cells` are given. `column` limits ranking to one class."""
+    """All rows, or one group's, whose `cells` are given, ranked for the metric or view `name`.
+
+    `column` limits ranking to one class.
+    """
+    view = RISK if name == "aurc" else name
     problem, backend, columns = rankings.problem, rankings.backend, rankings.columns
     columns, rows, labels = {name: a for name, a in columns.items() if name != "matrix"}, None, problem.n_labels
     if group is not None:
         rows = backend.native.unique(cells // labels)
         columns = {name: a.reshape(-1, labels)[rows].reshape(-1) for name, a in columns.items()}
         columns["mark"] = columns["mark"] * (columns["group"] == group)
-    chosen = [column] if rankings.single or column is not None else range(len(problem.titles))
+    chosen = rankings.columns_of(view, column)
 
     def problems() -> Iterator[Scored]:
         for own in chosen:
-            scored = rankings.scored(own, n_groups)
+            scored = rankings.rows_of(view, own, n_groups)
             if rows is not None:
                 scored = scored.take(rows)
                 scored = scored._replace(mark=scored.mark * (columns["mark"][(own or 0) % labels :: labels] != 0))
             yield scored
 
-    return Sample(problem, backend, columns, problems, chosen, rankings.prior_of(column))
+    prior = None if rankings.ranks_by_confidence(view) else rankings.prior_of(column)
+    return Sample(problem, backend, columns, problems, chosen, prior)
 
 
 def _standard(name: str, values: Array) -> Array:
@@ -86,11 +103,12 @@ def _with_unseen_loss(bounds: Bounds, reach: Bounds) -> Bounds:
 
 
 class _Builder:
-    """Adds the intervals to one report. `of_curves` is the sample again, limited to the class of the curves."""
+    """Adds the intervals to one report. `sample_for` gives its rows, ranked for a class and a name."""
 
-    def __init__(self, report: Report, plan: Plan, sample: Sample, of_curves: Sample) -> None:
+    def __init__(self, report: Report, plan: Plan, sample_for: Callable[[int | None, str], Sample]) -> None:
         assert plan.request.confidence_level is not None
-        self.report, self.plan, self.sample, self.of_curves = report, plan, sample, of_curves
+        sample = sample_for(None, "roc_auc")
+        self.report, self.plan, self.sample, self.sample_for = report, plan, sample, sample_for
         self.level, self.problem = plan.request.confidence_level, plan.problem
         self.w: Weighted = report._tallied.weighted
         self.by_class = plan.by_class or not (sample.clustered or report._tallied.group is not None)
@@ -197,7 +215,10 @@ class _Builder:
     def _add_loss(self, metric: Metric, drawn: Replicates, left_out: Replicates) -> None:
         name, value, level = metric.name, self.report[metric.name], self.level
         headline, per_class = unseen.of_tallied(metric, value, self.w, self.classes, level)
-        positive, units = name not in ("edge", "log_loss_change") and not isinstance(name, Loss), max(self._units(metric), 2)
+        positive, units = (
+            name not in ("edge", "log_loss_change") and not isinstance(name, Loss),
+            max(self._units(metric), 2),
+        )
         bounds = intervals.from_replicates(value, drawn.values, left_out.values, level, min(self.sample.n_units, units))
         if units < math.inf:  # replicates of a few clusters, or heavy rows, cannot reach as far as the t quantile asks
             low, high = intervals.from_moments(value, spread_of(drawn.values).variance, units, level, positive)
@@ -231,10 +252,13 @@ class _Builder:
     def _too_few(self) -> str:
         return f"it needs two {'clusters' if self.sample.clustered else 'rows'} of each class"
 
-    def _add_ranked(self, sample: Sample, names: list[str]) -> None:
+    def _add_ranked(self, column: int | None, names: list[str]) -> None:
         if not names:
             return
-        sides = [sample.sides(column, scored) for column, scored in sample.problems()]
+        sample = self.sample_for(column, names[0])
+        sides = [sample.sides(own, scored) for own, scored in sample.problems()]
+        if names == ["aurc"]:  # a mean over all rows, which needs none that is wrong
+            sides = [(unseen.both(*own),) * 2 for own in sides]
         positives, negatives = (Side.stacked(side) for side in zip(*sides, strict=True))
         alone, overall, level = positives.alone | negatives.alone, sample.effective_clusters, self.level
         units = np.array([unseen.combined_units([own.units, other.units], overall) for own, other in sides])
@@ -260,15 +284,33 @@ class _Builder:
             else:
                 self.notes[name].append(f"{name} has no interval: more rows would move it without bound")
 
+    def _resamplers(self, view: str) -> dict[int | None, Resampler]:
+        """For each problem of a view."""
+        sample, request = self.sample_for(self.plan.column, view), self.plan.request
+        settings = self.level, request.n_resamples, request.seed
+        return {column: Resampler.of(sample, column, scored, *settings) for column, scored in sample.problems()}
+
+    def _add_resamplers(self) -> None:
+        """Give the curves their rows. Bands, and the intervals of points and bins, are found when they are read."""
+        extras = self.report._extras
+        for view, curve in extras.curves.items():
+            found = self._resamplers(view)
+            extras.curves[view] = replace(curve, _resampler=found.get(self.plan.column) or found[None])
+        if extras.confidences:
+            pairs = zip(extras.confidences, self._resamplers(QUANTILES).values(), strict=True)
+            extras.confidences = [replace(own, _resampler=resampler) for own, resampler in pairs]
+
     def build(self) -> Report:
         plan, sample = self.plan, self.sample
         self._add_tallied([metric for metric in plan.metrics if not metric.binned])
         if "roc_auc" in plan.names and self.problem.binary and not self.problem.multilabel:
             found = sample.auc().interval(self.level)
             self._put("roc_auc", (found.low, found.high), found.method, self._too_few())
-        ranked = [name for name in plan.ranked if name not in CURVES and name not in self.intervals]
-        self._add_ranked(sample, [name for name in ranked if name in AREAS])
-        self._add_ranked(self.of_curves, [name for name in ranked if name not in AREAS])
+        ranked = [name for name in plan.ranked if name not in self.intervals]
+        self._add_ranked(None, [name for name in ranked if name in AREAS])
+        self._add_ranked(plan.column, [name for name in ranked if name in OF_CURVES])
+        self._add_ranked(None, [name for name in ranked if name == "aurc"])
+        self._add_resamplers()
         if plan.percentiles:
             self._add_percentiles()
         if "ece" in plan.names:
@@ -276,20 +318,20 @@ class _Builder:
         extras = self.report._extras
         extras.intervals = {name: self.intervals[name] for name in plan.names if name in self.intervals}
         notes = [note for own in self.notes.values() for note in own]
-        return replace(self.report, notes=(*self.report.notes, *notes))
+        units = "clusters" if sample.clustered else "rows"
+        resampling = f"{plan.request.n_resamples:,} resamples of {units} where an interval needs them"
+        return replace(self.report, notes=(*self.report.notes, *notes), _resampling=resampling)
 
 
 def added(report: Report, plan: Plan, rankings: Rankings) -> Report:
     """The report, and its groups, with intervals."""
 
     def built(own: Report, *group: Array) -> Report:
-        sample = sample_of(rankings, None, *group)
-        if group and sample.clustered:
+        sample_for = cache(lambda column, name: sample_of(rankings, column, name, *group))
+        if group and (sample := sample_for(None, "roc_auc")).clustered:
             own._extras.clusters = to_numpy(sample._clusters)
         with np.errstate(all="ignore"):
-            return _Builder(
-                own, plan, sample, sample if plan.column is None else sample_of(rankings, plan.column, *group)
-            ).build()
+            return _Builder(own, plan, sample_for).build()
 
     if groups := report._groups:
         names, n_groups = {code: name for name, code in groups.codes.items()}, int(rankings.columns["group"].max()) + 1

@@ -15,14 +15,20 @@ from .._metrics import NAMES, Weighted, default_metrics, find_metric, is_metric,
 from .._ranking import grid_shape
 from .._scan import Job, Loss
 from .._statistics import resample_count
-from .curves import CURVES
+from .curves import ONE_AGAINST_THE_REST
 from .percentiles import share_of
-from .ranking import AREAS, OF_CURVES
+from .ranking import AREAS, BY_CONFIDENCE, QUANTILES, RANKED, RANKED_VIEWS, check_ranked
 
-VIEWS = ("confusion", "calibration", *CURVES)
-RANKED = (*AREAS, *OF_CURVES, *CURVES)
+VIEWS = ("confusion", "calibration", *RANKED_VIEWS)
 BINNED = tuple(f"binned_{name}" for name in AREAS)
-ONE_SIDED = ("average_precision", "binned_average_precision", "break_even", "calibration", *CURVES)
+ONE_SIDED = (
+    "average_precision",
+    "binned_average_precision",
+    "break_even",
+    "calibration",
+    QUANTILES,
+    *ONE_AGAINST_THE_REST,
+)
 """Besides the rates, these change when the other of two classes is positive."""
 MOST_CLASSES_IN_GROUPS = 1024
 """Beyond this, groups and clusters have totals for each class only if a metric needs them."""
@@ -92,6 +98,7 @@ class Plan:
         self.views = tuple([name for name in names if name in VIEWS])
         self.names = [name for name in names if name not in VIEWS]
         self.ranked = [name for name in names if name in RANKED]
+        self.by_confidence = any([name in BY_CONFIDENCE for name in names])
         self.binned = [name for name in names if name in BINNED]
         self.percentiles = [name for name in names if share_of(name) is not None]
         others = (*VIEWS, *RANKED, *BINNED, *self.percentiles)
@@ -135,18 +142,9 @@ class Plan:
 
     def _check_ranking(self) -> None:
         problem = self.problem
-        for name in self.ranked + self.binned:
-            require_readable(name, "ranks", problem)
-            if name in CURVES and self.column is None and (problem.multilabel or not problem.binary):
-                raise ValueError(f"{name} is for one class against the rest; name it with positive=")
-            if name in BINNED and problem.prior is not None and not problem.binary:
-                raise ValueError(f"{name} takes no prior over more than two classes; pass weights= for each row")
-        if self.column is not None and not problem.has_positive and not set(self.ranked) - set(AREAS):
-            among = "among several labels" if problem.multilabel else f"among {problem.n_classes} classes"
-            raise ValueError(
-                f"{among}, positive= chooses the one for the curves, break_even and expected_cost, and none of these "
-                "is in metrics=. Other metrics are averages; leave positive= out, and read its value in per_class"
-            )
+        check_ranked(self.ranked + self.binned, problem, self.column)
+        if self.binned and problem.prior is not None and not problem.binary:
+            raise ValueError(f"{self.binned[0]} takes no prior over more than two classes; pass weights= for each row")
 
     @property
     def resamples(self) -> bool:
@@ -160,6 +158,7 @@ class Plan:
         return (
             bool(self.ranked)
             and single
+            and not self.by_confidence
             and dtype.itemsize == 2
             and is_float(dtype)
             and worthwhile
@@ -179,6 +178,9 @@ class Plan:
             names.append("score" if self.problem.form == Form.BINARY else "truth")
         if self.resamples:
             names += [*self.job.sums, "predicted"] if self.job.decides else self.job.sums
+        if self.by_confidence and self.problem.form == Form.MULTICLASS:
+            needed = ["predicted"] if self.problem.kind == "logits" else ["predicted", "confidence"]
+            names += [name for name in needed if name not in names]
         if self.percentiles and "kl" not in names:
             names.append("kl")
         return names

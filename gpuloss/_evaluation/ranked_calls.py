@@ -1,4 +1,4 @@
-"""The one-shot calls that rank the rows."""
+"""The one-shot calls that give an area, or the confusion of one class."""
 
 import math
 from dataclasses import replace
@@ -15,15 +15,14 @@ from .._inputs.tables import check_threshold
 from .._metrics import require_readable
 from .._ranking import plain_areas
 from .._scan import Job, scan_once
-from .curves import CostCurve, PrCurve, RocCurve
+from .goals import checked_share
 from .plan import Plan, Request, plan_for
 from .ranking import AREAS, Rankings, mean_defined, no_rows
-from .report import Report
 from .results import Confusion
-from .running import report_for
 from .state import State
 
 Average = Literal["macro", "weighted", "micro"]
+AVERAGES = ("macro", "weighted", "micro", None)
 SORTING_EFFORT = 32
 FEW_ROWS = 1 << 15
 
@@ -66,47 +65,101 @@ def _few_plain_rows(y: Any, scores: Any, options: Options) -> tuple[Array, Array
     return None
 
 
-def _area(name: str, y: Array, scores: Array, average: Average | None, positive: Any, options: Options) -> Any:
-    if average == "macro" and positive is None and (arrays := _few_plain_rows(y, scores, options)):
+def _one_against_one(problem: Problem, max_fpr: float | None) -> Problem:
+    """The mean AUC over pairs of classes is that of each class against the rest, once all classes weigh the same."""
+    if problem.multilabel or max_fpr is not None:
+        raise ValueError('average="ovo" takes neither multilabel input nor max_fpr=; use average="macro"')
+    counted = np.ones(problem.n_classes) if problem.prior is None else problem.prior > 0
+    return replace(problem, prior=counted / counted.sum())
+
+
+def _partial(rankings: Rankings, column: int | None, average: str | None, max_fpr: float) -> Any:
+    if rankings.single and average is None:
+        values = np.concatenate([rankings.partial_aucs(own, max_fpr, False)[0] for own in (0, 1)])
+        return _averaged(rankings, values, np.zeros(2), None)
+    return _averaged(rankings, *rankings.partial_aucs(column, max_fpr, average == "micro"), average)
+
+
+def _averaged(rankings: Rankings, values: Array, positives: Array, average: str | None) -> Any:
+    if np.isnan(values).all() and not rankings.has_rows:
+        raise no_rows()
+    if average is None:
+        return rankings.origin.export(values)
+    return mean_defined(values, positives if average == "weighted" else None)
+
+
+def _area(
+    name: str,
+    y: Array,
+    scores: Array,
+    average: str | None,
+    positive: Any,
+    options: Options,
+    max_fpr: float | None = None,
+) -> Any:
+    if average == "macro" and positive is None and max_fpr is None and (arrays := _few_plain_rows(y, scores, options)):
         return plain_areas(*arrays, name != "roc_auc")[AREAS.index(name)]
-    one_of("average", average, ("macro", "weighted", "micro", None))
+    one_of("average", average, (*AVERAGES, "ovo") if name == "roc_auc" else AVERAGES)
     with opened(y, scores, options, effort=SORTING_EFFORT) as (problem, batch):
         if positive is not None and average != "macro":
             raise ValueError(f"positive= asks for one class's value, so leave out average={average!r}")
         require_readable(name, "ranks", problem)
+        if max_fpr is not None and positive is None:
+            problem.require_positive("max_fpr")
+        if average == "ovo":
+            problem = _one_against_one(problem, max_fpr)
         # The plan of a curve is that of one class against the rest.
         plan = plan_for(problem, Request((name if positive is None else "roc_curve",), positive=positive), True)
         rankings = rankings_for(plan, batch, levels=plan.counts_levels(batch, False))
+        if max_fpr is not None:
+            return _partial(rankings, plan.column, average, max_fpr)
         if rankings.single or positive is not None:
             if average is not None:
                 return rankings.binary_areas(plan.column, name != "roc_auc")[AREAS.index(name)]
             return batch.origin.export(np.array([rankings.binary_areas(c)[AREAS.index(name)] for c in (0, 1)]))
         areas = rankings.areas(micro=average == "micro", precision=name == "average_precision")
-        if not areas.positives.any() and not rankings.columns["mark"].any():
-            raise no_rows()
-        values = getattr(areas, name)[0]
-        if average is None:
-            return batch.origin.export(values)
-        return mean_defined(values, areas.positives[0] if average == "weighted" else None)
+        return _averaged(rankings, getattr(areas, name)[0], areas.positives[0], average)
 
 
 @overload
 def roc_auc(
-    y: Array, scores: Array, average: Average = "macro", *, positive: Any = None, **options: Unpack[ScoreOptions]
+    y: Array,
+    scores: Array,
+    average: Average | Literal["ovo"] = "macro",
+    *,
+    positive: Any = None,
+    max_fpr: float | None = None,
+    **options: Unpack[ScoreOptions],
 ) -> float: ...
 @overload
 def roc_auc(
-    y: Array, scores: Array, average: None, *, positive: Any = None, **options: Unpack[ScoreOptions]
+    y: Array,
+    scores: Array,
+    average: None,
+    *,
+    positive: Any = None,
+    max_fpr: float | None = None,
+    **options: Unpack[ScoreOptions],
 ) -> Array: ...
 @shared_options
 def roc_auc(
-    y: Array, scores: Array, average: Average | None = "macro", *, positive: Any = None, **options: Unpack[ScoreOptions]
+    y: Array,
+    scores: Array,
+    average: Average | Literal["ovo"] | None = "macro",
+    *,
+    positive: Any = None,
+    max_fpr: float | None = None,
+    **options: Unpack[ScoreOptions],
 ) -> float | Array:
     """The chance that a positive outranks a negative, with ties counting half.
 
     Parameters
     ----------
-    {y, scores, average, positive}
+    {y, scores, average}
+        "ovo" is Hand and Till's mean over all pairs of classes.
+    {positive}
+    max_fpr : float, optional
+        Gives the area up to this false positive rate, rescaled so that chance is 0.5 and the best is 1.
     {options}
 
     Returns
@@ -119,7 +172,9 @@ def roc_auc(
     >>> roc_auc([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.9])
     0.75
     """
-    return _area("roc_auc", y, scores, average, positive, cast(Options, options))
+    if max_fpr is not None and not checked_share("max_fpr", max_fpr):
+        raise ValueError("max_fpr must be above 0, where there is no area")
+    return _area("roc_auc", y, scores, average, positive, cast(Options, options), max_fpr)
 
 
 @overload
@@ -154,73 +209,6 @@ def average_precision(
     return _area("average_precision", y, scores, average, positive, cast(Options, options))
 
 
-def _with_curve(name: str, y: Array, scores: Array, positive: Any, options: ScoreOptions) -> Report:
-    return report_for(y, scores, cast(Options, options), Request((name,), positive=positive), effort=SORTING_EFFORT)
-
-
-@shared_options
-def roc_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[ScoreOptions]) -> RocCurve:
-    """The true against the false positive rate, at every threshold.
-
-    Parameters
-    ----------
-    {y, scores, positive}
-    {options}
-
-    Returns
-    -------
-    RocCurve
-
-    Examples
-    --------
-    >>> roc_curve([0, 1, 0, 1], [1, 3, 5, 9]).operating_point(max_fpr=0.25).threshold
-    9.0
-    """
-    return _with_curve("roc_curve", y, scores, positive, options).roc_curve
-
-
-@shared_options
-def pr_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[ScoreOptions]) -> PrCurve:
-    """Precision against recall, at every threshold.
-
-    Parameters
-    ----------
-    {y, scores, positive}
-    {options}
-
-    Returns
-    -------
-    PrCurve
-
-    Examples
-    --------
-    >>> pr_curve([0, 1, 0, 1], [1, 3, 5, 9]).break_even
-    0.5
-    """
-    return _with_curve("pr_curve", y, scores, positive, options).pr_curve
-
-
-@shared_options
-def cost_curve(y: Array, scores: Array, *, positive: Any = None, **options: Unpack[ScoreOptions]) -> CostCurve:
-    """The lower envelope of the lines that the ROC points become in cost space.
-
-    Parameters
-    ----------
-    {y, scores, positive}
-    {options}
-
-    Returns
-    -------
-    CostCurve
-
-    Examples
-    --------
-    >>> cost_curve([0, 1, 0, 1], [1, 3, 5, 9]).expected_cost
-    0.125
-    """
-    return _with_curve("cost_curve", y, scores, positive, options).cost_curve
-
-
 def _confusion_of(problem: Problem, positive: Any, batch: Batch) -> Confusion:
     state = State.starting(Plan(problem, Request(("confusion",), positive=positive), True), batch)
     state.add(batch)
@@ -240,7 +228,7 @@ def confusion_of_one(y: Array, scores: Array, positive: Any, options: Options) -
             raise ValueError("one class against the rest needs threshold=, such as that of an operating point")
         score, mark, mass = rankings.scored(column)
         own: Options = {"kind": options.get("kind"), "threshold": threshold, "prior": rankings.prior_of(column)}
-        name = problem.titles[column]  # type: ignore[index]
+        name = problem.shown[column]  # type: ignore[index]
         labels = mark - 1
         pair = Batch(batch.backend, batch.origin, score[:, None], labels, (-1.0,), labels, score, mass, native=True)
         return _confusion_of(problem_for(own, 1, 1, (f"not {name}", name)), None, pair)

@@ -15,9 +15,11 @@ from .._drawing.results import Shown, frame
 from .._metrics import Weighted, find_metric
 from .._statistics import Interval
 from . import exporting, showing
-from .curves import CostCurve, PrCurve, RocCurve
+from .calibration import Calibration
+from .curves import CostCurve, DecisionCurve, PrCurve, RocCurve
 from .ranking import OF_CURVES, Extras
-from .results import Calibration, Confusion, Tallied
+from .results import Confusion, Tallied
+from .risk import RiskCurve
 from .settings import in_words, positive_of, settings_of
 
 if TYPE_CHECKING:
@@ -253,6 +255,11 @@ class Report(Shown, Mapping[str, float]):
         """The bins of confidence, if "calibration" is in ``metrics=``."""
         return Calibration.of(self._require("calibration"))
 
+    @lazy
+    def quantile_calibration(self) -> Calibration:
+        """The same in bins of equal weight, if "quantile_calibration" is in ``metrics=``."""
+        return Calibration.of_ranked(self._require("quantile_calibration"), self._extras.confidences, "quantile")
+
     def _curve(self, view: str) -> Any:
         self._require(view)
         return self._extras.curves[view]
@@ -271,6 +278,16 @@ class Report(Shown, Mapping[str, float]):
     def cost_curve(self) -> CostCurve:
         """The cost curve, if "cost_curve" is in ``metrics=``."""
         return self._curve("cost_curve")  # type: ignore[no-any-return]
+
+    @property
+    def risk_curve(self) -> RiskCurve:
+        """The risk curve, if "risk_curve" is in ``metrics=``."""
+        return self._curve("risk_curve")  # type: ignore[no-any-return]
+
+    @property
+    def decision_curve(self) -> DecisionCurve:
+        """The decision curve, if "decision_curve" is in ``metrics=``."""
+        return self._curve("decision_curve")  # type: ignore[no-any-return]
 
     def to_html(self, path: str | os.PathLike[str] | None = None, title: str = "Evaluation report") -> str:
         """One offline page, with a picture for each view in the report. It is returned, and written to `path`."""

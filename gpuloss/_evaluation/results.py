@@ -1,20 +1,20 @@
-"""The results that are views of the tally: the confusion matrix and calibration."""
+"""The results that are views of the tally: its totals, and the confusion matrix."""
 
 import math
 import numbers
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 import numpy as np
 
-from .._backend import Array, Origin, lazy, to_numpy
+from .._backend import Array, Origin, lazy
 from .._drawing import text
 from .._drawing.cells import Cells
-from .._drawing.results import Pointwise, Shown, frame
+from .._drawing.results import Shown, frame
 from .._inputs import Form, Problem, one_of
-from .._metrics import Weighted, calibration, counts, over_labels, reweighted
+from .._metrics import Weighted, counts, over_labels, reweighted
 from .._scan import Sums
 from .settings import in_words, positive_of, settings_of
 
@@ -153,7 +153,7 @@ class Confusion(Shown):
     @property
     def classes(self) -> Sequence[Any]:
         """The classes in the order of the matrix, or the multilabel labels."""
-        titles = self._tallied.problem.titles
+        titles = self._tallied.problem.shown
         return tuple(reversed(titles)) if self._reversed else titles
 
     @property
@@ -286,57 +286,3 @@ class Confusion(Shown):
             rows = cells.dense(len(names), len(header) - 1).tolist()
             lines.append(text.Table([[name, *row] for name, row in zip(names, rows, strict=True)], header))
         return lines
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration(Pointwise):
-    """Confidence against accuracy in equal-width bins. Multilabel arrays have a row for each label.
-
-    Attributes
-    ----------
-    ece : float
-        The expected calibration error: the mean gap between confidence and accuracy, by weight.
-    mce : float
-        The largest gap in any bin.
-    confidence : array
-        Each bin's mean confidence; NaN if it is empty.
-    accuracy : array
-        The share of each bin that is right; with two classes, that is positive.
-    weight : array
-        Each bin's share of the weight.
-    positive : class name or None
-        The positive one of two classes.
-    """
-
-    ece: float
-    mce: float
-    confidence: Array = field(repr=False)
-    accuracy: Array = field(repr=False)
-    weight: Array = field(repr=False)
-    positive: Any
-    _binary: bool = field(repr=False)
-    _labels: Sequence[Any] = field(repr=False)
-
-    def plot(self, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
-        """Draw the reliability diagram, and return the axes. `label` names it, and `style` goes to ``Axes.plot``."""
-        from .._drawing import plots
-
-        x, y, weight = (np.atleast_2d(to_numpy(a)) for a in (self.confidence, self.accuracy, self.weight))
-        return plots.calibration(ax, x, y, weight, self.ece, self._binary, label, self.positive, style)
-
-    def _columns(self) -> dict[str, Array]:
-        arrays = {name: to_numpy(getattr(self, name)) for name in ("confidence", "accuracy", "weight")}
-        *labels, bins = np.indices(arrays["weight"].shape)
-        places = {"label": np.asarray(self._labels)[labels[0]]} if labels else {}
-        return {name: values.reshape(-1) for name, values in (places | {"bin": bins} | arrays).items()}
-
-    @classmethod
-    def of(cls, tallied: Tallied) -> "Calibration":
-        def arrays(w: Weighted) -> tuple[Array, ...]:
-            weight = calibration.bin_weight(w)
-            return w.bins[2] / weight, w.bins[1] / weight, weight / w.total[..., None]
-
-        ece, mce = map(tallied.scalar, (calibration.ece, calibration.mce))
-        confidence, accuracy, weight = map(tallied.export, tallied.compute(arrays))
-        problem = tallied.problem
-        return cls(ece, mce, confidence, accuracy, weight, positive_of(problem), problem.binary, problem.titles)

@@ -17,9 +17,10 @@ metrics : str, Loss, or a list of them, optional
     - of margins: binodeviance, exponential, hinge, logit, quadratic, edge
     - against a `reference`: kl, reverse_kl, kl_p99 (any percentile), kl_max, agreement, flips,
       soft_log_loss, log_loss_change, perplexity_ratio
-    - of ranks: roc_auc, average_precision, break_even, expected_cost; and in constant memory,
-      binned_roc_auc and binned_average_precision
-    - attributes of the report: confusion, calibration, roc_curve, pr_curve, cost_curve
+    - of ranks: roc_auc, average_precision, break_even, expected_cost, equal_error_rate, aurc; and in
+      constant memory, binned_roc_auc and binned_average_precision
+    - attributes of the report: confusion, calibration, quantile_calibration, roc_curve, pr_curve,
+      cost_curve, risk_curve, decision_curve
 by : array, optional
     A group for each row. Each group gets a report of its own, in ``report.groups``.
 average : {"macro", "weighted", "micro", None}, default "macro"

@@ -237,7 +237,9 @@ def is_metric(name: str) -> bool:
 def needs_probabilities(name: str) -> bool:
     if isinstance(name, Loss):
         return name.reads == "probabilities"
-    return name == "calibration" or ((metric := _named(name)) is not None and metric.reads == "probabilities")
+    return name in ("calibration", "quantile_calibration", "decision_curve") or (
+        (metric := _named(name)) is not None and metric.reads == "probabilities"
+    )
 
 
 def higher_is_better(name: str) -> bool:
@@ -245,7 +247,7 @@ def higher_is_better(name: str) -> bool:
         return name.higher_is_better
     if name == "agreement" or name.startswith("kl"):
         return name == "agreement"
-    return name not in (*LOSSES, "perplexity", "perplexity_ratio", "ece", "expected_cost")
+    return name not in (*LOSSES, "perplexity", "perplexity_ratio", "ece", "expected_cost", "equal_error_rate", "aurc")
 
 
 def _against_reference(problem: Problem) -> list[str]:

@@ -7,7 +7,7 @@ from .binary import binary_areas, curve_areas, influence, plain_areas, ranked_po
 from .columns import matrix_areas, matrix_of, under_prior
 from .draws import Draws
 from .formulas import Areas, skew_of
-from .geometry import break_even, convex_hull, equal_error_rate, lower_envelope
+from .geometry import break_even, convex_hull, equal_error_rate, lower_envelope, partial_auc, risk_area
 from .grid import add_to_grid, grid_areas, grid_shape
 from .matrix import Matrix
 from .resample import resampled_ranking, resampled_sums
@@ -32,10 +32,12 @@ __all__ = [
     "lower_envelope",
     "matrix_areas",
     "matrix_of",
+    "partial_auc",
     "plain_areas",
     "ranked_points",
     "resampled_ranking",
     "resampled_sums",
+    "risk_area",
     "skew_of",
     "under_prior",
 ]

@@ -1,10 +1,12 @@
-"""What follows from the shape of a curve: its crossings, its hull and its lower envelope."""
+"""What follows from the shape of a curve: its crossings, its partial areas, its hull and its lower envelope."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from .._backend import Array, Backend, sizes
+from .formulas import precision_gained, step_terms
 
 
 def _crossing(backend: Backend, rising: Array, target: float, values: Array) -> float:
@@ -19,8 +21,36 @@ def break_even(backend: Backend, tp: Array, fp: Array) -> float:
     return _crossing(backend, tp + fp, positives, tp) / positives
 
 
-def equal_error_rate(backend: Backend, tpr: Array, fpr: Array) -> float:
-    return _crossing(backend, tpr + fpr, 1.0, fpr)
+def equal_error_rate(backend: Backend, tp: Array, fp: Array) -> float:
+    fpr = fp / float(fp[-1])
+    return _crossing(backend, tp / float(tp[-1]) + fpr, 1.0, fpr)
+
+
+def partial_auc(backend: Backend, tp: Array, fp: Array, max_fpr: float) -> float:
+    """The ROC curve's area up to `max_fpr`, on McClish's scale: 1/2 for chance, and 1 at best."""
+    positives, negatives = float(tp[-1]), float(fp[-1])
+    if not (positives and negatives):
+        return math.nan
+    bound = max_fpr * negatives
+    last = max(int(backend.xp.count_nonzero(fp < bound)), 1) - 1
+    inside = tp[1 : last + 1], fp[1 : last + 1], tp[:last], fp[:last]
+    edge = _crossing(backend, fp[last : last + 2], bound, tp[last : last + 2])
+    wrong = float(backend.sums(step_terms, *inside)[0]) if last else 0.0
+    wrong += step_terms(np, edge, bound, float(tp[last]), float(fp[last]))[0]
+    height = (edge - wrong / bound) / positives
+    return min((1 + (height - max_fpr / 2) / (1 - max_fpr / 2)) / 2, 1.0)
+
+
+def _risk_terms(xp: Any, wrong: Array, right: Array, wrong_before: Array, right_before: Array) -> list[Array]:
+    return [precision_gained((wrong - wrong_before) + (right - right_before), wrong, right)]
+
+
+def risk_area(backend: Backend, wrong: Array, right: Array) -> float:
+    """The step sum under the risk curve, from the weight of the wrong and the right rows at each confidence or more."""
+    total = float(wrong[-1]) + float(right[-1])
+    return (
+        float(backend.sums(_risk_terms, wrong[1:], right[1:], wrong[:-1], right[:-1])[0]) / total if total else math.nan
+    )
 
 
 def _corners(xp: Any, tp: Array, fp: Array) -> tuple[Array, Array]:

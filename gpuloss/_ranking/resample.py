@@ -9,7 +9,7 @@ from .._backend import HOST, Array, Backend, to_numpy
 from .devices import primitives
 from .draws import Draws
 from .formulas import Areas, areas_of, skew_of
-from .geometry import break_even, convex_hull, lower_envelope
+from .geometry import break_even, convex_hull, equal_error_rate, lower_envelope, risk_area
 from .numpy import replicated
 from .scored import Scored
 
@@ -22,10 +22,14 @@ def resampled_sums(backend: Backend, draws: Draws, words: Array, keys: Array, va
 
 
 def _of_curve(name: str, tp: Array, fp: Array, prior: Array | None) -> float:
-    """The break-even point or the expected cost of a host curve."""
+    """A metric that takes the whole of a host curve."""
+    if name == "aurc":
+        return risk_area(HOST, tp, fp)
     skew = skew_of(prior, tp[-1], fp[-1])
     if not (tp[-1] and fp[-1]) or math.isnan(skew):
         return math.nan
+    if name == "equal_error_rate":
+        return equal_error_rate(HOST, tp, fp)
     return break_even(HOST, tp, skew * fp) if name == "break_even" else lower_envelope(*convex_hull(HOST, tp, fp))[2]
 
 

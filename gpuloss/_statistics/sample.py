@@ -128,7 +128,7 @@ class Sample:
         shares = to_numpy(backend.bincount(cells, parts * parts, size)).reshape(rows.shape)
         return Side(w.support[0], np.where(rows > 0, shares, math.nan), rows, self.clustered)
 
-    def sides(self, column: int | None, scored: Scored) -> tuple[Side, Side]:
+    def sides(self, column: int | None, scored: Scored, under_prior: bool = True) -> tuple[Side, Side]:
         """The positives and the negatives of a binary problem."""
         backend, xp = self.backend, self.backend.native
         marks, mass = scored.mark, scored.mass
@@ -143,7 +143,7 @@ class Sample:
             for side in np.flatnonzero(rows).tolist():
                 weights[side] = float(sums(side + 1.0, 1.0)[0])
                 shares[side] = float(sums(side + 1.0, float(weights[side]))[1])
-        if self.prior is not None:
+        if self.prior is not None and under_prior:
             weights = self.prior
         return Side(weights[1], shares[1], rows[1], self.clustered), Side(
             weights[0], shares[0], rows[0], self.clustered

@@ -19,6 +19,8 @@ from .intervals import Bounds, normal_quantile
 
 MOST_CLASSES_HIT = 4
 """About z², the number of unseen rows."""
+_SHARES = ("classiferror", "agreement", "flips")
+"""The terms that are 0 or 1."""
 
 
 class Side(NamedTuple):
@@ -78,6 +80,12 @@ class Side(NamedTuple):
         return Side(whole.weight - self.weight, share, whole.rows - self.rows, self.clustered)
 
 
+def both(positives: Side, negatives: Side) -> Side:
+    """The two sides of a binary problem as one."""
+    weight, share, rows, clustered = Side.stacked([positives, negatives]).pooled()
+    return Side(weight[0], share[0], rows[0], clustered)
+
+
 def combined_units(units: Array, most: float) -> float:
     """The `Side.units` of a value in which classes with these count alike, by Satterthwaite's rule; `most` at most."""
     shares = np.divide(1, units)
@@ -94,7 +102,7 @@ class Reach(NamedTuple):
 def is_share(metric: Metric) -> bool:
     """Whether it is the share of rows that are right, or wrong."""
     if metric.term:
-        return metric.term == "classiferror" or metric.term.startswith(OUTSIDE_TOP)
+        return metric.term in _SHARES or metric.term.startswith(OUTSIDE_TOP)
     return metric.name.endswith("accuracy") and metric.name != "balanced_accuracy"
 
 
@@ -126,7 +134,7 @@ def _mistake(term: str, problem: Problem, by_class: bool) -> Array:
         return 1 + math.log(problem.n_classes)
     if term == "brier":
         return 1.0 if problem.binary else 2.0
-    return 1.0 if term in (*MARGIN_LOSSES, "classiferror", "mincost") or term.startswith(OUTSIDE_TOP) else math.nan
+    return 1.0 if term in (*MARGIN_LOSSES, *_SHARES, "mincost") or term.startswith(OUTSIDE_TOP) else math.nan
 
 
 def _of_mean(totals: Array, worst: Array, side: Side, level: float) -> tuple[Bounds, Bounds]:

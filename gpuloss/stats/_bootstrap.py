@@ -61,7 +61,7 @@ def resampled(y: Array, scores: Array, request: Request, options: Options, jackk
         state = State.starting(plan, batch)
         state.add(batch, ["confidence"] if plan.job.bins else [])
         estimate = state.report(batch, with_intervals=False)[name]
-        return resampled_of(sample_of(state.rankings(batch), plan.column), plan, name, estimate, jackknife)
+        return resampled_of(sample_of(state.rankings(batch), plan.column, name), plan, name, estimate, jackknife)
 
 
 def paired_bootstrap(a: Resampled, b: Resampled, question: Question) -> TestResult:
