@@ -14,7 +14,7 @@ from .sources import THREADS, Arguments
 
 Macros = tuple[tuple[str, object], ...]
 _NO_SCOPE = nullcontext()
-_MEMORY = (ctypes.c_char * (1 << 62)).from_address(1)  # the whole address space, as a buffer for views
+_MEMORY: Any = (ctypes.c_char * (1 << 62)).from_address(1)  # the whole address space, as a buffer for views
 
 
 class Kernel(ABC):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._backend.arrays import is_bfloat16
 from . import machine, series
 from .operations import SERIES, instruction
 from .values import BOOL, FLOAT32, FLOAT64, INT32, INT64, Printer, Value, alike
@@ -153,7 +152,7 @@ class Function(Printer):
             return (self.argument("scratch") + 63 & -64) + start  # type: ignore[no-any-return]
 
     def _pointer(self, address: Value) -> str:
-        return "ptr " + self.compute(f"inttoptr {address} to ptr", INT64).name
+        return f"ptr {self.compute(f'inttoptr {address} to ptr', INT64).name}"
 
     def first(self, count: Value, lanes: int) -> Any:
         """True in the first `count` lanes."""
@@ -179,7 +178,7 @@ class Function(Printer):
     def _widened(self, bits: Value, dtype: Any) -> Any:
         """A 16-bit float as float32."""
         word = bits.astype(np.uint32)
-        if is_bfloat16(dtype):
+        if dtype.name == "bfloat16":
             return (word << 16).view(FLOAT32)
         if machine.converts_halves():
             return bits.view(dtype).astype(FLOAT32)

@@ -137,7 +137,8 @@ def tanh(x: Value) -> Any:
 
 
 FOR_FORMULAS = (
-    *("abs", "asarray", "astype", "ceil", "clip", "exp", "expm1", "floor", "isfinite", "isinf", "isnan", "log", "log10"),
-    *("log1p", "log2", "logaddexp", "maximum", "minimum", "pow", "sign", "sqrt", "square", "take", "tanh", "where"),
+    *("abs", "asarray", "astype", "ceil", "clip", "exp", "expm1", "floor", "isfinite", "isinf", "isnan", "log"),
+    *("log10", "log1p", "log2", "logaddexp", "maximum", "minimum", "pow", "sign", "sqrt", "square", "take", "tanh"),
+    "where",
 )
 """What a message offers to the writer of a loss, beside the operators."""

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from .._backend import to_numpy
+from .._backend import Array, to_numpy
 from .batch import Batch
 from .encoding import advise_ignoring, index_text, plain
 from .label_advice import for_label, for_prediction
@@ -91,7 +91,8 @@ def explain(fault: Fault, position: int, problem: Problem, batch: Batch, number:
     shape = batch.labels.shape
     index = tuple(map(int, np.unravel_index(position, shape)))
     row = (*index[:-1], slice(index[-1], index[-1] + 1))
-    scores = to_numpy((batch.given_scores if fault == fault.in_scores else batch.reference)[index])
+    matrix: Array = batch.given_scores if fault == fault.in_scores else batch.reference
+    scores = to_numpy(matrix[index])
     if fault in (Fault.LABEL, Fault.PREDICTION):
         given = batch.given_labels if fault == Fault.LABEL else batch.given_scores
         (value,) = plain(given[row])

@@ -82,7 +82,9 @@ class LoopPass(ArrayPass):
         fields["table"], found = copies.ctypes.data, []
         for part in lists:
             keys, values = np.empty(size, np.int32), None if part.values is None else np.empty(size)
-            fields[part.keys], fields[part.values] = keys.ctypes.data, 0 if values is None else values.ctypes.data
+            fields[part.keys] = keys.ctypes.data
+            if values is not None:
+                fields[str(part.values)] = values.ctypes.data
             found.append(Entries(part.offset, part.size, keys, values))
         if (infinite := routine(fields)) == REFUSED:
             return None

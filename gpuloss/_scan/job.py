@@ -115,10 +115,23 @@ class Rules:
         costs, tempered = "mincost" in terms or "cheapest" in terms, problem.temperature is not None
         copied = problem.shift is not None or (costs and tempered)
         real = np.dtype(np.float64) if precise or copied or (costs and self._wide_costs) else real_dtype(dtype)
-        shape = problem.form, problem.kind, problem.columns, problem.n_classes, problem.n_labels
-        labels = problem.signed, problem.positive, batch.ignore
-        scores = sum_tolerance(dtype, problem.columns), real, copied, tempered and not copied
-        own = Reading(*shape, *labels, *scores, self.by_label, problem.labelled)
+        tolerance = sum_tolerance(dtype, problem.columns)
+        own = Reading(
+            problem.form,
+            problem.kind,
+            problem.columns,
+            problem.n_classes,
+            problem.n_labels,
+            problem.signed,
+            problem.positive,
+            batch.ignore,
+            tolerance,
+            real,
+            copied,
+            tempered and not copied,
+            self.by_label,
+            problem.labelled,
+        )
         if batch.reference is None:
             return own
         own = own._replace(real=max(real, real_dtype(batch.reference.dtype)))

@@ -153,7 +153,8 @@ class ArrayPass(Pass):
         reading, backend, matrices = self.reading, self.backend, self.matrices(piece, rules)
         scores = matrices["scores"]
         rows = Rows(backend.xp, reading, rules, self._flat(piece.labels))
-        rows.read_sides(*map(self._flat, (piece.weights, piece.groups, self.lanes(piece))), self.work.layout.n_groups)
+        weights, groups, lanes = map(self._flat, (piece.weights, piece.groups, self.lanes(piece)))
+        rows.read_sides(weights, groups, lanes, self.work.layout.n_groups)
         if reading.form == Form.HARD:
             for name, predicted in matrices.items():
                 rows.of(name).read_prediction(self._flat(predicted))

@@ -32,7 +32,7 @@ class LoopShape(NamedTuple):
     views: tuple[View, ...]
     """Of multiclass scores, and of any reference."""
     arrays: tuple[tuple[str, Any], ...]
-    """The dtype of each of "labels", "scores", "reference", "weights", "groups", "lanes" and "cheapest" that there is."""
+    """The dtype of each of the batch's arrays that there is, and of any "lanes" and "cheapest"."""
     listed: bool
     """Whether to write out each row's keys and values, because the table is much larger than the piece."""
     joint: bool
@@ -165,7 +165,7 @@ class _Writer:
                 None if x is None else self._output(f"list {len(self.lists)} {x.dtype}", x, at, left)
                 for x in (keys, values)
             ]
-            self.lists.append(Entries(part.offset, part.size, *names))
+            self.lists.append(Entries(part.offset, part.size, names[0], names[1]))
         elif part.size <= _FEW_CELLS:
             for key in range(part.size):
                 total = Variable(f.number(0, np.int32 if values is None else np.float64).spread(self.lanes), once=True)

@@ -59,7 +59,9 @@ def entries(
     def weighed(values: Array) -> Array:
         return masked(values if weight is None else weight * values)
 
-    def part(table: str, column: int, keys: Array, values: Array | None, counts: bool = False, width: int = 1) -> Entries:
+    def part(
+        table: str, column: int, keys: Array, values: Array | None, counts: bool = False, width: int = 1
+    ) -> Entries:
         at, shape = layout.tables[table]
         size = math.prod(shape if table in ("pairs", "levels") else shape[1:])
         return Entries(at + column * size, width * size, keys, values, table, counts)

@@ -272,7 +272,7 @@ class Totals:
             group, cell = np.divmod(arrays["pair_keys"], stride := layout.n_labels * layout.n_classes**2)
             pairs = SparsePairs(groups[group] * stride + cell, arrays["pair_weights"])
             if not layout.sparse_pairs:
-                parts.append((layout.at("pairs"), 0, *map(put, pairs)))
+                parts.append((layout.at("pairs"), 0, put(pairs.keys), put(pairs.weights)))
         self.add(parts, int(arrays["first_infinite"][0]) if "first_infinite" in arrays else None)
         if layout.sparse_pairs:
             self._pairs.append(pairs)

@@ -62,8 +62,8 @@ def _rows(tile: Tile, buffers: list[Value]) -> None:
 def _routine(view: View) -> Routine:
     f = Function()
     unit, buffers = f.argument("unit", xp.float64), [f.buffer(8 * (TILE + 16)) for _ in range(3)]
-    for start, count, *place in tiles(f):
-        _rows(tile := Tile(f, view, count, *place), buffers)
+    for start, count, i, first in tiles(f):
+        _rows(tile := Tile(f, view, count, i, first), buffers)
         for row in f.range(0, count, tile.lanes):
             top, second, total = (
                 f.load(buffer + 8 * row, dtype, tile.lanes)
