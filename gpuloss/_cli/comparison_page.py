@@ -60,6 +60,6 @@ def comparison_page(
     settings: Mapping[str, Any],
 ) -> str:
     """`found` is the result as a dict, with notes. The others are the arguments that `compare` was given."""
-    curves, notes = _curves(arrays, models, settings)
+    curves, notes = ({}, []) if arrays["y"] is None else _curves(arrays, models, settings)
     found = {**found, "notes": [*found.get("notes", ()), *notes]}
     return html.comparison(found, {"differences": result.plot, **curves}, result._in_force())
