@@ -7,13 +7,14 @@ import sys
 
 import gpuloss
 
-from . import chart, programs, ranking, resampling, scan, streaming, sweep
+from . import chart, programs, ranking, resampling, scan, streaming, sweep, two_models
 from .harness import Bench
 
 SUITES = {
     "scan": scan.JOBS,
     "ranking": ranking.JOBS,
     "streaming": streaming.JOBS,
+    "two_models": two_models.JOBS,
     "resampling": resampling.JOBS,
     "sweep": sweep.JOBS,
     "programs": programs.JOBS,

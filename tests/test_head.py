@@ -158,15 +158,14 @@ def test_what_a_head_refuses():
             call()
 
 
-def test_memory_does_not_grow_with_the_rows():
-    matrix, peaks = np.ones((5, 2), np.float32), []
-    for rows in (1 << 16, 1 << 21, 1 << 23):
-        y, hidden = np.zeros(rows, np.int8), np.broadcast_to(np.float32(1), (rows, 2))
-        tracemalloc.start()
-        assert gl.evaluate(y, gl.Head(hidden, matrix), "log_loss", **LOGITS)["log_loss"] == pytest.approx(np.log(5))
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[2] < 1.1 * peaks[1] < 64e6
+@pytest.mark.parametrize(("rows", "k"), [(1 << 23, 5), (2048, 10_000)])
+def test_neither_the_scores_nor_a_number_for_each_row_is_ever_held(rows, k):
+    y, lazy = np.zeros(rows, np.int8), gl.Head(np.broadcast_to(np.float32(1), (rows, 2)), np.ones((k, 2), np.float32))
+    gl.loss(y[:300], gl.Head(lazy.hidden[:300], lazy.layer), "log_loss", **LOGITS)  # which loads the compiler
+    tracemalloc.start()
+    found, peak = gl.loss(y, lazy, "log_loss", **LOGITS), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found, peak < 28e6) == (pytest.approx(np.log(k)), True)
 
 
 @pytest.mark.device

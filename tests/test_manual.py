@@ -70,6 +70,35 @@ def test_perplexity_equals_the_models_own_loss():
 
 
 @foreign_warnings
+def test_a_quantised_model_from_its_hidden_states():
+    found = example("quantised_model.py", "transformers")
+    report, own_loss = found["report"], found["own_loss"]
+    assert report["log_loss"] == pytest.approx(own_loss / report.rows, rel=1e-5)
+    assert found["bits"] == pytest.approx(own_loss / np.log(2) / sum(found["sizes"]), rel=1e-5)
+    assert found["low"] < found["bits"] < found["high"]
+    assert 0 < report.intervals["kl"].low < report["kl"] < report.intervals["kl"].high < 0.1
+
+
+@foreign_warnings
+def test_token_tagging():
+    found = example("token_tagging.py", "transformers")
+    report = found["report"]
+    assert report["log_loss"] == pytest.approx(found["own_losses"]["float32"], rel=1e-5)
+    assert (report.rows, report["accuracy"] > 0.9) == (sum(map(len, found["words"])), True)
+    assert abs(found["comparison"]["log_loss"].pairs["float32", "bfloat16"].estimate) < 0.01
+
+
+@foreign_warnings
+def test_segmentation():
+    found = example("segmentation.py", "transformers", "sklearn")
+    report, truth, scores = found["report"], found["truth"], found["scores"]
+    own_loss = found["functional"].cross_entropy(scores, truth, ignore_index=255)
+    assert report["log_loss"] == pytest.approx(own_loss.item(), rel=1e-5)
+    predicted, inside = scores.argmax(1)[truth != 255] == 1, truth[truth != 255] == 1
+    assert 0.7 < report["iou"] == pytest.approx(int((predicted & inside).sum()) / int((predicted | inside).sum()))
+
+
+@foreign_warnings
 def test_the_trainer_hook():
     results = example("trainer.py", "transformers", "accelerate")["results"]
     assert results["eval_log_loss"] == pytest.approx(results["eval_loss"], rel=1e-5)
