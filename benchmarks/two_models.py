@@ -47,7 +47,7 @@ def _with_reference(b, n, k):
 
 def wide_reference(b):
     for k in (1000, 50_257):
-        _with_reference(b, b.size(50_000_000 // k, (1 << 29) // k), k)
+        _with_reference(b, b.size(50_000_000 // k, (1 << 29) // k), b.size(k, k))
 
 
 def narrow_reference(b):

@@ -110,9 +110,9 @@ class _Source:
         if (width := declared if self.columns is None else math.prod(self.columns)) is None:
             return None
         torch = sys.modules.get("torch")
-        only_a_product = not callable(self.layer) or (torch and type(self.layer) is torch.nn.Linear)
-        copies = 1 if only_a_product else 3  # a function such as 30 * tanh(x / 30) holds its steps too
-        return int(gathered + copies * width * self._itemsize)
+        if not callable(self.layer) or (torch and type(self.layer) is torch.nn.Linear):
+            return int(gathered + width * self._itemsize)
+        return int(gathered + 3 * width * max(self._itemsize, 4))  # room for the steps of 30 * tanh(x.float() / 30)
 
     def _product(self, rows: Array) -> Array:
         """On the host, each block's scores take the place of the last, since fresh pages are slow to touch."""
