@@ -55,6 +55,7 @@ def test_the_reference_values(backend):
 def test_one_class_under_a_prior_is_nan_without_a_warning(backend):
     assert np.isnan(gl.average_precision([1, 1], [0.2, 0.9], prior="uniform"))
     assert np.isnan(gl.roc_auc([1, 1], [0.2, 0.9], prior="uniform", max_fpr=0.5))
+    assert gl.calibration([1, 1], [0.2, 0.9], strategy="quantile", prior="uniform", **P).ece == close(0.45)
 
 
 def test_the_new_goals(backend):
@@ -242,6 +243,21 @@ def test_a_perfect_sample_is_not_certain():
     assert intervals["threshold"].low < intervals["threshold"].estimate < intervals["threshold"].high
     assert report.risk_curve.operating_point(max_risk=0.05).intervals["risk"].high > 0.08
     assert report.intervals["aurc"].high > 0.05
+
+
+def test_intervals_reach_where_no_row_lies():
+    p = np.linspace(0.001, 0.5, 500)
+    report = with_intervals(p > 0.49, p)
+    assert report.roc_curve.operating_point(max_fpr=0.3).intervals["fpr"].high >= 0.29  # more rows would get there
+    assert report.decision_curve.band.low[80] < 0 < report.decision_curve.band.high[80]
+
+
+def test_aurc_is_resampled_by_confidence():
+    y, logits, _ = multiclass()
+    drawn = gl.stats.bootstrap(y, logits, "aurc", kind="logits", n_resamples=200, rng=0)
+    assert drawn.replicates.mean() == pytest.approx(drawn.estimate, abs=0.02)
+    result = gl.compare(y, {"own": logits, "turned": logits[:, ::-1]}, "aurc", kind="logits", n_resamples=50, rng=0)
+    assert "own is better" in result.pairs["own", "turned"].verdict
 
 
 def test_clusters_of_copies_tell_no_more_than_their_rows():

@@ -84,6 +84,13 @@ class Band(NamedTuple):
     high: Array
 
 
+def _chosen(merit: Array, last: bool) -> Array:
+    """For each row, as a column: the first of its best points, or the last. The first point if none is allowed."""
+    if not last:
+        return merit.argmax(axis=1)[:, None]
+    return np.where(merit.max(axis=1) > -math.inf, merit.shape[1] - 1 - merit[:, ::-1].argmax(axis=1), 0)[:, None]
+
+
 def _mean(drawn: Array) -> Array:
     """Over the replicates in which each value is defined; 0 if there are none."""
     defined = np.isfinite(drawn)
@@ -106,6 +113,7 @@ class Counted(Pointwise):
         cls, backend: Backend, origin: Origin, points: Points, prior: Array | None, sides: Sides, **more: Any
     ) -> Self:
         positives, negatives = backend.get(points.counts[:, -1]).tolist()
+        prior = prior if positives and negatives else None  # a class that has no weight drops out
         return cls(backend, origin, points, positives, negatives, prior, sides, **more)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -153,31 +161,27 @@ class Counted(Pointwise):
         counts, keys = (backend.get(backend.xp.take(array, places, axis=-1)) for array in self._points)
         return counts, keys
 
-    def _best(self, goal: Goal, wording: str) -> int:
+    def _best(self, goal: Goal, rates: Rates) -> int:
         """The first of the points that meet a goal best."""
+        xp, keys = self._backend.xp, self._points.thresholds
+        merit = goal.merit(xp, rates)
+        # No rule reaches a point that shares its threshold with the next.
+        if self._sides.units == "complement":
+            thresholds = self._sides.thresholds(keys)
+            merit[:-1] = xp.where(thresholds[:-1] == thresholds[1:], -math.inf, merit[:-1])
+        elif float(keys[1]) == math.inf:
+            merit[0] = -math.inf
+        at = int(xp.argmax(merit))
+        if float(merit[at]) == -math.inf:
+            raise ValueError(f"no threshold meets {goal.wording}")
+        return at
 
-        def best(rates: Rates) -> int:
-            xp, keys = self._backend.xp, self._points.thresholds
-            merit = goal.merit(xp, rates)
-            # No rule reaches a point that shares its threshold with the next.
-            if self._sides.units == "complement":
-                thresholds = self._sides.thresholds(keys)
-                merit[:-1] = xp.where(thresholds[:-1] == thresholds[1:], -math.inf, merit[:-1])
-            elif float(keys[1]) == math.inf:
-                merit[0] = -math.inf
-            at = int(xp.argmax(merit))
-            if float(merit[at]) == -math.inf:
-                raise ValueError(f"no threshold meets {wording}")
-            return at
-
-        return self._with_rates(best)
-
-    def _point(self, goal: Goal, wording: str, formulas: Mapping[str, Formula]) -> dict[str, Any]:
+    def _point(self, goal: Goal, formulas: Mapping[str, Formula]) -> dict[str, Any]:
         """The best point's "threshold", the value of each formula there, and their "intervals"."""
-        at = self._best(goal, wording)
 
         def values(rates: Rates) -> dict[str, Any]:
-            own = rates._replace(tp=np.float64(float(rates.tp[at])), fp=np.float64(float(rates.fp[at])))
+            at = self._best(goal, rates)
+            own = Rates(np.float64(float(rates.tp[at])), np.float64(float(rates.fp[at])), *rates[2:])
             found = {"threshold": self._sides.thresholds(float(self._points.thresholds[at]))}
             found |= {name: float(formula(own)) for name, formula in formulas.items()}
             return found | {"intervals": self._intervals(goal, at, formulas, found) if self._resampler else {}}
@@ -217,16 +221,17 @@ class Counted(Pointwise):
         def values(rates: Rates) -> Array:
             return np.stack([formula(rates)[:, 0] for formula in formulas.values()], axis=1)
 
-        def outcomes(curves: Array) -> Array:
+        def outcomes(curves: Array, last: bool = False) -> Array:
             """For each curve: its choice; and the values at this point, at its choice, and the sample's there."""
             rates = Rates.of(curves, prior)
-            chosen = goal.merit(np, rates).argmax(axis=1)[:, None]
+            chosen = _chosen(goal.merit(np, rates), last)
             fixed = rates._replace(tp=rates.tp[:, [here]], fp=rates.fp[:, [here]])
             own = rates._replace(tp=np.take_along_axis(rates.tp, chosen, 1), fp=np.take_along_axis(rates.fp, chosen, 1))
             actual = Rates.of(counts, prior)._replace(tp=counts[0, chosen], fp=counts[1, chosen])
             return np.stack(np.broadcast_arrays(chosen, values(fixed), values(own), values(actual)), axis=1)
 
-        drawn, moved = resampler.replicates(keys, outcomes), outcomes(self._moved(resampler, counts))
+        drawn, curves = resampler.replicates(keys, outcomes), self._moved(resampler, counts)
+        moved = np.concatenate([outcomes(curves), outcomes(curves, last=True)])  # more rows would part equal points
         optimism = _mean(drawn[:, 2] - drawn[:, 3])
         on_new_rows = resampler.ends(drawn[:, 1], moved[:, 1], optimism)
         of_the_best = resampler.ends(drawn[:, 2], moved[:, 2])
@@ -235,7 +240,8 @@ class Counted(Pointwise):
         ends = {"threshold": self._threshold_ends(places, *resampler.ends(drawn[:, 0, :1], moved[:, 0, :1]))}
         for name, low, high in zip(formulas, lows, highs, strict=True):
             ends[name] = np.clip([low, high], *limits.get(name, (0, 1)))
-        return {name: resampler.interval(estimates[name], *own) for name, own in ends.items()}
+        found = {name: resampler.interval(estimates[name], *own) for name, own in ends.items()}
+        return {name: replace(own, low=float(own.low), high=float(own.high)) for name, own in found.items()}
 
     def _threshold_ends(self, places: Array, first: Array, last: Array) -> Array:
         """From fractional indices into `places`. A point stands for every threshold down to the next score."""

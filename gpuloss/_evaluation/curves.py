@@ -122,8 +122,7 @@ class _Curve(_OneSided):
             raise ValueError(f"there is no operating point: {ONE_CLASS}, or the prior of one is 0")
         weight = self._positives + self._negatives
         goal = least_cost(self._sides.cost(given)) if name == "cost" else goal_of(name, given, weight)
-        wording = f"{name}={given}" + (": more rows than that share the top score" if name == "top" else "")
-        found = curve._point(goal, wording, _RATES | {"value": goal.value})
+        found = curve._point(goal, _RATES | {"value": goal.value})
         if found["intervals"]:
             found["intervals"]["recall"] = found["intervals"]["tpr"]
         return OperatingPoint(**found, comparison="<=" if self._sides.units == "negated" else ">=")
@@ -312,9 +311,9 @@ class DecisionCurve(_OneSided):
     @lazy
     def band(self) -> Band | None:
         """With ``confidence_level=``: the thresholds as `x`, and the `low` and `high` end of each net benefit."""
-        places = np.union1d(self._places, [0, self._points.thresholds.shape[0] - 1])
-        own = np.searchsorted(places, self._places)
-        return self._band(self._cuts, lambda rates: self._benefit(rates, own), places, (-math.inf, 1))
+        inner, own = np.unique(self._places, return_inverse=True)
+        places = np.concatenate([[0], inner, [self._points.thresholds.shape[0] - 1]])  # only inner points can move
+        return self._band(self._cuts, lambda rates: self._benefit(rates, own + 1), places, (-math.inf, 1))
 
     def plot(self, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
         """Draw on `ax`, or a new figure; return the axes. `label` names the curve; `style` goes to ``Axes.plot``."""

@@ -67,6 +67,8 @@ class Goal(NamedTuple):
     value: Callable[[Rates], Array]
     sign: int = 1
     allowed: Callable[[Rates], Array] | None = None
+    wording: str = "this goal"
+    """For the error if no point is allowed."""
     limits: tuple[float, float] = (0.0, 1.0)
     """Of the value."""
 
@@ -97,7 +99,7 @@ def least_cost(table: Array) -> Goal:
     def cost(r: Rates) -> Array:
         return (tp * r.tp + fn * (r.positives - r.tp) + r.skewed(fp * r.fp + tn * (r.negatives - r.fp))) / r.total
 
-    return Goal(cost, -1, None, (table.min(), table.max()))
+    return Goal(cost, -1, limits=(table.min(), table.max()))
 
 
 def _top(top: object, weight: float) -> Goal:
@@ -110,7 +112,8 @@ def _top(top: object, weight: float) -> Goal:
     if not 0 < share <= 1:
         raise ValueError(f"top must be a whole number of rows, such as 100, or a share up to 1.0; not {top!r}")
     most = share * (1 + 1e-12)  # sums of weights are rounded
-    return Goal(lambda r: r.share, 1, lambda r: (r.called > 0) & (r.share <= most))
+    wording = f"top={top}: more rows than that share the top score"
+    return Goal(lambda r: r.share, 1, lambda r: (r.called > 0) & (r.share <= most), wording)
 
 
 def goal_of(name: str, given: Any, weight: float) -> Goal:
@@ -121,15 +124,15 @@ def goal_of(name: str, given: Any, weight: float) -> Goal:
         if not isinstance(given, bool | np.bool_):
             raise ValueError(f"youden must be True or False, not {given!r}")
         # Over one denominator, equal differences of counts stay equal.
-        return Goal(lambda r: (r.tp * r.negatives - r.fp * r.positives) / (r.positives * r.negatives), 1, None, (-1, 1))
+        return Goal(lambda r: (r.tp * r.negatives - r.fp * r.positives) / (r.positives * r.negatives), limits=(-1, 1))
     if name == "f_beta":
         if not isinstance(given, numbers.Real) or not 0 < float(given) < math.inf:
             raise ValueError(f"f_beta must be a positive number, not {given!r}")
         square = float(given) ** 2
         return Goal(lambda r: (1 + square) * r.tp / (square * r.positives + r.called))
-    bound = checked_share(name, given)
+    bound, wording = checked_share(name, given), f"{name}={given}"
     if name == "max_fpr":
-        return Goal(lambda r: r.tpr, 1, lambda r: r.fpr <= bound)
+        return Goal(lambda r: r.tpr, 1, lambda r: r.fpr <= bound, wording)
     if name == "min_recall":
-        return Goal(lambda r: r.fpr, -1, lambda r: r.tpr >= bound)
-    return Goal(lambda r: r.tpr, 1, lambda r: r.precision >= bound)
+        return Goal(lambda r: r.fpr, -1, lambda r: r.tpr >= bound, wording)
+    return Goal(lambda r: r.tpr, 1, lambda r: r.precision >= bound, wording)

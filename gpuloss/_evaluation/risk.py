@@ -93,10 +93,10 @@ class RiskCurve(Counted):
         if not self._defined:
             raise ValueError("there is no operating point: no row has weight")
         if name == "max_risk":
-            goal = Goal(_COVERAGE, 1, lambda r: r.precision <= bound)
+            goal = Goal(_COVERAGE, 1, lambda r: r.precision <= bound, f"max_risk={given}")
         else:
             goal = Goal(_COVERAGE, -1, lambda r: (r.share >= bound) & (r.called > 0))
-        return RiskPoint(**self._point(goal, f"{name}={given}", {"coverage": _COVERAGE, "risk": _RISK}))
+        return RiskPoint(**self._point(goal, {"coverage": _COVERAGE, "risk": _RISK}))
 
     def _moved(self, resampler: Resampler, counts: Array) -> Array:
         """The risk is a share of the accepted rows, and the coverage one of all rows."""
