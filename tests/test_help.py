@@ -58,7 +58,7 @@ def test_another_librarys_name_for_a_metric_leads_to_ours(theirs, ours):
         gl.evaluate([0, 1], [0.2, 0.9], theirs, kind="probabilities")
 
 
-@pytest.mark.parametrize("name", ["npv", "fpr", "mse", "r2", "informedness", "negative_predictive_value"])
+@pytest.mark.parametrize("name", ["fpr", "mse", "r2", "informedness"])
 def test_a_metric_that_is_not_here_gets_no_suggestion(name):
     with pytest.raises(ValueError, match=rf"'{name}'\. The choices"):
         gl.evaluate([0, 1], [0.2, 0.9], name, kind="probabilities")

@@ -84,7 +84,7 @@ class Calibration(Pointwise):
         w, problem = sums or tallied.weighted, tallied.problem
         with np.errstate(all="ignore"):
             weight = calibration.bin_weight(w)
-            ece, mce = (float(over_labels(formula(w))[0]) for formula in (calibration.ece, calibration.mce))
+            ece, mce = (float(over_labels(formula(w), problem)[0]) for formula in (calibration.ece, calibration.mce))
             arrays = w.bins[2] / weight, w.bins[1] / weight, weight / w.total[..., None]
         confidence, accuracy, weight = map(tallied.export, arrays)
         return cls(ece, mce, confidence, accuracy, weight, positive_of(problem), problem.binary, problem.shown)

@@ -4,7 +4,7 @@ import math
 import numbers
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self, Unpack
 
@@ -14,6 +14,7 @@ from .._backend import HOST_ORIGIN, Array, Backend, Origin, locate
 from .._inputs import KINDS, Batch, Options, backend_for, check_names, further, glance, in_order, one_of, opened
 from .._inputs.head import has_head
 from .._inputs.options import EvaluatorOptions
+from .._inputs.outcomes import costs_in, is_by_row, of_batch
 from .._inputs.signatures import documented, shared_options
 from .._scan import Pass
 from . import snapshot
@@ -83,6 +84,11 @@ class Evaluator:
         self._configure(frozen(settings), device)
 
     def _configure(self, settings: dict[str, Any], device: Any) -> None:
+        if is_by_row(settings["options"].get("cost")):
+            raise ValueError(
+                "where rows come in batches, as in an Evaluator, from Dask or from a Head, costs for each row must "
+                "come with each batch of scores: pass cost= to Evaluator.update"
+            )
         self._settings, self._device, self._lock = settings, device, threading.RLock()
         self._request, self._groups = Request(**settings["request"]), settings["groups"]
         self._options: Options = settings["options"] | {"device": device}
@@ -106,18 +112,26 @@ class Evaluator:
         clusters: Array | None = None,
         *,
         reference: Array | None = None,
+        cost: Mapping[str, Any] | None = None,
     ) -> None:
         """Add a batch. With inputs on a GPU this only queues work, and `result` raises any bad value.
 
         Parameters
         ----------
         {y, scores, weights, by, clusters, reference}
+        cost : mapping, optional
+            Binary costs for these rows, such as ``{"fn": amounts, "fp": 5}``, in place of the evaluator's own.
+            Checking them waits for a GPU.
         """
         torch = sys.modules.get("torch")
         add = torch.compiler.disable(self._update) if torch and torch.compiler.is_compiling() else self._update
-        add(y, scores, weights, by, clusters, reference)
+        add(y, scores, weights, by, clusters, reference, cost)
 
-    def _update(self, y: Any, scores: Any, weights: Any, by: Any, clusters: Any, reference: Any) -> None:
+    def _update(self, y: Any, scores: Any, weights: Any, by: Any, clusters: Any, reference: Any, cost: Any) -> None:
+        if cost is not None and (self._options.get("cost") is not None or has_head(scores, reference)):
+            raise ValueError(
+                "a batch takes cost= only if the Evaluator has none of its own, and the scores are no Head"
+            )
         with self._lock:
             if has_head(scores, reference):
                 from .heads import add_head
@@ -128,7 +142,11 @@ class Evaluator:
             state, seen = self._state, None
             if state:
                 state.require_whole()
-                seen = glance(state.backend, (y, scores, weights, by, reference)) if clusters is None else None
+                seen = (
+                    glance(state.backend, (y, scores, weights, by, reference))
+                    if clusters is None and cost is None
+                    else None
+                )
                 if seen and (prepared := self._passes.get(seen[0])) and prepared.work.layout is state.totals.layout:
                     with state.backend.scope(origin := locate(scores), self._home, waits=False):
                         if state.repeat(prepared, seen[1]):
@@ -142,10 +160,12 @@ class Evaluator:
                 return
             self._require_groups(by)
             options: Options = self._options | {"weights": weights, "clusters": clusters, "reference": reference}
+            if cost is not None:
+                options["cost"] = of_batch(cost)
             if state is None:
                 self._start(y, scores, by, options)
                 return
-            origin, inputs = locate(scores), (y, scores, weights, by, clusters, reference)
+            origin, inputs = locate(scores), (y, scores, weights, by, clusters, reference, *(cost or {}).values())
             if origin.cuda is not None and state.backend.origin.cuda is None:
                 state = self._moved(backend_for(self._device, origin, math.inf), origin)
             with state.backend.scope(origin, self._home, inputs, waits=False):
@@ -166,7 +186,7 @@ class Evaluator:
             state = State.starting(Plan(problem, self._request, False), batch, self._settings["memory_limit"])
             state.totals.count(0, self._empty_batches)
             state.add(batch)
-            state.backend.hold((y, scores, by, *options.values()))
+            state.backend.hold((y, scores, by, *options.values(), *costs_in(options).values()))
             self._home, self._state = state.backend.stream(), state
 
     def _add(self, state: State, batch: Batch, seen: Any) -> None:

@@ -59,7 +59,7 @@ def _report(
     values = table[2:]
     if np.count_nonzero(np.isnan(values)):
         notes = notes + _undefined(plan, table)
-    named = dict(zip([metric.name for metric in plan.metrics], over_labels(values).tolist(), strict=True))
+    named = dict(zip([metric.name for metric in plan.metrics], over_labels(values, plan.problem).tolist(), strict=True))
     if extras.values:
         named = {name: (named | extras.values)[name] for name in plan.names}
     rows = int(max(table[0].tolist()))
@@ -72,7 +72,7 @@ def _group_report(plan: Plan, device: str, table: Array, whole: Tallied, extras:
 
 
 def _group_columns(plan: Plan, table: Array, extras: list[Extras]) -> GroupColumns:
-    values = dict(zip([metric.name for metric in plan.metrics], over_labels(table[2:]), strict=True))
+    values = dict(zip([metric.name for metric in plan.metrics], over_labels(table[2:], plan.problem), strict=True))
     for name in plan.names:
         if name not in values:
             values[name] = np.array([own.values.get(name, np.nan) for own in extras])
@@ -101,7 +101,7 @@ def finished(
     """`places` has each group's place in the totals, and `rankings_of` gives the rows, or the counted 16-bit scores."""
     problem, backend = plan.problem, totals.backend
     on_host = (places is not None or problem.prior is not None) and totals.layout.size < backend.sizes.finished_from
-    header, sums = totals.read(on_host, snapshot=totals.streaming)
+    header, sums = totals.read(on_host or plan.finishes_on_host, snapshot=totals.streaming)
     pooled = sums if places is None else sums.pooled()
     with np.errstate(all="ignore"):  # 0/0 is NaN by design
         fetched, table = _values(plan, pooled, header)
@@ -109,7 +109,8 @@ def finished(
         by_group = None if places is None else _values(plan, sums.by_group(), header)[1]
     _require_weight(table := table[:, 0])
 
-    whole, parts = Extras(), [Extras() for _ in places or ()] if plan.ranked or plan.binned or plan.percentiles else []
+    blank = partial(Extras, average_over=problem.average_over)
+    whole, parts = blank(), [blank() for _ in places or ()] if plan.ranked or plan.binned or plan.percentiles else []
     rankings = None
     if plan.ranked or plan.resamples or plan.percentiles:
         rankings = rankings_of(batch, sums.backend.get(sums.tables["levels"]) if "levels" in sums.tables else None)

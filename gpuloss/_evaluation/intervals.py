@@ -8,18 +8,19 @@ from functools import cache
 import numpy as np
 
 from .._backend import Array, lazy, to_numpy
-from .._metrics import Metric, Weighted, counts
+from .._metrics import Metric, Weighted, counts, split_average
 from .._ranking import Draws, Scored
 from .._scan import Loss
 from .._statistics import Interval, intervals, replicates, unseen
 from .._statistics.intervals import Bounds
+from .._statistics.recalibration import FITTED
 from .._statistics.replicates import Replicates, Spread, spread_of
 from .._statistics.sample import Sample
 from .._statistics.thresholds import Resampler
 from .._statistics.unseen import Side, is_share
 from .percentiles import Distribution, share_of
 from .plan import Plan
-from .ranking import AREAS, OF_CURVES, QUANTILES, RISK, Rankings, group_rows
+from .ranking import AREAS, AVERAGED_AREAS, OF_CURVES, QUANTILES, RISK, Rankings, group_rows
 from .report import Report
 
 EFFECTIVE_WILSON = "Wilson, effective size"
@@ -27,12 +28,12 @@ _BINOMIAL_RATES = {
     "precision": counts.precision,
     "recall": counts.recall,
     "specificity": counts.specificity,
+    "npv": counts.npv,
     "iou": counts.iou,
     "f1": counts.iou,  # F1 is 2 IoU / (1 + IoU)
 }
 _WORST_AND_BEST = {
-    "mcc": (-1.0, 1.0),
-    "kappa": (-1.0, 1.0),
+    **dict.fromkeys(("mcc", "kappa", "kappa_linear", "kappa_quadratic"), (-1.0, 1.0)),
     "expected_cost": (0.25, 0.0),
     "equal_error_rate": (1.0, 0.0),
     "aurc": (1.0, 0.0),
@@ -219,6 +220,8 @@ class _Builder:
             name not in ("edge", "log_loss_change") and not isinstance(name, Loss),
             max(self._units(metric), 2),
         )
+        if name in unseen.COSTS and (cost := self.problem.cost) is not None:
+            positive = not self.problem.cost_by_row and bool(cost.min() >= 0)
         bounds = intervals.from_replicates(value, drawn.values, left_out.values, level, min(self.sample.n_units, units))
         if units < math.inf:  # replicates of a few clusters, or heavy rows, cannot reach as far as the t quantile asks
             low, high = intervals.from_moments(value, spread_of(drawn.values).variance, units, level, positive)
@@ -262,13 +265,15 @@ class _Builder:
         positives, negatives = (Side.stacked(side) for side in zip(*sides, strict=True))
         alone, overall, level = positives.alone | negatives.alone, sample.effective_clusters, self.level
         units = np.array([unseen.combined_units([own.units, other.units], overall) for own, other in sides])
+        if split_average(names[0])[1] in unseen.POOLED:
+            positives, negatives = positives.pooled(), negatives.pooled()
         for name, drawn in replicates.of_ranked(sample, names, self.draws).items():
             self._note_undefined(name, drawn)
             value = self.report[name]
             values = self.report._extras.per_class.get(name, np.array([value]))
             standard = _standard(name, values)
-            reach = unseen.of_ranked(name, standard, positives, negatives, level)
-            headline = unseen.of_average(_standard(name, value), standard, reach)
+            reach = unseen.of_ranked(split_average(name)[0], standard, positives, negatives, level)
+            headline = unseen.of_average(_standard(name, value), self.report._extras.chosen(standard), reach)
             behind = unseen.combined_units(units, overall)
             bounds = _bounded(name, value, spread_of(drawn.values), headline, behind, level)
             self._put(name, (math.nan, math.nan) if alone.all() else bounds, EFFECTIVE_WILSON, self._too_few())
@@ -283,6 +288,15 @@ class _Builder:
                 self._put(name, distribution.bounds(share, self.level), "Woodruff")
             else:
                 self.notes[name].append(f"{name} has no interval: more rows would move it without bound")
+
+    def _add_fitted(self, name: str) -> None:
+        variance = spread_of(replicates.of_fitted(self.sample, name, self.draws)).variance
+        side = self.classes
+        units = unseen.combined_units(np.fmin(side.units, side.rows), self.sample.effective_clusters)
+        bounds = intervals.from_moments(self.report[name], variance, max(units, 2), self.level, positive=False)
+        self._put(
+            name, (math.nan, math.nan) if side.alone.any() else bounds, "bootstrap standard error", self._too_few()
+        )
 
     def _resamplers(self, view: str) -> dict[int | None, Resampler]:
         """For each problem of a view."""
@@ -310,11 +324,16 @@ class _Builder:
         self._add_ranked(None, [name for name in ranked if name in AREAS])
         self._add_ranked(plan.column, [name for name in ranked if name in OF_CURVES])
         self._add_ranked(None, [name for name in ranked if name == "aurc"])
+        for name in ranked:
+            if name in AVERAGED_AREAS:
+                self._add_ranked(None, [name])
+            elif name in FITTED:
+                self._add_fitted(name)
         self._add_resamplers()
         if plan.percentiles:
             self._add_percentiles()
-        if "ece" in plan.names:
-            self.notes["ece"].append("ece has no interval: it is biased upwards, and resampling cannot undo that")
+        for name in [metric.name for metric in plan.metrics if metric.binned]:
+            self.notes[name].append(f"{name} has no interval: it is biased upwards, and resampling cannot undo that")
         extras = self.report._extras
         extras.intervals = {name: self.intervals[name] for name in plan.names if name in self.intervals}
         notes = [note for own in self.notes.values() for note in own]

@@ -65,6 +65,8 @@ def _normalized(problem: Problem, batch: Batch, *more: str) -> tuple[Array, Arra
 def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> float:
     if problem.multilabel:
         raise ValueError("a callable loss takes one class a row; call it once for each label of multilabel input")
+    if problem.cost_by_row:
+        raise ValueError("a callable loss is given one cost matrix; let it read the costs of each row itself")
     require_readable("a callable loss", "scores", problem)
     xp, k = batch.xp, problem.n_classes
     mark, weight = _normalized(problem, batch, "predicted")  # which makes the scan read, and so check, every score

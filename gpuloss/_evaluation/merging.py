@@ -7,13 +7,16 @@ import numpy as np
 
 from .._backend import Backend, Origin, bfloat16, to_numpy
 from .._inputs import Problem, problem_for, with_inputs
+from .._inputs.outcomes import RowCosts
 from .._scan import Rules, lay_out
 from .plan import Plan, Request
 from .snapshot import Snapshot
 from .state import State
 
-_OPTION_NAMES = {"display": "names", 
+_OPTION_NAMES = {
+    "display": "names",
     "names": "classes",
+    "cost_by_row": "cost",
     "shift": "score_prior",
     "form": "columns",
     "stated_threshold": "threshold",
@@ -27,13 +30,14 @@ def snapshot_of(settings: dict[str, Any], state: State) -> Snapshot:
     state.check()
     shape = {"columns": problem.columns, "labels": problem.n_labels, "classes": problem.names, "header": problem.header}
     shape |= {"groups": state.groups and list(state.groups), "batches": totals.batches, "cells": totals.cells}
-    shape |= {"labelled": problem.labelled, "reference": problem.has_reference}
+    shape |= {"labelled": problem.labelled, "reference": problem.has_reference, "cost_by_row": problem.cost_by_row}
     shape["levels"] = state.level_dtype and state.level_dtype.name
     return Snapshot(settings, shape, totals.export(), {name: to_numpy(a) for name, a in state.columns.items()})
 
 
 def _plan_of(settings: dict[str, Any], shape: dict[str, Any]) -> Plan:
-    problem = problem_for(settings["options"], shape["columns"], shape["labels"], shape["classes"])
+    options = settings["options"] | ({"cost": RowCosts()} if shape.get("cost_by_row") else {})
+    problem = problem_for(options, shape["columns"], shape["labels"], shape["classes"])
     problem.header = shape["header"]
     with_inputs(problem, settings["options"], shape.get("labelled", True), shape.get("reference", False))
     return Plan(problem, Request(**settings["request"]), False)

@@ -11,17 +11,28 @@ import numpy as np
 from .._backend import Array, is_float
 from .._inputs import Batch, Form, Problem, fraction, positive_integer
 from .._inputs.positive import column_of, with_positive
-from .._metrics import NAMES, Weighted, default_metrics, find_metric, is_metric, job_for, require_readable, unknown_name
+from .._metrics import (
+    NAMES,
+    Weighted,
+    default_metrics,
+    find_metric,
+    is_metric,
+    job_for,
+    require_readable,
+    split_average,
+    unknown_name,
+)
 from .._ranking import grid_shape
 from .._scan import Job, Loss
 from .._statistics import resample_count
 from .curves import ONE_AGAINST_THE_REST
 from .percentiles import share_of
-from .ranking import AREAS, BY_CONFIDENCE, QUANTILES, RANKED, RANKED_VIEWS, check_ranked
+from .ranking import AREAS, AVERAGED_AREAS, BY_CONFIDENCE, QUANTILES, RANKED, RANKED_VIEWS, check_ranked
 
 VIEWS = ("confusion", "calibration", *RANKED_VIEWS)
 BINNED = tuple(f"binned_{name}" for name in AREAS)
 ONE_SIDED = (
+    "calibration_intercept",
     "average_precision",
     "binned_average_precision",
     "break_even",
@@ -93,7 +104,7 @@ class Plan:
         self.notes: list[str] = []
         names = request.metrics or self._default_names(in_memory)
         for name in names:
-            if name in ONE_SIDED:
+            if name in ONE_SIDED or (name in AVERAGED_AREAS and split_average(name)[0] in ONE_SIDED):
                 problem.require_positive(name)
         self.views = tuple([name for name in names if name in VIEWS])
         self.names = [name for name in names if name not in VIEWS]
@@ -108,6 +119,10 @@ class Plan:
             find_metric("kl", problem)
         elif problem.has_reference and not any([metric.compares for metric in self.metrics]):
             raise ValueError("no metric here reads reference=; ask for one such as kl or agreement, or leave it out")
+        self.finishes_on_host = problem.average_over is not None or any([m.average or m.ordinal for m in self.metrics])
+        """Whether a formula needs more than the sums along classes that a device's one kernel offers."""
+        if problem.average_over is not None:
+            self._require_an_average()
         needed = self.metrics
         if "confusion" in self.views:
             require_readable("confusion", "decisions", problem)
@@ -139,6 +154,12 @@ class Plan:
         if problem.lacks_positive:
             self.notes.append(f"pass {problem.positive_choices} to get precision, recall and f1")
         return tuple(names)
+
+    def _require_an_average(self) -> None:
+        problem = self.problem
+        ranks_each = (self.ranked or self.binned) and (problem.multilabel or not problem.binary)
+        if not (ranks_each or "confusion" in self.views or any([m.is_average(problem) for m in self.metrics])):
+            raise ValueError("average_over= is for averages over classes, and no metric here is one; ask for f1_macro")
 
     def _check_ranking(self) -> None:
         problem = self.problem

@@ -10,19 +10,21 @@ import numpy as np
 from .. import _ranking as ranking
 from .._backend import HOST, Array, Backend, Origin, lazy, to_numpy
 from .._inputs import Batch, Form, Problem, brief
-from .._metrics import require_readable
+from .._metrics import require_readable, split_average
 from .._ranking import Areas, Matrix, Scored, from_levels, matrix_of
+from .._statistics.recalibration import FITTED, Recalibration
 from .bins import Confidences
 from .counted import ONE_CLASS, Sides
 from .curves import ONE_AGAINST_THE_REST
 from .risk import RiskCurve
 
 AREAS = ("roc_auc", "average_precision")
+AVERAGED_AREAS = tuple(f"{area}_{average}" for area in AREAS for average in ("macro", "micro", "weighted"))
 OF_CURVES = {"break_even": "pr_curve", "expected_cost": "cost_curve", "equal_error_rate": "roc_curve"}
 RISK, QUANTILES = "risk_curve", "quantile_calibration"
 BY_CONFIDENCE = ("aurc", RISK, QUANTILES)
 RANKED_VIEWS = (*ONE_AGAINST_THE_REST, RISK, QUANTILES)
-RANKED = (*AREAS, *OF_CURVES, "aurc", *RANKED_VIEWS)
+RANKED = (*AREAS, *AVERAGED_AREAS, *FITTED, *OF_CURVES, "aurc", *RANKED_VIEWS)
 
 
 @dataclass
@@ -42,14 +44,21 @@ class Extras:
     notes: list[str] = field(default_factory=list)
     clusters: Array | None = None
     """Of a group with intervals: the identifiers of the clusters that have rows in it."""
+    average_over: tuple[int, ...] | None = None
 
-    def add(self, name: str, values: Array, titles: Sequence[Any] | None) -> None:
+    def chosen(self, values: Array) -> Array:
+        """One binary value as it is; or one for each class, with NaN for those that enter no average."""
+        if self.average_over is None or values.size == 1:
+            return values
+        return np.where(np.isin(np.arange(values.size), self.average_over), values, math.nan)
+
+    def add(self, name: str, values: Array, titles: Sequence[Any] | None, weights: Array = None) -> None:
         """Take one binary value, or one for each of `titles`, whose mean is over those that are defined."""
         undefined = np.isnan(values)
-        self.values[name] = mean_defined(values)
-        if titles is not None:
+        self.values[name] = mean_defined(self.chosen(values), weights)
+        if titles is not None and weights is None:
             self.per_class[name] = values
-        if undefined.all():
+        if math.isnan(self.values[name]):
             self.notes.append(f"{name} is undefined: {ONE_CLASS}")
         elif titles is not None and undefined.any():
             left = brief([titles[i] for i in np.flatnonzero(undefined)[:9]])
@@ -226,8 +235,7 @@ class Rankings:
         columns, xp = self.columns_of("roc_curve", column), self.backend.native
         each: Iterable[tuple[Backend, Scored]] = map(self._located, columns)
         if micro and len(columns) > 1:
-            parts = zip(*map(self.scored, columns), strict=True)
-            each = [(self.backend, Scored(*[None if own[0] is None else xp.concat(own) for own in parts]))]
+            each = [(self.backend, Scored.joined(xp, map(self.scored, columns)))]
         found = []
         for located in each:
             backend, (counts, _) = ranking.ranked_points(*located)
@@ -235,6 +243,26 @@ class Rankings:
             found.append((area if self.prior is None or self.prior.all() else math.nan, float(counts[0, -1])))
         areas, positives = np.transpose(found)
         return areas, positives
+
+    def _fill_areas(self, extras: list[Extras], names: Sequence[str], micro: bool) -> None:
+        if not names:
+            return
+        found = self.areas(len(extras), micro, precision=any([name.startswith("average_precision") for name in names]))
+        for name in names:
+            area, average = split_average(name)
+            for extra, values, positives in zip(extras, getattr(found, area), found.positives, strict=True):
+                extra.add(name, values, None if micro else self.titles, positives if average == "weighted" else None)
+
+    def _fill_fitted(self, extras: list[Extras], name: str) -> None:
+        backend, scored = self._located(1)
+        each: Iterable[Scored] = [scored]
+        if len(extras) > 1:
+            each = map(scored.take, group_rows(backend.native, self.columns["group"], len(extras)))
+        for extra, own in zip(extras, each, strict=True):
+            fit = Recalibration(name, self.problem, backend, own)
+            extra.values[name] = fit.value
+            if fit.undefined:
+                extra.notes.append(f"{name} is undefined: {fit.undefined}")
 
     def _fill_curves(self, extras: list[Extras], names: Sequence[str], column: int | None) -> None:
         derived, views = (
@@ -272,11 +300,11 @@ class Rankings:
 
     def fill(self, extras: list[Extras], names: Sequence[str], column: int | None, bins: int) -> None:
         """Add the named metrics and curves for all rows, given one `Extras`, or for each group."""
-        if areas := [name for name in AREAS if name in names]:
-            found = self.areas(len(extras), precision="average_precision" in areas)
-            for name in areas:
-                for extra, values in zip(extras, getattr(found, name), strict=True):
-                    extra.add(name, values, self.titles)
+        areas = [name for name in names if name in AREAS or name in AVERAGED_AREAS]
+        self._fill_areas(extras, [name for name in areas if not name.endswith("_micro")], micro=False)
+        self._fill_areas(extras, [name for name in areas if name.endswith("_micro")], micro=True)
+        for name in [name for name in names if name in FITTED]:
+            self._fill_fitted(extras, name)
         self._fill_curves(extras, names, column)
         if "aurc" in names or RISK in names:
             self._fill_risk(extras, names, column)
@@ -290,6 +318,16 @@ def check_ranked(names: Sequence[str], problem: Problem, column: int | None) -> 
     """Refuse what these scores cannot rank, a curve whose class is not named, and a class that nothing is for."""
     for name in names:
         require_readable(name, "probabilities" if name in (QUANTILES, "decision_curve") else "ranks", problem)
+        if name in FITTED:
+            require_readable(name, "probabilities", problem)
+            if problem.multilabel or not problem.binary:
+                raise ValueError(
+                    f"{name} is for two classes; pass one class's probabilities, and whether each row is of it"
+                )
+        if name.endswith("_micro") and (problem.average_over or (problem.multilabel and problem.prior is not None)):
+            raise ValueError(
+                f"{name} ranks all scores as one problem, so it takes no average_over, nor a multilabel prior"
+            )
         if name in ("aurc", RISK):
             require_readable(name, "scores", problem)
             if problem.threshold is not None:
@@ -317,7 +355,7 @@ def fill_binned(extras: list[Extras], names: Sequence[str], grid: Array, problem
         if (binned := f"binned_{name}") in names:
             for extra, values, bound in zip(extras, getattr(estimates, name), getattr(bounds, name), strict=False):
                 extra.add(binned, values, titles)
-                extra.error_bounds[binned] = mean_defined(bound)
+                extra.error_bounds[binned] = mean_defined(extra.chosen(bound))
 
 
 def no_rows() -> ValueError:

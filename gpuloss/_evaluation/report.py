@@ -12,7 +12,7 @@ import numpy as np
 from .._backend import Array, lazy
 from .._drawing import text
 from .._drawing.results import Shown, frame
-from .._metrics import Weighted, find_metric
+from .._metrics import Weighted, find_metric, split_average
 from .._statistics import Interval
 from . import exporting, showing
 from .calibration import Calibration
@@ -382,23 +382,23 @@ class Report(Shown, Mapping[str, float]):
         return groups
 
     def _average(self, name: str) -> str:
-        """What a value is over: "macro" over the classes or labels, the "positive" class, or all "rows"."""
+        """What a value is over: an average such as "macro", the "positive" class, or all "rows"."""
         problem, extras = self._tallied.problem, self._extras
         if name in extras.values:
             if name in extras.per_class:
                 return "macro"
-            is_one_sided = name.endswith("average_precision") or name == "break_even"
+            if (average := split_average(name)[1]) and (problem.multilabel or not problem.binary):
+                return average
+            is_one_sided = "average_precision" in name or name == "calibration_intercept" or name == "break_even"
             return "positive" if is_one_sided or (name in OF_CURVES and not problem.has_positive) else "rows"
-        if problem.multilabel:
-            return "macro" if name in self._per_class else "rows"
-        if find_metric(name, problem).rate:
-            return "positive" if problem.has_positive else "macro"
-        return "macro" if name == "balanced_accuracy" else "rows"
+        metric = find_metric(name, problem)
+        return metric.average or ("macro" if metric.is_average(problem) else "positive" if metric.rate else "rows")
 
     @property
     def _remarks(self) -> dict[str, str]:
         """`_average` in words, for each value that is not simply over all rows."""
         words = {"rows": "", "macro": "macro average", "positive": f"of class {self.positive!r:.60}"}
+        words |= {"micro": "micro average", "weighted": "average weighted by support", "samples": "average over rows"}
         if self._tallied.problem.multilabel:
             words |= {"macro": "macro average over labels", "positive": f"of label {self.positive!r:.60}"}
         return {name: words[self._average(name)] for name in self}

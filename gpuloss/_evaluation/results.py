@@ -60,7 +60,7 @@ class Tallied:
             return formula(self.weighted)
 
     def scalar(self, formula: Callable[[Weighted], Array]) -> float:
-        return float(over_labels(self.compute(formula))[0])
+        return float(over_labels(self.compute(formula), self.problem)[0])
 
     def export(self, values: Array) -> Array:
         """A (group, label, ...) array in the caller's library, with a label axis only if multilabel."""
@@ -206,9 +206,11 @@ class Confusion(Shown):
                 'average="binary" is for two classes; pass positive= to confusion for one class against the rest, '
                 'or use "macro", "micro", "weighted" or None'
             )
-        values = self._tallied.compute(lambda w: counts.averaged(w, rate(w), average))
-        if average is not None:
-            return float(values)
+        if average not in (None, "binary"):
+            return float(self._tallied.compute(lambda w: counts.averaged(w, rate(w), str(average)))[0, 0])
+        values = self._tallied.compute(lambda w: counts.by_class(w, rate(w)))[0]
+        if average == "binary":
+            return float(values[problem.positive])
         return self._tallied.origin.export(values[::-1].copy() if self._reversed else values)
 
     @overload

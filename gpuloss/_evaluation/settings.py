@@ -29,9 +29,11 @@ def _cost(problem: Problem) -> Any:
     cost, k = problem.cost, problem.n_classes
     if cost is None:
         return None
-    if problem.binary and not problem.lacks_positive and not cost.diagonal().any():
-        positive, negative = problem.positive, 1 - problem.positive
-        return {"fn": float(cost[positive, negative]), "fp": float(cost[negative, positive])}
+    if problem.cost_by_row:
+        return "by row"
+    if problem.binary and not problem.lacks_positive:
+        (tn, fp), (fn, tp) = (cost if problem.positive else cost[::-1, ::-1]).tolist()
+        return {"fn": fn, "fp": fp, "tp": tp, "tn": tn} if tp or tn else {"fn": fn, "fp": fp}
     return cost.tolist() if k <= MOST_LISTED_COSTS else f"a {k:,} x {k:,} matrix"
 
 
@@ -47,6 +49,7 @@ def settings_of(problem: Problem, weighted: bool, decides: bool) -> dict[str, An
         "given_prior": None if problem.prior is None else problem.prior.tolist(),
         "shifted": problem.shift is not None,
         "cost": _cost(problem),
+        "average_over": problem.average_over and [problem.shown[i] for i in problem.average_over],
         "temperature": problem.temperature,
         "reference_kind": problem.reference_kind,
     }
@@ -75,11 +78,13 @@ def in_words(settings: dict[str, Any]) -> list[str]:
     if settings["shifted"]:
         parts.append("scores shifted from score_prior")
     if isinstance(cost, dict):
-        parts.append(f"cost fn {cost['fn']:g}, fp {cost['fp']:g}")
+        parts.append("cost " + ", ".join(f"{outcome} {value:g}" for outcome, value in cost.items()))
     elif isinstance(cost, list) and len(cost) <= 3:
         parts.append(f"cost [{', '.join(map(_rounded, cost))}]")
     elif isinstance(cost, list):
         parts.append(f"cost: a {len(cost)} x {len(cost)} matrix")
     elif cost is not None:
         parts.append(f"cost: {cost}")
+    if settings["average_over"]:
+        parts.append(f"averages over {brief(settings['average_over'])}")
     return parts

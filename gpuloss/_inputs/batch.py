@@ -43,6 +43,8 @@ class Batch:
     """Whether these are the backend's own arrays, not a caller's."""
     repeatable: bool = True
     """False if another batch of this layout must be read afresh, because its keys are recoded or its values checked."""
+    costs: list[Array | float] | None = None
+    """Costs that come with the rows, in the order of `outcomes.OUTCOMES`."""
 
     @property
     def resident(self) -> bool:

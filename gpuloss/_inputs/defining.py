@@ -12,8 +12,9 @@ from .batch import Batch
 from .classes import ignored_labels
 from .display import classes_named, display_names
 from .options import Options, one_of
+from .outcomes import is_by_row
 from .problem import KINDS, Form, Problem
-from .tables import check_cost, check_prior, check_threshold
+from .tables import check_average_over, check_cost, check_prior, check_threshold
 
 MOST_INFERRED_CLASSES = 1 << 26
 
@@ -119,8 +120,10 @@ def problem_for(
     if options.get("names") is not None:
         problem.display = display_names(options["names"], problem.titles, problem.signed)
     problem.prior = check_prior("prior", options.get("prior"), problem)
-    problem.cost = check_cost(options.get("cost"), problem)
+    problem.cost_by_row = is_by_row(options.get("cost"))
+    problem.cost = check_cost({"fn": 0, "fp": 0} if problem.cost_by_row else options.get("cost"), problem)
     problem.threshold = check_threshold(options.get("threshold"), problem)
+    problem.average_over = check_average_over(options.get("average_over"), problem)
     if (temperature := options.get("temperature")) is not None:
         problem.require_kind("temperature", KINDS[:1], "divides logits")
         if not isinstance(temperature, numbers.Real) or not 1e-30 < temperature < 1e30:

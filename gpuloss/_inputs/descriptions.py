@@ -12,13 +12,19 @@ metrics : str, Loss, or a list of them, optional
     By default, those of the usual ones that `kind` allows. A `Loss` is one of your own; the names are:
 
     - of decisions: accuracy, top5_accuracy (any k), balanced_accuracy, precision, recall,
-      specificity, f1 (any beta, as f0.5), iou, mcc, kappa, subset_accuracy, classiferror, classifcost
-    - of probabilities: log_loss, crossentropy, perplexity, brier, entropy, ece, mincost
-    - of margins: binodeviance, exponential, hinge, logit, quadratic, edge
+      specificity, npv, f1 (any beta, as f0.5), iou, mcc, kappa, kappa_linear, kappa_quadratic,
+      classiferror, classifcost
+    - of whole multilabel rows: subset_accuracy, precision_at_5, recall_at_5 (any k)
+    - of probabilities: log_loss, crossentropy, perplexity, brier, entropy, ece, top_label_ece, mincost;
+      and of two classes, calibration_slope and calibration_intercept
+    - of margins: binodeviance, exponential, hinge, multiclass_hinge, logit, quadratic, edge
     - against a `reference`: kl, reverse_kl, kl_p99 (any percentile), kl_max, agreement, flips,
       soft_log_loss, log_loss_change, perplexity_ratio
     - of ranks: roc_auc, average_precision, break_even, expected_cost, equal_error_rate, aurc; and in
       constant memory, binned_roc_auc and binned_average_precision
+    - with an average named: f1_macro, f1_micro, f1_weighted, f1_samples, and so for the other rates;
+      roc_auc_macro, roc_auc_micro, roc_auc_weighted, average_precision_macro, average_precision_micro
+      and average_precision_weighted
     - attributes of the report: confusion, calibration, quantile_calibration, roc_curve, pr_curve,
       cost_curve, risk_curve, decision_curve
 by : array, optional
@@ -59,13 +65,16 @@ reference : array, optional
 reference_kind : str, optional
     What the reference is; by default `kind`. `temperature` and `score_prior` leave the reference as it is.
 cost : array or mapping, optional
-    ``cost[true, predicted]``; or for two classes, such as ``{"fn": 500, "fp": 5}``. It never changes
-    accuracy or the confusion matrix.
+    ``cost[true, predicted]``; or for two classes, such as ``{"fn": 500, "fp": 5}``, where "tp" and "tn"
+    may be given too, and be negative. In `evaluate`, `loss`, `predict` and `compare`, each of those may
+    be one for each row. It never changes accuracy or the confusion matrix.
 threshold : float or array, optional
     A row is positive if its score is at least this; or at most this, if there is one score and
     `positive` is the first class. One value, or one for each multilabel label.
 ignore : label or list of labels, optional
     Rows with these labels, which may be NaN, are left out.
+average_over : list of class names, optional
+    The classes, or multilabel labels, that enter averages. Unlike `ignore`, it leaves out no row.
 clusters : array, optional
     An identifier for each row. Intervals and tests treat rows that share one as dependent.
 class_axis : int or None, default -1

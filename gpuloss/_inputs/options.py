@@ -49,6 +49,10 @@ class _Names(TypedDict, total=False):
     names: Iterable[str] | Mapping[Any, str] | None
 
 
+class _AverageOver(TypedDict, total=False):
+    average_over: Iterable[Any] | None
+
+
 class _Clusters(TypedDict, total=False):
     clusters: Array | None
 
@@ -69,7 +73,7 @@ class StreamOptions(PredictOptions, _Ignore, _Names):
     """For a stream, whose weights and clusters come with each batch."""
 
 
-class EvaluatorOptions(StreamOptions, _ReferenceKind):
+class EvaluatorOptions(StreamOptions, _ReferenceKind, _AverageOver):
     """The same, where a reference may come with each batch too."""
 
 
@@ -99,7 +103,7 @@ class CountTestOptions(_Classes, _Scores, _Threshold, _Ignore, _Clusters):
     """For a test that counts whole rows as right or wrong."""
 
 
-class Options(LossOptions, _Clusters):
+class Options(LossOptions, _Clusters, _AverageOver):
     """All the shared options, each with one meaning everywhere."""
 
 
@@ -117,9 +121,11 @@ _OTHER_NAMES = {
     "hinge": "hinge_loss",
     "iou": "jaccard jaccard_index miou mean_iou",
     "kappa": "cohen_kappa kap",
+    "kappa_quadratic": "qwk quadratic_kappa quadratic_weighted_kappa",
     "kl": "kld kl_div kl_divergence",
     "log_loss": "nll nll_loss logloss bce binary_crossentropy categorical_crossentropy binary_cross_entropy",
     "mcc": "matthews matthews_corrcoef matthews_correlation phi",
+    "npv": "negative_predictive_value",
     "perplexity": "ppl",
     "pr_curve": "precision_recall_curve prc",
     "precision": "ppv positive_predictive_value",

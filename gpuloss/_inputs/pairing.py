@@ -13,6 +13,7 @@ from .dictionary import SAMPLE
 from .encoding import brief, is_numeric, occurring
 from .frames import header_of, is_default, is_labelled, require_same_keys, without_keys
 from .options import Options
+from .outcomes import RowCosts, costs_in
 from .problem import Problem
 
 _ROWS_LOOKED_AT = 64
@@ -30,9 +31,12 @@ class Headers(NamedTuple):
 def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, Any, Any, Options, Headers | None]:
     """Check that the arguments' keys agree. They come back without key columns, and with the names of the others."""
     weights, clusters, reference = options.get("weights"), options.get("clusters"), options.get("reference")
-    if not any([value is not None and is_labelled(value) for value in (y, scores, weights, by, clusters, reference)]):
+    costs = costs_in(options)
+    arrays = (y, scores, weights, by, clusters, reference, *costs.values())
+    if not any([value is not None and is_labelled(value) for value in arrays]):
         return y, scores, by, options, None
     given = {"y": y, "scores": scores, "weights": weights, "by": by, "clusters": clusters, "reference": reference}
+    given |= {f"cost[{outcome!r}]": value for outcome, value in costs.items()}
     transposed = options.get("class_axis", -1) in (0, -2)
     if isinstance(listed := options.get("classes"), Iterator):  # which can be read only once
         options = options | {"classes": list(listed)}
@@ -48,6 +52,8 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
         if own and wanted and len(own) > 1 and _truth_order(own, wanted) not in (None, list(range(len(own)))):
             raise ValueError(f"{name} has the columns {brief(own)}; put them in the order of {brief(wanted)}")
     options = options | {"weights": given["weights"], "clusters": given["clusters"], "reference": given["reference"]}
+    if costs:
+        options["cost"] = RowCosts({outcome: given[f"cost[{outcome!r}]"] for outcome in costs})
     return given["y"], given["scores"], given["by"], options, headers
 
 

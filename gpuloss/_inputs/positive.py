@@ -47,7 +47,7 @@ def _largest_positive_score(problem: Problem, threshold: float) -> float:
 def _first_is_positive(problem: Problem) -> Problem:
     problem = replace(problem, positive=0)
     if problem.cost is not None and problem.cost_by_outcome:
-        problem.cost = problem.cost.T.copy()
+        problem.cost = problem.cost[::-1, ::-1].copy()
     if problem.threshold is not None:
         largest = _largest_positive_score(problem, float(problem.threshold[0]))
         cut = math.nan if largest == math.inf else math.nextafter(largest, math.inf)  # no score is >= NaN

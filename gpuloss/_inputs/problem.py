@@ -42,6 +42,8 @@ class Problem:
     cost: Array | None = None
     cost_by_outcome: bool = False
     """Whether `cost` came as "fn" and "fp", and `with_positive` has yet to settle which class they refer to."""
+    cost_by_row: bool = False
+    """Whether each batch brings its costs. `cost` is then all 0."""
     threshold: Array | None = None
     """For each label, the cut from which the second class is predicted, whichever class is positive."""
     stated_threshold: Array | None = None
@@ -56,9 +58,11 @@ class Problem:
     """The column names of the first batch, if it was a data frame; later batches are put in their order."""
     display: tuple[str, ...] | None = None
     """From the `names` option, one for each of `titles`."""
+    average_over: tuple[int, ...] | None = None
+    """The indices of the classes, or multilabel labels, that enter averages; None for all."""
     temperature: float | None = None
     labelled: bool = True
-    """False if the rows have no classes: `y` is None, or there are only log-likelihoods. All then count as the first."""
+    """False if the rows have no classes: `y` is None, or there are only log-likelihoods. All count as the first."""
     has_reference: bool = False
     reference_kind: str | None = None
 

@@ -15,6 +15,7 @@ from .classes import Classes, are_indices, given_classes, ignored_labels, labels
 from .defining import needs_classes, problem_for, with_inputs
 from .groups import group_codes, identifiers
 from .options import Options, one_of
+from .outcomes import costs_in, is_by_row, read_costs
 from .pairing import Headers, in_order_of_classes, like_scores, paired_rows
 from .problem import KINDS, Form, Problem
 from .shapes import arrange, refuse_one_hot, spread, with_row_axis
@@ -40,7 +41,7 @@ def _encoded(
 
 
 def _add_row_values(batch: Batch, options: Options, by: Any, groups: Sequence[Any] | None, axis: int | None) -> None:
-    """Give the batch its weights, groups and clusters."""
+    """Give the batch its weights, costs, groups and clusters."""
     backend, origin, shape = batch.backend, batch.origin, batch.labels.shape
 
     def for_each_row(name: str, values: Array) -> Array:
@@ -48,6 +49,8 @@ def _add_row_values(batch: Batch, options: Options, by: Any, groups: Sequence[An
 
     if (weights := options.get("weights")) is not None:
         batch.weights = for_each_row("weights", as_array("weights", weights, backend, origin))
+    if is_by_row(cost := options.get("cost")):
+        batch.costs = read_costs(cost, batch, for_each_row)
     if by is not None and math.prod(shape):
         codes, batch.group_names = group_codes(by, batch, groups)
         batch.groups = for_each_row("by", codes)
@@ -164,7 +167,7 @@ def opened(
     origin, hard, whole = locate(scores), options.get("kind") == "labels", whole and y is not None
     array = as_array("scores", scores, None, origin, hard) if origin.cuda is None else None
     backend = select(options.get("device"), origin, math.inf if array is None else array.size * effort)
-    with backend.scope(origin, inputs=(y, by, *options.values())):
+    with backend.scope(origin, inputs=(y, by, *options.values(), *costs_in(options).values())):
         if array is None or backend.holds(origin):
             array = as_array("scores", scores, backend, origin, hard)
         if not array.size:
@@ -187,6 +190,8 @@ def further(
     """Check a further batch of a problem, inside the backend's scope."""
     if (y is not None) != problem.labelled and problem.kind != "log_likelihood":
         raise ValueError("y must be given for every batch, or be None for all")
+    if is_by_row(options.get("cost")) != problem.cost_by_row:
+        raise ValueError("cost= must be given for every batch, or for none")
     if (options.get("reference") is not None) != problem.has_reference:
         raise ValueError("reference= must be given for every batch, or for none")
     y, scores, by, options, headers = paired_rows(y, scores, by, options)

@@ -27,6 +27,7 @@ DEFAULTS: dict[str, Any] = {
     "cost": None,
     "threshold": None,
     "ignore": None,
+    "average_over": None,
     "clusters": None,
     "class_axis": -1,
     "multilabel": False,

@@ -1,13 +1,14 @@
 """Check the options that hold a number for each class: priors, costs, thresholds."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._backend import Array, to_numpy
-from .encoding import brief
+from .encoding import brief, plain
 from .options import one_of
+from .outcomes import by_outcome, is_by_row
 from .problem import Form, Problem
 
 
@@ -82,10 +83,12 @@ def check_prior(name: str, value: Any, problem: Problem) -> Array | None:
 
 
 def check_cost(value: Any, problem: Problem) -> Array | None:
-    """A cost as ``cost[true, predicted]``. "fn" and "fp" refer to the problem's positive class, and are noted in it."""
+    """A cost as ``cost[true, predicted]``. Outcomes refer to the problem's positive class, and are noted in it."""
     k = problem.n_classes
     if value is None:
         return None
+    if is_by_row(value):
+        raise ValueError("here each cost is one number; costs for each row are for evaluate, loss, predict and compare")
     if hasattr(value, "columns"):
         value = _cost_of_frame(value, problem)
     if isinstance(value, dict) and any(isinstance(row, dict) for row in value.values()):
@@ -94,14 +97,28 @@ def check_cost(value: Any, problem: Problem) -> Array | None:
     elif hasattr(value, "items"):
         if k != 2:
             raise ValueError(f'cost={{"fn": ..., "fp": ...}} is for two classes; pass a {k}x{k} cost[true, predicted]')
-        fn, fp = _by_name("cost", value, ("fn", "fp"))
-        value = [[0, fp], [fn, 0]] if problem.positive == 1 else [[0, fn], [fp, 0]]
+        tn, fp, fn, tp = by_outcome(value).values()
+        value = [[tn, fp], [fn, tp]] if problem.positive == 1 else [[tp, fn], [fp, tn]]
         problem.cost_by_outcome = True
     cost = _numbers("cost", value)
     if cost.shape != (k, k):
         raise ValueError(f"cost must be {k}x{k}, as cost[true, predicted], but has the shape {cost.shape}")
-    _require_non_negative("cost", cost)
+    # Of two classes, being right may bring a benefit.
+    _require_non_negative("cost", np.where([[1, 0], [0, 1]], abs(cost), cost) if k == 2 else cost)
     return cost
+
+
+def check_average_over(value: Any, problem: Problem) -> tuple[int, ...] | None:
+    if value is None:
+        return None
+    names = plain(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    places = {title: i for i, title in enumerate(_classes(problem, names) if problem.signed else problem.titles)}
+    places |= {name: i for i, name in enumerate(problem.display or ())}
+    if unknown := [name for name in names if not isinstance(name, Hashable) or name not in places]:
+        raise ValueError(f"average_over names {unknown[0]!r:.60}, which is not one of {brief(problem.shown)}")
+    if not names:
+        raise ValueError("average_over is empty; name at least one class, or leave it out")
+    return tuple(sorted({places[name] for name in names}))
 
 
 def check_threshold(value: Any, problem: Problem) -> Array | None:

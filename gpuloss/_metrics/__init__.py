@@ -12,6 +12,7 @@ from .catalog import (
     job_for,
     needs_probabilities,
     require_readable,
+    split_average,
     unknown_name,
 )
 from .weighted import Weighted, over_labels, reweighted, tables_of
@@ -31,6 +32,7 @@ __all__ = [
     "over_labels",
     "require_readable",
     "reweighted",
+    "split_average",
     "tables_of",
     "unknown_name",
 ]

@@ -12,6 +12,11 @@ def _gap(w: Weighted) -> Array:
     return w.xp.abs(w.bins[1] - w.bins[2])
 
 
+def top_label_ece(w: Weighted) -> Array:
+    """The last three tables are those of the top class, whatever the number of classes."""
+    return w.xp.sum(w.xp.abs(w.bins[-2] - w.bins[-1]), axis=-1) / w.total
+
+
 def ece(w: Weighted) -> Array:
     return w.xp.sum(_gap(w), axis=-1) / w.total
 

@@ -11,12 +11,19 @@ from .._backend import Array
 from .._inputs import Form, Problem, suggestion
 from .._scan import Job, Loss, losses, two_models
 from .._scan.terms import OUTSIDE_TOP
+from .._scan.whole_rows import RowRate
 from . import calibration, counts
 from .weighted import Weighted
 
-MARGIN_LOSSES = ("binodeviance", "exponential", "hinge", "logit", "quadratic")
+MARGIN_LOSSES = ("binodeviance", "exponential", "hinge", "multiclass_hinge", "logit", "quadratic")
 LOSSES = (*losses.LOSSES, *two_models.TERMS, "crossentropy")
+AVERAGES = ("macro", "micro", "weighted", "samples")
+_BEST_IN_BETWEEN = ("calibration_slope", "calibration_intercept")
 _WITHOUT_LABELS = ("entropy", "kl", "reverse_kl", "soft_log_loss", "agreement")
+_ORDINAL = {
+    "kappa_linear": (counts.kappa_linear, "distance"),
+    "kappa_quadratic": (counts.kappa_quadratic, "squared_distance"),
+}
 _OF_LIKELIHOODS = ("log_loss", "perplexity", "log_loss_change", "perplexity_ratio")
 
 
@@ -38,6 +45,21 @@ class Metric(NamedTuple):
     whole_rows: str | None = None
     """The table of whole multilabel rows that it reads."""
     undefined: str = "no row has weight"
+    average: str | None = None
+    """The average of its rate that a suffix names."""
+    further_terms: tuple[str, ...] = ()
+    """Terms whose sums it reads, without being their mean."""
+
+    @property
+    def ordinal(self) -> bool:
+        """Whether the order of the classes counts."""
+        return self.name in _ORDINAL and bool(self.further_terms)
+
+    def is_average(self, problem: Problem) -> bool:
+        """Whether it is one over classes or multilabel labels."""
+        if problem.multilabel:
+            return not self.whole_rows
+        return bool(self.average or self.name == "balanced_accuracy" or (self.rate and not problem.has_positive))
 
     @property
     def by_class_totals(self) -> bool:
@@ -51,11 +73,10 @@ class Metric(NamedTuple):
 
     def by_class(self, w: Weighted) -> Array | None:
         """Its value for each class or multilabel label, with a leading group axis, where that has a meaning."""
-        if not (w.problem.labelled or w.problem.multilabel):
+        if self.average or not (w.problem.labelled or w.problem.multilabel):
             return None
         if self.rate:
-            part, whole = self.rate(w)
-            return (part / whole)[(slice(None), slice(None), 1) if w.problem.multilabel else (slice(None), 0, ...)]
+            return counts.by_class(w, self.rate(w))
         if w.problem.multilabel:
             return None if self.whole_rows else self.value(w)
         if self.term is None:
@@ -85,11 +106,33 @@ def _counted(name: str, value: Callable[[Weighted], Array], **more: object) -> M
 
 
 def _of_whole_rows(name: str, table: str) -> Metric:
-    exact = table == "subsets"
+    exact = table.startswith("subsets")
     value = partial(counts.of_whole_rows, table=table)
     return Metric(name, "decisions" if exact else "ranks", value, decides=exact, whole_rows=table)
 
 
+def _averaged(name: str, plain: Metric, average: str) -> Metric:
+    def value(w: Weighted) -> Array:
+        assert plain.rate
+        return counts.averaged(w, plain.rate(w), average)
+
+    return plain._replace(name=name, value=value, average=average)
+
+
+def _within_rows(name: str, rate: counts.RateOf, top: int | None, problem: Problem) -> Metric:
+    """The mean, over multilabel rows, of a rate of each row's decisions or `top` labels."""
+    if not problem.multilabel or problem.prior is not None:
+        raise ValueError(f"{name} is a mean over whole multilabel rows: it needs multilabel=True, and takes no prior")
+    if top and (top > problem.n_labels or problem.form == Form.HARD):
+        raise ValueError(f"{name} needs scores for at least {top} labels")
+    if not top and problem.average_over is not None:
+        raise ValueError(f"{name} takes no average_over=; pass only those labels' columns of y and scores")
+    table = RowRate(f"top{top}_{name}" if top else f"subsets_{name}")
+    table.rate, table.top = partial(counts.of_each_row, rate, problem), top
+    return _of_whole_rows(name, table)._replace(average=None if top else "samples")
+
+
+_ONE_CLASS = "the labels and predictions are all one class"
 _NO_POSITIVES = "no label and no prediction is positive"
 _FIXED = {
     metric.name: metric
@@ -101,19 +144,32 @@ _FIXED = {
         *[_mean(name, reads, name) for name, (_, reads) in two_models.TERMS.items()],
         _mean("perplexity_ratio", "probabilities", "log_loss_change", lambda w, mean: w.xp.exp(mean)),
         Metric("ece", "probabilities", calibration.ece, decides=True, binned=True),
+        Metric("top_label_ece", "probabilities", calibration.top_label_ece, decides=True, binned=True),
         _counted("accuracy", counts.accuracy),
         _counted("balanced_accuracy", counts.balanced_accuracy),
         _of_whole_rows("subset_accuracy", "subsets"),
         _counted("mcc", counts.mcc, by_prediction=True, undefined="the labels or the predictions are all one class"),
-        _counted("kappa", counts.kappa, by_prediction=True, undefined="the labels and predictions are all one class"),
+        _counted("kappa", counts.kappa, by_prediction=True, undefined=_ONE_CLASS),
+        *[
+            _counted(name, value, by_prediction=True, undefined=_ONE_CLASS, further_terms=(term,))
+            for name, (value, term) in _ORDINAL.items()
+        ],
         _rate("precision", counts.precision, "no prediction is positive"),
         _rate("recall", counts.recall, "no label is positive"),
         _rate("specificity", counts.specificity, "no label is negative"),
+        _rate("npv", counts.npv, "no prediction is negative"),
         _rate("iou", counts.iou, _NO_POSITIVES),
     )
 }
 _TOP = r"top([1-9][0-9]*)_accuracy"
-NAMES = (*_FIXED, "top5_accuracy", "f1")
+_AT_TOP = r"(precision|recall)_at_([1-9][0-9]*)"
+NAMES = (*_FIXED, "top5_accuracy", "precision_at_5", "recall_at_5", "f1", *[f"f1_{own}" for own in AVERAGES])
+
+
+def split_average(name: str) -> tuple[str, str | None]:
+    """A name without the suffix that says how it is averaged, and that average or None."""
+    plain, _, average = name.rpartition("_")
+    return (plain, average) if average in AVERAGES and not isinstance(name, Loss) else (name, None)
 
 
 @cache
@@ -124,6 +180,11 @@ def _named(name: str) -> Metric | None:
         return _mean(name, "scores", OUTSIDE_TOP + match[1], lambda w, mean: w.xp.maximum(1 - mean, 0.0))
     if (match := re.fullmatch(r"f([0-9]+(\.[0-9]+)?)", name)) and float(match[1]) > 0:
         return _rate(name, partial(counts.f_score, beta=float(match[1])), _NO_POSITIVES)
+    if match := re.fullmatch(_AT_TOP, name):
+        return _FIXED[match[1]]._replace(name=name, reads="ranks")
+    base, average = split_average(name)
+    if average and (plain := _named(base)) and plain.rate and plain.reads == "decisions" and not plain.average:
+        return _averaged(name, plain, average)
     return _FIXED.get(name)
 
 
@@ -209,8 +270,15 @@ def find_metric(name: str, problem: Problem) -> Metric:
     if metric.compares:
         _require_reference(metric, problem)
     require_readable(name, metric.reads, problem)
-    if metric.rate:
+    if metric.rate and (metric.reads == "ranks" or metric.average == "samples"):
+        at_top = re.fullmatch(_AT_TOP, name)
+        return _within_rows(name, metric.rate, int(at_top[2]) if at_top else None, problem)
+    if metric.rate and not metric.average:
         problem.require_positive(name)
+    if metric.ordinal and problem.binary:  # every mistake is as far off as any other
+        return _FIXED["kappa"]._replace(name=name)
+    if metric.ordinal and not problem.ordered:
+        raise ValueError(f"{name} depends on the order of the classes, and sorting never decides it; pass classes=")
     if metric.term and metric.term.startswith(OUTSIDE_TOP):
         k = int(metric.term.removeprefix(OUTSIDE_TOP))
         if k == problem.n_classes == 2 and not problem.multilabel:
@@ -225,6 +293,8 @@ def find_metric(name: str, problem: Problem) -> Metric:
     if name == "mincost" and not problem.binary and (cost is None or _is_flat(cost)):
         # The top class is the cheapest, so there is no product.
         return _mean(name, metric.reads, "classiferror" if cost is None else "classifcost")
+    if name in ("classifcost", "mincost") and problem.cost_by_row:  # its interval needs what is at stake
+        return metric._replace(further_terms=("cost_if_right", "cost_if_wrong"))
     if name == "classifcost" and cost is None:
         return _mean(name, metric.reads, "classiferror")
     return metric
@@ -237,17 +307,29 @@ def is_metric(name: str) -> bool:
 def needs_probabilities(name: str) -> bool:
     if isinstance(name, Loss):
         return name.reads == "probabilities"
-    return name in ("calibration", "quantile_calibration", "decision_curve") or (
+    return name in ("calibration", "quantile_calibration", "decision_curve", *_BEST_IN_BETWEEN) or (
         (metric := _named(name)) is not None and metric.reads == "probabilities"
     )
 
 
-def higher_is_better(name: str) -> bool:
+def higher_is_better(name: str) -> bool | None:
+    """None where the best value lies in between."""
     if isinstance(name, Loss):
         return name.higher_is_better
+    if name in _BEST_IN_BETWEEN:
+        return None
     if name == "agreement" or name.startswith("kl"):
         return name == "agreement"
-    return name not in (*LOSSES, "perplexity", "perplexity_ratio", "ece", "expected_cost", "equal_error_rate", "aurc")
+    return name not in (
+        *LOSSES,
+        "perplexity",
+        "perplexity_ratio",
+        "ece",
+        "top_label_ece",
+        "expected_cost",
+        "equal_error_rate",
+        "aurc",
+    )
 
 
 def _against_reference(problem: Problem) -> list[str]:
@@ -282,10 +364,11 @@ def job_for(metrics: Iterable[Metric], problem: Problem, bins: int = 0, matrix: 
     reweighted = problem.prior is not None
     binned = any([m.binned for m in metrics])
     return Job(
-        sums=tuple({m.term: None for m in metrics if m.term}),
+        sums=tuple({term: None for m in metrics for term in (m.term, *m.further_terms) if term}),
         decides=matrix or any([m.decides for m in metrics]),
         pairs=matrix or (reweighted and any([m.by_prediction for m in metrics])),
         bins=bins if binned else 0,
         bins_by_class=reweighted and binned,
+        bins_of_top=binned and problem.binary and any([m.name == "top_label_ece" for m in metrics]),
         whole_rows=tuple([m.whole_rows for m in metrics if m.whole_rows]),
     )

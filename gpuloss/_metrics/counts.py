@@ -1,12 +1,11 @@
 """Metrics of the confusion counts."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._backend import Array
-from .weighted import Weighted
-
-_SMALLEST = 5e-324
+from .._inputs import Problem
+from .weighted import SMALLEST, Weighted
 
 
 class Rate(NamedTuple):
@@ -27,12 +26,17 @@ def recall(w: Weighted) -> Rate:
     return Rate(w.right, w.support)
 
 
+def _true_negatives(w: Weighted) -> Array:
+    return w.xp.maximum(w.total[..., None] - w.support - w.false, 0.0)
+
+
 def specificity(w: Weighted) -> Rate:
-    negatives = w.total[..., None] - w.support
-    return Rate(
-        w.xp.where(w.seen | (w.problem.binary or w.problem.singled_out), w.xp.maximum(negatives - w.false, 0.0), 0.0),
-        negatives,
-    )
+    return Rate(_true_negatives(w), w.total[..., None] - w.support)
+
+
+def npv(w: Weighted) -> Rate:
+    true_negatives = _true_negatives(w)
+    return Rate(true_negatives, true_negatives + w.columns["wrong"])
 
 
 def iou(w: Weighted) -> Rate:
@@ -45,12 +49,12 @@ def f_score(w: Weighted, beta: float) -> Rate:
 
 
 def _or_zero(w: Weighted, rate: Rate) -> Array:
-    return rate.part / w.xp.maximum(rate.whole, _SMALLEST)
+    return rate.part / w.xp.maximum(rate.whole, SMALLEST)
 
 
 def macro(w: Weighted, rate: Rate) -> Array:
     """The mean over the classes seen, in which 0/0 counts as 0."""
-    return w.xp.sum(_or_zero(w, rate), axis=-1) / w.n_seen
+    return w.xp.sum(rate.part / w.xp.maximum(rate.whole, w.least_divisor), axis=-1) / w.n_seen
 
 
 def headline(w: Weighted, rate: Rate) -> Array:
@@ -62,19 +66,36 @@ def headline(w: Weighted, rate: Rate) -> Array:
     return macro(w, rate)
 
 
-def averaged(w: Weighted, rate: Rate, average: str | None) -> Array:
-    """One group's rate for each class, or for each multilabel label, or their average."""
+def _each(w: Weighted, table: Array) -> Array:
+    """On the axes (group, class), or (group, label) for the positives of multilabel labels."""
+    return table[..., 1] if w.problem.multilabel else table[:, 0, :]
+
+
+def by_class(w: Weighted, rate: Rate) -> Array:
+    return _each(w, rate.part / rate.whole)
+
+
+def in_average(w: Weighted) -> Array:
+    """Which of the values of `by_class` enter an average."""
+    return w.chosen(_each(w, w.seen))
+
+
+def averaged(w: Weighted, rate: Rate, average: str) -> Array:
+    """Each group's "macro", "micro" or "weighted" average. It stands for each multilabel label alike."""
     xp = w.xp
-    own = (0, slice(None), 1) if w.problem.multilabel else (0, 0, slice(None))
-    part, whole, seen, support = rate.part[own], rate.whole[own], w.seen[own], w.support[own]
-    if average is None:
-        return part / whole
-    if average == "binary":
-        return part[w.problem.positive] / whole[w.problem.positive]
     if average == "micro":
-        return xp.sum(xp.where(seen, part, 0.0)) / xp.sum(xp.where(seen, whole, 0.0))
-    weight = support if average == "weighted" else xp.astype(seen, xp.float64)
-    return xp.sum(weight * _or_zero(w, rate)[own]) / xp.sum(weight)
+        part, whole = rate
+    else:
+        whole = w.support if average == "weighted" else xp.ones_like(w.support)
+        part = whole * _or_zero(w, rate)
+    part, whole = (xp.sum(xp.where(in_average(w), _each(w, own), 0.0), axis=-1) for own in (part, whole))
+    return xp.broadcast_to((part / whole)[:, None], w.total.shape)
+
+
+def of_each_row(rate: RateOf, problem: Problem, xp: Any, *outcomes: Array) -> Array:
+    """A rate within each multilabel row, from its TP, FN, FP and TN. 0/0 counts as 0."""
+    w = Weighted.of_outcomes(xp, problem, *outcomes)
+    return _or_zero(w, rate(w))[:, 1]
 
 
 def accuracy(w: Weighted) -> Array:
@@ -86,7 +107,8 @@ def error(w: Weighted) -> Array:
 
 
 def balanced_accuracy(w: Weighted) -> Array:
-    return w.xp.sum(_or_zero(w, recall(w)), axis=-1) / w.count(w.support > 0)
+    recalls = w.right / w.xp.maximum(w.support, w.least_divisor)
+    return w.xp.sum(recalls, axis=-1) / w.count(w.seen & (w.support > 0))
 
 
 def _shares(w: Weighted) -> tuple[Array, Array, Array]:
@@ -115,7 +137,23 @@ def kappa(w: Weighted) -> Array:
     return agreement / w.xp.sum(true * _rest(w, predicted), axis=-1)
 
 
+def kappa_linear(w: Weighted) -> Array:
+    """By chance, the distance is the number of gaps between classes that have the label on one side only."""
+    true, predicted = (w.xp.cumulative_sum(shares, axis=-1) for shares in _shares(w)[1:])
+    true, predicted = true / true[..., -1:], predicted / predicted[..., -1:]
+    return 1 - w.mean("distance") / w.xp.sum(true * (1 - predicted) + predicted * (1 - true), axis=-1)
+
+
+def kappa_quadratic(w: Weighted) -> Array:
+    """By chance, the squared distance is the sum of both sides' squared distances from the mean prediction."""
+    xp, (_, true, predicted) = w.xp, _shares(w)
+    place = xp.arange(true.shape[-1], dtype=xp.float64, device=true.device)
+    middle = xp.sum(predicted * place, axis=-1, keepdims=True)
+    by_chance = xp.sum((true + predicted) * (place - middle) ** 2, axis=-1)
+    return 1 - w.mean("squared_distance") / by_chance
+
+
 def of_whole_rows(w: Weighted, table: str) -> Array:
-    """The share of multilabel rows that are right."""
+    """The mean of what `whole_rows.judged` finds for each multilabel row."""
     right, rows = w.tables[table]
     return right[..., 0] / rows[..., 0]

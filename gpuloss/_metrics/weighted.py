@@ -10,6 +10,8 @@ from .._backend import Array, lazy
 from .._inputs import Problem
 from .._scan import Sums
 
+SMALLEST = 5e-324
+
 
 def class_factors(xp: Any, support: Array, prior: Array) -> Array:
     """What brings each class's weight to its prior. Empty classes drop out, and the total stays."""
@@ -18,8 +20,10 @@ def class_factors(xp: Any, support: Array, prior: Array) -> Array:
     return xp.where(share > 0, share / support, 0.0)
 
 
-def over_labels(values: Array) -> Array:
+def over_labels(values: Array, problem: Problem) -> Array:
     """Average the last axis, the multilabel labels, over those where the value is defined."""
+    if problem.multilabel and problem.average_over is not None:
+        values = values[..., list(problem.average_over)]
     if values.shape[-1] == 1:
         return values[..., 0]
     defined = ~np.isnan(values)
@@ -67,11 +71,13 @@ def tables_of(sums: Sums) -> dict[str, Array]:
 class Weighted:
     """Per-class weights, with the axes (group, label, class), as arrays or as traced values."""
 
-    def __init__(self, xp: Any, problem: Problem, columns: Sequence[str], tables: Mapping[str, Sequence[Array]]) -> None:
+    def __init__(
+        self, xp: Any, problem: Problem, columns: Sequence[str], tables: Mapping[str, Sequence[Array]]
+    ) -> None:
         self.xp, self.problem, self.tables = xp, problem, tables
         self.columns = dict(zip(columns, tables["classes"], strict=True))
         self.bins = tables.get("bins", ())
-        """Misses, hits and summed confidence, each (group, label, bin)."""
+        """Misses, hits and summed confidence, each (group, label, bin); and then those of the top class, if kept."""
         self.right: Array = self.columns["right"]
         self.support: Array = self.right + self.columns["wrong"] if "wrong" in self.columns else self.right
         self.total: Array = xp.sum(self.support, axis=-1)
@@ -81,6 +87,12 @@ class Weighted:
         """From totals that are `reweighted` already."""
         tables = {name: [table[i, ...] for i in range(table.shape[0])] for name, table in tables_of(sums).items()}
         return cls(sums.backend.xp, problem, sums.columns, tables)
+
+    @classmethod
+    def of_outcomes(cls, xp: Any, problem: Problem, tp: Array, fn: Array, fp: Array, tn: Array) -> "Weighted":
+        """From the weights of the four outcomes of binary problems."""
+        columns = [xp.stack(pair, axis=-1) for pair in ((tn, tp), (fp, fn), (fn, fp))]
+        return cls(xp, problem, ("right", "wrong", "false"), {"classes": columns})
 
     def mean(self, term: str) -> Array:
         return self.xp.sum(self.columns[term], axis=-1) / self.total
@@ -105,7 +117,18 @@ class Weighted:
         seen = (self.support + self.false) > 0
         for index in self.problem.ignored_classes:
             seen[..., index] = False
-        return seen
+        return seen if self.problem.multilabel else self.chosen(seen)
+
+    def chosen(self, mask: Array) -> Array:
+        """A mask, whose last axis has the classes or labels, without those that `average_over` leaves out."""
+        if self.problem.average_over is None:
+            return mask
+        return mask & self.xp.asarray(np.isin(np.arange(mask.shape[-1]), self.problem.average_over), device=mask.device)
+
+    @lazy
+    def least_divisor(self) -> Array:
+        """Dividing by no less than this makes 0 of 0/0, and of anything in a class that is not `seen`."""
+        return self.xp.where(self.seen, SMALLEST, self.xp.full_like(self.support, np.inf))
 
     @lazy
     def n_seen(self) -> Array:

@@ -16,6 +16,8 @@ from .._evaluation.report import Report
 from .._evaluation.settings import positive_of
 from .._inputs import brief, check_names, distinct, one_of, positive_integer, require_same_rows
 from .._inputs.options import Cost, Prior
+from .._inputs.outcomes import costs_in
+from .._inputs.positive import UNNAMED
 from .._inputs.signatures import documented
 from .data import (
     codes_of,
@@ -36,7 +38,7 @@ LossName = str | LossFunction | None
 
 
 def _require_two_classes(positive: Any, n_classes: int) -> None:
-    if positive is not None and n_classes != 2:
+    if positive is not None and positive is not UNNAMED and n_classes != 2:
         raise ValueError(
             f"a model has a positive class only if there are two, and here there are {n_classes}; "
             "for one class's curves, pass positive= to its evaluate"
@@ -192,7 +194,7 @@ class Classifier:
     ) -> R:
         """Score the rows, or with None for X those of training, and pass them to an array call."""
         X, y = features_and_labels(X, y)
-        by_row = {name: given.get(name) for name in ("weights", "by", "clusters")}
+        by_row = {name: given.get(name) for name in ("weights", "by", "clusters")} | dict(costs_in(given))
         require_same_rows(X=self.X if X is None else X, y=y, **by_row)
         scores, options = self._scored(X, names, given)
         own: dict[str, Any] = {}
@@ -247,6 +249,7 @@ class Classifier:
 
     def predict(self, X: Any, **options: Unpack[PredictOptions]) -> Array:
         """The class of least expected cost, or without probabilities that of the top score; see `gpuloss.predict`."""
+        require_same_rows(X=self.X if X is None else X, **costs_in(options))
         scores, own = self._scored(X, None, self._deciding(options))
         if options.get("threshold") is not None and "cost" not in options:
             own["cost"] = None

@@ -36,6 +36,13 @@ class LearnerComparison(Comparison):
     validations: Mapping[Any, Validation] = field(default_factory=dict)
 
 
+def _direction(name: str) -> bool:
+    """Whether higher is better, for what must rank models."""
+    if (found := higher_is_better(name)) is None:
+        raise ValueError(f"{name} is best neither when highest nor when lowest, so it cannot rank models; use log_loss")
+    return found
+
+
 def _validations(
     learners: Mapping[Any, Any], X: Any, y: Any, method: Any, metric: MetricOrLoss, options: dict[str, Any]
 ) -> dict[Any, Validation]:
@@ -154,11 +161,12 @@ def compare_learners(
     if y is None:
         if not isinstance(X, Mapping) or len(X) < 2:
             raise ValueError("pass X and y, or as X a mapping of at least two names to (X, y) pairs")
+        direction = _direction(title)
         table = [
             [v.mean[title] for v in _validations(learners, data[0], data[1], method, metric, seeded).values()]
             for data in X.values()
         ]
-        return friedman(table, higher_is_better(title), names=list(learners), confidence_level=level)
+        return friedman(table, direction, names=list(learners), confidence_level=level)
 
     found = _validations(learners, X, y, method, metric, seeded)
     values, splits = {name: v.values[title] for name, v in found.items()}, next(iter(found.values())).splits
@@ -209,7 +217,7 @@ class Scorer:
         if callable(self.name):
             return -loss(y, scores, self.name, **options)
         value = evaluate(y, scores, self.name, **options)[self.name]
-        return value if higher_is_better(self.name) else -value
+        return value if _direction(self.name) else -value
 
 
 @documented
@@ -240,6 +248,7 @@ def scorer(name: MetricOrLoss, *, score_transform: ScoreTransform = None, **opti
     inspect.signature(loss if callable(name) else evaluate).bind(None, None, name, **options)
     if not callable(name):
         Request.of(name)
+        _direction(name)
     if (classes := options.get("classes")) is not None:
         options["classes"] = check_names(classes)
     return Scorer(name, {**options, "score_transform": check_transform(score_transform)})

@@ -38,6 +38,7 @@ class LossOptions(MarginOptions, _Deciding):
 
 
 class EvaluateOptions(LossOptions, total=False):
+    average_over: Iterable[Any] | None
     by: Array | None
     clusters: Array | None
     bins: int
@@ -52,6 +53,7 @@ class ScorerOptions(_Deciding, total=False):
     prior: Prior
     score_prior: Prior
     ignore: Any
+    average_over: Iterable[Any] | None
     multilabel: bool
     bins: int
     device: Any
@@ -69,5 +71,6 @@ class ValidateOptions(TypedDict, total=False):
     prior: Prior
     cost: Cost
     threshold: float | None
+    average_over: Iterable[Any] | None
     score_transform: ScoreTransform
     kind: ModelKind | None

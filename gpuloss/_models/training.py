@@ -8,20 +8,27 @@ import numpy as np
 from .._backend import Array, to_numpy
 from .._evaluation import losses
 from .._inputs import Problem, brief, check_names, distinct, problem_for, require_same_rows
+from .._inputs.outcomes import is_by_row
 from .._inputs.positive import UNNAMED, with_positive
 from .data import codes_of, labels_of, require_same_length
 from .families import final_step, is_module, require_sklearn
 
 
 def positive_for(classes: Sequence[Any], are_sorted: bool, positive: Any) -> Any:
-    """What to pass on as ``positive=``. Sorted classes have no positive one, but for 0/1, -1/+1 and booleans."""
-    if positive is None and are_sorted and len(classes) == 2 and tuple(classes) not in ((0, 1), (-1, 1)):
-        return UNNAMED
-    return positive
+    """What to pass on as ``positive=``. Sorting gives no positive class but of 0/1 and -1/+1, and no order to text."""
+    if positive is not None or not are_sorted:
+        return positive
+    if len(classes) == 2:
+        return None if tuple(classes) in ((0, 1), (-1, 1)) else UNNAMED
+    return UNNAMED if any(isinstance(name, str) for name in classes) else None
 
 
 def settings_of(classes: Sequence[Any], prior: Any, cost: Any, positive: Any) -> Problem:
     """A prior and a cost, checked and in the order of the classes."""
+    if is_by_row(cost):
+        raise ValueError(
+            "a model's own cost is one for all rows; pass costs for each row to its evaluate, loss or predict"
+        )
     problem = problem_for({"kind": "labels", "prior": prior, "cost": cost}, 1, 1, tuple(classes))
     return with_positive(problem, positive)
 

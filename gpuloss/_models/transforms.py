@@ -65,7 +65,7 @@ def transformed(scores: Array, kind: str, transform: Any) -> tuple[Array, str]:
 
 def _reads_scores_as_given(name: Any) -> bool:
     if isinstance(name, Loss):
-        return any(step[0] == "input" and step[2] in ("score", "margin") for step in name.steps)
+        return bool(name.fields & {"score", "margin"})
     return callable(name) or name in (*MARGIN_LOSSES, "edge")
 
 

@@ -18,6 +18,7 @@ from .._evaluation.ranking import mean_defined
 from .._evaluation.report import Groups, Report
 from .._inputs import Problem, factorize, require_same_rows
 from .._inputs.options import Cost, Prior
+from .._inputs.positive import UNNAMED
 from .._inputs.signatures import documented
 from .callables import MetricOrLoss, for_the_pass, listed, name_of, with_values
 from .classifier import Classifier, fit
@@ -40,7 +41,9 @@ class _Scored(NamedTuple):
     options: dict[str, Any]
 
     def loss(self, function: Any) -> float:
-        options = self.options if len(self.options["classes"]) == 2 else self.options | {"positive": None}
+        options = {name: value for name, value in self.options.items() if name != "average_over"}
+        if len(options["classes"]) > 2:
+            options["positive"] = None
         return float(loss(self.y, self.scores, function, **options))
 
 
@@ -185,6 +188,7 @@ def validate(
     prior: Prior = "empirical",
     cost: Cost = None,
     threshold: float | None = None,
+    average_over: Iterable[Any] | None = None,
     score_transform: ScoreTransform = None,
     kind: ModelKind | None = None,
 ) -> Validation:
@@ -216,6 +220,7 @@ def validate(
     {training}
     threshold : float, optional
         Of two classes, a test row is positive if its score is at least this. The final model does not keep it.
+    {average_over}
 
     Returns
     -------
@@ -249,12 +254,17 @@ def validate(
         "positive": positive,
     }
 
+    averaging: dict[str, Any] = {} if average_over is None else {"average_over": average_over}
     tasks = (delayed(_test_scores)(estimator, features, labels, weights, settings, kind, split) for split in splits)
     parts: list[_Scored] = []
     results = progress.shown(Parallel(n_jobs, return_as="generator")(tasks), len(splits), "splits")
     for (_, test), (scores, given_as) in zip(splits, results, strict=True):
         scores, read_as = as_read(scores, given_as, transform, wanted)
-        options = shared | {"kind": read_as, "threshold": threshold_as_read(threshold, given_as, read_as, transform)}
+        options = (
+            shared
+            | averaging
+            | {"kind": read_as, "threshold": threshold_as_read(threshold, given_as, read_as, transform)}
+        )
         if not parts:  # a misspelt metric should not wait for the last split
             evaluate(labels[:1], scores[:1], names, **options | {"prior": None})
         parts.append(_Scored(labels[test], scores, options | {"weights": None if weights is None else weights[test]}))
@@ -269,13 +279,14 @@ def validate(
     if len(rows) == len(splits):
         notes.append("each split has one test row, so read pooled, not mean, for rates, ranks and priors")
 
-    own = shared if settings.binary else shared | {"positive": None}  # among more classes, it is only for the curves
+    # Among more than two classes, a positive one is only for the curves.
+    own = shared if settings.binary or positive is UNNAMED else shared | {"positive": None}
     target = labels if features is X else y  # the model remembers a column's name
     final = partial(_quiet_fit, estimator, X, target, weights=weights, score_transform=transform, kind=kind, **own)
     order = np.argsort(rows, kind="stable")
     result = Validation(values, pooled, scores[order], rows[order], splits, seed, None, tuple(notes), final, whole)
     if method == "bootstrap":
-        resubstituted = dict(result.model.evaluate(metrics=names, positive=positive, threshold=threshold))
+        resubstituted = dict(result.model.evaluate(metrics=names, positive=positive, threshold=threshold, **averaging))
         resubstituted |= {name_of(own): result.model.resub_loss(own) for own in wanted or () if callable(own)}
         object.__setattr__(
             result,

@@ -1,6 +1,7 @@
 """One binary problem: its rows as given, its rows in order, and its curve."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,11 @@ class Scored(NamedTuple):
     mark: Array
     """int8: 0 for a row that does not count, 1 for a negative, 2 for a positive."""
     mass: Array | None = None
+
+    @classmethod
+    def joined(cls, xp: Any, problems: Iterable["Scored"]) -> "Scored":
+        """Several problems as one, for a micro average."""
+        return cls(*[None if own[0] is None else xp.concat(own) for own in zip(*problems, strict=True)])
 
     def take(self, rows: Array) -> "Scored":
         return Scored(self.score[rows], self.mark[rows], None if self.mass is None else self.mass[rows])

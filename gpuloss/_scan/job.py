@@ -25,6 +25,8 @@ class Job(NamedTuple):
     """Count wrong predictions by (true, predicted) class."""
     bins: int = 0
     bins_by_class: bool = False
+    bins_of_top: bool = False
+    """Of two classes, also bin the top class's probability, and not only the positive one's."""
     whole_rows: tuple[str, ...] = ()
     """The tables of multilabel rows that are judged as a whole; see `whole_rows`."""
     groups_by_class: bool = True
@@ -36,7 +38,7 @@ class Job(NamedTuple):
 
     @property
     def ranks_labels(self) -> bool:
-        return any([name != "subsets" for name in self.whole_rows])
+        return any([name.startswith("top") for name in self.whole_rows])
 
 
 class Reading(NamedTuple):
@@ -84,6 +86,18 @@ def sum_tolerance(stored: Any, columns: int) -> float:
 def middle(kind: str | None) -> float:
     """Where one score turns positive. Every binary rule is "score >= cut", so "above" is "at least the next float"."""
     return math.nextafter(0.5 if kind == "probabilities" else 0.0, 1)
+
+
+@np.errstate(all="ignore")
+def cheapest_cut(xp: Any, if_negative: Array, if_positive: Array, kind: str | None) -> tuple[Array, Array]:
+    """(sign, cut) such that the second class is cheaper where sign * score >= cut.
+
+    That is where (1 - p) * if_negative < p * if_positive, which are what a mistake in each class adds to the cost.
+    """
+    never, always = (if_negative >= 0) & (if_positive <= 0), (if_negative < 0) & (if_positive > 0)
+    sign, a, b = xp.where(if_positive > 0, 1.0, -1.0), abs(if_negative), abs(if_positive)
+    cut = xp.nextafter(sign * (a / (a + b) if kind == "probabilities" else xp.log(a) - xp.log(b)), math.inf)
+    return sign, xp.where(never, math.nan, xp.where(always, -math.inf, cut))
 
 
 def traced_rules(printer: Any) -> Any:
@@ -180,19 +194,8 @@ class Rules:
         cost = self.problem.cost
         if cost is None or self.problem.form != Form.BINARY:
             return 1.0, self.middle
-        if_negative, if_positive = float(cost[0, 1] - cost[0, 0]), float(cost[1, 0] - cost[1, 1])
-        # Positive is cheaper where (1 - p) * if_negative < p * if_positive.
-        if if_negative >= 0 >= if_positive:
-            return 1.0, math.nan
-        if if_negative < 0 < if_positive:
-            return 1.0, -math.inf
-        sign = 1.0 if if_positive > 0 else -1.0
-        a, b = abs(if_negative), abs(if_positive)
-        if self.problem.kind == "probabilities":
-            cut = a / (a + b)
-        else:
-            cut = (math.log(a) if a else -math.inf) - (math.log(b) if b else -math.inf)
-        return sign, math.nextafter(sign * cut, math.inf)
+        sign, cut = cheapest_cut(np, cost[0, 1] - cost[0, 0], cost[1, 0] - cost[1, 1], self.problem.kind)
+        return float(sign), float(cut)
 
     def regret(self, dtype: Any) -> Array:
         """A matrix R[predicted, true] with the cost's argmin, scaled for `dtype`."""

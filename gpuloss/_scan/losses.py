@@ -34,7 +34,11 @@ def logistic_loss(xp: Any, m: Array) -> Array:
     return xp.log1p(xp.exp(-xp.abs(m))) - xp.minimum(m, 0.0)
 
 
-def _cost(xp: Any, r: Rows, predicted: Array) -> Array:
+def margin(xp: Any, r: Rows) -> Array:
+    return wide(xp, r.truth) - r.other
+
+
+def cost_of(xp: Any, r: Rows, predicted: Array) -> Array:
     return xp.take(r.cost, xp.astype(r.label, xp.int64) * r.problem.n_classes + predicted)
 
 
@@ -55,6 +59,11 @@ def hinge(xp: Any, r: Rows) -> Array:
 
 
 @loss_of("scores")
+def multiclass_hinge(xp: Any, r: Rows) -> Array:
+    return xp.maximum(1 - margin(xp, r), 0.0)
+
+
+@loss_of("scores")
 def logit(xp: Any, r: Rows) -> Array:
     return logistic_loss(xp, r.truth)
 
@@ -71,12 +80,12 @@ def classiferror(xp: Any, r: Rows) -> Array:
 
 @loss_of("decisions")
 def classifcost(xp: Any, r: Rows) -> Array:
-    return _cost(xp, r, r.predicted)
+    return cost_of(xp, r, r.predicted)
 
 
 @loss_of("probabilities")
 def mincost(xp: Any, r: Rows) -> Array:
-    return _cost(xp, r, r.cheapest)
+    return cost_of(xp, r, r.cheapest)
 
 
 @loss_of("probabilities")

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from .._backend import HOST, Array, is_float
 from .._inputs import Batch, Problem, explain, explain_mixed_signs, explain_streamed
-from . import terms, whole_rows
+from . import row_costs, terms, whole_rows
 from .cpu import LoopPass
 from .cuda import KernelPass
 from .job import Job, Rules
@@ -73,6 +73,8 @@ def _add_whole_rows(batch: Batch, rules: Rules, totals: Totals) -> None:
 def scan(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str] = ()) -> dict[str, Array]:
     """Add a batch to the totals. Returns these terms of every row, flat and native, and 0 where it is ignored."""
     layout, wanted = totals.layout, dict.fromkeys(names)
+    if batch.costs:
+        wanted |= dict.fromkeys(row_costs.terms_for((*layout.job.sums, *names), batch))
     borrows = "score" in wanted and _borrows_scores(batch, rules)
     if borrows:
         del wanted["score"]
@@ -85,6 +87,8 @@ def scan(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str] = ()) 
         _add_whole_rows(batch, rules, totals)
     if borrows:
         columns["score"], totals.latest = batch.scores.reshape(-1), None
+    if batch.costs:
+        columns |= row_costs.add(totals, rules.problem, batch, columns)
     totals.count(batch.labels.size)
     return {name: columns[name] for name in names}
 

@@ -95,9 +95,15 @@ def entries(
         confidence = xp.astype(term(xp, "confidence", r), xp.float64, copy=False)
         if r.kept is not None:
             confidence = xp.where(r.kept, confidence, 0.0)
-        keys = xp.minimum(xp.astype(confidence * job.bins, xp.int32), job.bins - 1)
-        if (owner := r.cell if job.bins_by_class else r.slot) is not None:
-            keys = owner * job.bins + keys
         hit = 1 - wrong if r.problem.form != Form.BINARY else r.label if r.problem.positive else 1 - r.label
-        yield part("bins", 0, hit * (layout.cells("bins") // 3) + keys, each, True, 2)
-        yield part("bins", 2, keys, weighed(confidence))
+        binned = {0: (confidence, hit)}
+        if job.bins_of_top:
+            leads = confidence > 0.5 if r.problem.positive else confidence >= 0.5  # a tie goes to the first class
+            binned[3] = xp.where(leads, confidence, 1 - confidence), xp.where(leads, hit, 1 - hit)
+        owner, confidences = r.cell if job.bins_by_class else r.slot, []
+        for column, (confidence, hit) in binned.items():
+            keys = xp.minimum(xp.astype(confidence * job.bins, xp.int32), job.bins - 1)
+            keys = keys if owner is None else owner * job.bins + keys
+            yield part("bins", column, hit * math.prod(layout.tables["bins"][1][1:]) + keys, each, True, 2)
+            confidences.append(part("bins", column + 2, keys, weighed(confidence)))
+        yield from confidences

@@ -13,7 +13,7 @@ from .._compile.recording import replay
 from .._inputs import Form
 from . import two_models
 from .job import Job, Reading, real_dtype
-from .losses import LOSSES, Term, sigmoid, wide
+from .losses import LOSSES, Term, cost_of, margin, sigmoid, wide
 from .reductions import REDUCTIONS
 from .rows import WHOLE_NUMBERS, Rows
 from .user_loss import Loss
@@ -64,7 +64,7 @@ _TERMS: dict[str, Term] = {
     **{name: formula for name, (formula, _) in two_models.TERMS.items()},
     "log_variance": _log_variance,
     "shortfall": _shortfall,
-    "margin": lambda xp, r: wide(xp, r.truth) - r.other,
+    "margin": margin,
     "confidence": _confidence,
     # The class plus one, so that 0 is left for the rows that do not count.
     "mark": lambda xp, r: r.label + 1 if r.weight is None else xp.where(r.weight > 0, r.label + 1, 0),
@@ -75,6 +75,10 @@ _TERMS: dict[str, Term] = {
     "predicted": lambda xp, r: r.predicted,
     "cheapest": lambda xp, r: r.cheapest,
     "pair": _pair,
+    "cost_if_right": lambda xp, r: cost_of(xp, r, r.label),
+    "cost_if_wrong": lambda xp, r: cost_of(xp, r, 1 - r.label),
+    "distance": lambda xp, r: xp.abs(wide(xp, r.predicted - r.label)),
+    "squared_distance": lambda xp, r: xp.square(wide(xp, r.predicted - r.label)),
 }
 
 

@@ -7,7 +7,7 @@ labels (else 1), K classes and B bins:
     classes  [column][G][L][K]     right, wrong, wrongly predicted; rows; each term's sum
     groups   [column][G][1][1]     the same, if groups need no class axis; then G is 1 in `classes`
     pairs    [G][L][K][K]          wrong rows by (true, predicted); sparse if too large
-    bins     [3][G][L][K or 1][B]  misses, hits, and the sum of confidences
+    bins     [3][G][L][K or 1][B]  misses, hits, and the sum of confidences; with `bins_of_top`, twice
     subsets  [2][G]                wholly right multilabel rows, and all rows; top1 and so on alike
     levels   [G][L][2**15][2][2]   16-bit scores by magnitude, sign and label
     grid     [G][columns][cells][2]  scores on a fixed grid, by label
@@ -72,7 +72,7 @@ def lay_out(job: Job, n_groups: int, n_labels: int, n_classes: int, weighted: bo
         "classes": job.tallied and (len(columns), n_groups if job.groups_by_class else 1, n_labels, n_classes),
         "groups": not job.groups_by_class and (len(columns), n_groups, 1, 1),
         "pairs": job.pairs and not sparse and pairs <= MOST_DENSE_PAIRS and (*slots, n_classes, n_classes),
-        "bins": job.bins > 0 and (3, *slots, n_classes if job.bins_by_class else 1, job.bins),
+        "bins": job.bins > 0 and (6 if job.bins_of_top else 3, *slots, n_classes if job.bins_by_class else 1, job.bins),
         **dict.fromkeys(job.whole_rows, (2, n_groups)),
         "levels": job.levels and (*slots, 1 << 15, 2, 2),
         "grid": job.grid[0] > 0 and (n_groups, *job.grid, 2),

@@ -1,4 +1,7 @@
-"""The multilabel metrics that judge a row as a whole: "subsets", and "top" with a number k appended."""
+"""The multilabel metrics that judge a row as a whole.
+
+Each one's table has a name that begins with "subsets" if it reads decisions, or "top" and a number if ranks.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -12,11 +15,19 @@ from .job import Job
 from .totals import Totals
 
 
+class RowRate(str):
+    """The name of a table that sums ``rate(xp, tp, fn, fp, tn)`` of each row."""
+
+    rate: Callable[..., Array]
+    top: int | None
+    """If given, so many labels of the highest scores are each row's prediction."""
+
+
 def terms_for(job: Job, batch: Batch) -> list[str]:
     """What `judged` and the tally need of each cell."""
-    names = ["classiferror"] if "subsets" in job.whole_rows else []
-    if job.ranks_labels:
-        names += ["mark", "score"]
+    names = ["classiferror"] if any([name.startswith("subsets") for name in job.whole_rows]) else []
+    if job.whole_rows != ("subsets",):
+        names += ["mark", "score"] if job.ranks_labels else ["mark"]
     if batch.weights is not None or batch.ignore:
         names.append("mass")
     if batch.groups is not None:
@@ -29,8 +40,28 @@ def largest(xp: Any, cells: Array) -> Array:
     return reduce(xp.maximum, cells.T) if xp is np and cells.shape[1] <= 32 else xp.max(cells, axis=1)
 
 
+def _among_top(xp: Any, score: Array, counted: Array, k: int) -> Array:
+    """Each row's k cells of the highest scores. Among equal ones, the lowest index comes first."""
+    score = xp.where(counted, score, -np.inf)
+    least = xp.sort(score, axis=1)[:, -k, None]
+    above, tied = score > least, counted & (score == least)
+    return above | (tied & (xp.cumsum(tied, axis=1) <= k - xp.sum(above, axis=1, keepdims=True)))
+
+
+def _rate(xp: Any, table: RowRate, cells: Mapping[str, Array]) -> Array:
+    true, false = cells["mark"] == 2, cells["mark"] == 1
+    if table.top:
+        predicted = _among_top(xp, cells["score"], true | false, table.top)
+    else:
+        predicted = true != (cells["classiferror"] != 0)
+    outcomes = (true & predicted, true & ~predicted, false & predicted, false & ~predicted)
+    return table.rate(xp, *[xp.sum(own, axis=1, dtype=np.float64) for own in outcomes])
+
+
 def judged(xp: Any, name: str, cells: Mapping[str, Array]) -> Array:
-    """Whether each row is right, from terms with the axes (row, label)."""
+    """Whether each row is right, or its rate, from terms with the axes (row, label)."""
+    if isinstance(name, RowRate):
+        return _rate(xp, name, cells)
     if name == "subsets":
         errors = cells["classiferror"]
         return (errors @ np.ones(errors.shape[1]) if xp is np else xp.max(errors, axis=1)) == 0
@@ -54,7 +85,9 @@ def add(totals: Totals, terms_of: Callable[[slice], dict[str, Array]], length: i
         weight = backend.float64(largest(xp, cells["mass"])) if "mass" in cells else xp.ones(len(hits[0]))
         if "group" in cells:
             group = largest(xp, cells["group"])
-            return [backend.bincount(group, values, layout.n_groups) for hit in hits for values in (weight * hit, weight)]
+            return [
+                backend.bincount(group, values, layout.n_groups) for hit in hits for values in (weight * hit, weight)
+            ]
         return [xp.sum(values, keepdims=True) for hit in hits for values in (weight * hit, weight)]
 
     at = layout.at(layout.job.whole_rows[0])  # their tables are neighbours

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend import Array, progress, to_numpy
-from .._metrics import Metric, Weighted, job_for, over_labels, reweighted
-from .._ranking import Draws, resampled_ranking, resampled_sums
+from .._metrics import Metric, Weighted, job_for, over_labels, reweighted, split_average
+from .._ranking import Draws, Scored, resampled_ranking, resampled_sums
 from .._scan import Sums, whole_rows
 from .._scan.tally import entries
 from .._scan.totals import SparsePairs, lay_out
+from .recalibration import FITTED, Recalibration
 from .sample import Sample
 
 REPLICATE_CELLS = 1 << 21
@@ -70,6 +71,8 @@ class _Tally:
         if predicted is not None:
             predicted = xp.where(sample.kept, predicted, label)
         self.classes = self._occurring([label] if predicted is None else [label, predicted])
+        if any([metric.ordinal for metric in metrics]):  # distances count the classes that do not occur too
+            self.classes = np.arange(sample.problem.n_classes)
         k = self.classes.size
         if k < sample.problem.n_classes:
             known = xp.asarray(self.classes)
@@ -112,10 +115,11 @@ class _Tally:
             yield self.size + places, sample.weights * wrong
             self.size += self.pairs.size
         for name in self.job.whole_rows:  # a row's share goes with each of its cells
-            if name == "subsets":
-                cells = {"classiferror": rows.predicted != rows.label}
+            cells = {"mark": sample.columns["mark"]}
+            if name.startswith("subsets"):
+                cells["classiferror"] = rows.predicted != rows.label
             else:
-                cells = {"mark": sample.columns["mark"], "score": sample.backend.float64(sample.columns["score"])}
+                cells["score"] = sample.backend.float64(sample.columns["score"])
             hit = whole_rows.judged(xp, name, {key: own.reshape(-1, labels) for key, own in cells.items()})
             heaviest = whole_rows.largest(xp, sample.weights.reshape(-1, labels))
             for i, values in enumerate((heaviest * hit, heaviest)):
@@ -143,6 +147,8 @@ class _Tally:
                 None if problem.prior is None else problem.prior[classes],
             )
             problem = replace(problem, names=names, prior=prior, positive=classes.index(problem.positive))
+            if problem.average_over is not None:
+                problem.average_over = tuple(np.flatnonzero(np.isin(classes, problem.average_over)).tolist())
         words = draws.words(self.sample.units)
         step = min(max(8, REPLICATE_CELLS // self.size), MOST_REPLICATES_AT_ONCE)
         for start in progress.shown(range(0, draws.replicates, step), -(-draws.replicates // step), "rounds"):
@@ -170,27 +176,50 @@ def of_tallied(
     moments: dict[str, _Moments] = {}
     for w in tally.replicates(draws):
         for metric in metrics:
-            values[metric.name].append(over_labels(backend.get(metric.value(w))))
+            values[metric.name].append(over_labels(backend.get(metric.value(w)), sample.problem))
             if metric.name in by_class and (table := metric.by_class(w)) is not None:
                 moments.setdefault(metric.name, _Moments()).add(backend.native, backend.lower(table))
     spreads = {name: tally.for_every_class(found.spread()) for name, found in moments.items()}
     return {name: Replicates(np.concatenate(parts), spreads.get(name)) for name, parts in values.items()}
 
 
+def of_fitted(sample: Sample, name: str, draws: Draws) -> Array:
+    """The replicates of the calibration slope or intercept, to first order, so that none needs a fit of its own."""
+    backend, columns = sample.backend, sample.columns
+    fit = Recalibration(name, sample.problem, backend, Scored(columns["score"], columns["mark"], columns.get("mass")))
+    if fit.undefined:
+        return np.full(draws.replicates, math.nan)
+    influence = fit.influence()[None]
+    keys = backend.native.zeros(influence.shape, dtype=np.int32)
+    return fit.value + backend.get(resampled_sums(backend, draws, draws.words(sample.units), keys, influence, 1))[0]
+
+
+def _ranked_problems(sample: Sample, micro: bool) -> Iterator[tuple[Scored, Array, bool]]:
+    """Each binary problem, the units of its rows, and whether it enters the average. With `micro`, all are one."""
+    xp, chosen = sample.backend.native, sample.problem.average_over
+    if micro:
+        columns, problems = zip(*sample.problems(), strict=True)
+        yield Scored.joined(xp, problems), xp.concat([sample.units_of(column) for column in columns]), True
+        return
+    for column, scored in sample.problems():
+        yield scored, sample.units_of(column), chosen is None or len(sample.chosen) == 1 or column in chosen
+
+
 @np.errstate(all="ignore")
 def of_ranked(sample: Sample, names: Sequence[str], draws: Draws) -> dict[str, Replicates]:
-    """The replicates of ranking metrics, averaged over the sample's problems."""
-    if not names:
-        return {}
+    """The replicates of metrics that keep rows, averaged over the sample's problems. All have one suffix, or none."""
+    if not names or names[0] in FITTED:
+        return {name: Replicates(of_fitted(sample, name, draws), None) for name in names}
+    plain, average = [split_average(name)[0] for name in names], split_average(names[0])[1]
     totals, counts = np.zeros((2, len(names), draws.replicates))
     spreads = []
-    for column, scored in sample.problems():
-        found = resampled_ranking(
-            sample.backend, scored, sample.units_of(column), names, draws, sample.prior, len(sample.chosen)
-        )
-        table = np.array([found[name] for name in names])
-        totals += np.nan_to_num(table)
-        counts += ~np.isnan(table)
+    for scored, units, counted in _ranked_problems(sample, average == "micro"):
+        found = resampled_ranking(sample.backend, scored, units, plain, draws, sample.prior, len(sample.chosen))
+        table = np.array([found[name] for name in plain])
+        if counted:  # under a prior of their own, all labels have as many positives
+            weight = found.get("positives", 0) if average == "weighted" and sample.prior is None else 1
+            totals += weight * np.nan_to_num(table)
+            counts += weight * ~np.isnan(table)
         spreads.append(spread_of(table.T))
     means, variances = np.transpose(spreads, (1, 2, 0))
     return {name: Replicates(totals[i] / counts[i], Spread(means[i], variances[i])) for i, name in enumerate(names)}

@@ -19,6 +19,9 @@ from .intervals import Bounds, normal_quantile
 
 MOST_CLASSES_HIT = 4
 """About z², the number of unseen rows."""
+COSTS = ("classifcost", "mincost")
+POOLED = ("micro", "weighted")
+"""The averages in which each row counts alike, so that they move as if their classes were one."""
 _SHARES = ("classiferror", "agreement", "flips")
 """The terms that are 0 or 1."""
 
@@ -128,13 +131,26 @@ def of_average(value: float, values: Array, bounds: Bounds) -> Bounds:
 
 def _mistake(term: str, problem: Problem, by_class: bool) -> Array:
     """What an ordinary mistake in each class adds to a term; NaN if the term has no known scale."""
-    if term in ("classifcost", "mincost") and problem.cost is not None:
+    if term in COSTS and problem.cost is not None:
         return problem.cost.max(axis=1 if by_class else None)
     if term == "log_loss":
         return 1 + math.log(problem.n_classes)
     if term == "brier":
         return 1.0 if problem.binary else 2.0
     return 1.0 if term in (*MARGIN_LOSSES, *_SHARES, "mincost") or term.startswith(OUTSIDE_TOP) else math.nan
+
+
+def _range_of(term: str, w: Weighted, side: Side) -> tuple[Array, Array]:
+    """What a row of each class adds to a term if it is right, and after an ordinary mistake."""
+    problem = w.problem
+    if term in COSTS and problem.cost_by_row:
+        best, worst = np.sort(
+            [np.nan_to_num(w.columns[f"cost_if_{own}"][0] / side.weight) for own in ("right", "wrong")], axis=0
+        )
+        return best, worst
+    has_benefits = term in COSTS and problem.cost is not None and problem.binary
+    best = np.minimum(np.diagonal(problem.cost), 0) if has_benefits else 0.0
+    return best, _mistake(term, problem, side.weight.shape[-1] > 1)
 
 
 def _of_mean(totals: Array, worst: Array, side: Side, level: float) -> tuple[Bounds, Bounds]:
@@ -155,22 +171,30 @@ def _of_mean(totals: Array, worst: Array, side: Side, level: float) -> tuple[Bou
 
 def _of_term(metric: Metric, value: float, w: Weighted, side: Side, level: float) -> Reach:
     assert metric.term is not None
-    worst = _mistake(metric.term, w.problem, side.weight.shape[-1] > 1)
-    by_label, by_class = _of_mean(w.columns[metric.term][0], worst, side, level)
+    best, worst = _range_of(metric.term, w, side)
+    by_label, by_class = _of_mean(w.columns[metric.term][0] - best * side.weight, worst - best, side, level)
+    by_label = np.array(by_label) + (best * side.weight).sum(axis=-1) / side.weight.sum(axis=-1)
+    by_class = np.array(by_class) + best
     if metric.of_mean:  # which may reverse the order
         by_label = tuple(np.sort(metric.of_mean(w, np.array(by_label)), axis=0))
         by_class = tuple(np.sort(metric.of_mean(w, np.array(by_class)), axis=0))
     if w.problem.multilabel:
         values = metric.value(w)[0]
-        down, up = np.nan_to_num([values - by_label[0], by_label[1] - values]).max(axis=1) / values.size
+        chosen = w.chosen(np.ones(values.size, bool))
+        down, up = np.nan_to_num([values - by_label[0], by_label[1] - values])[:, chosen].max(axis=1) / chosen.sum()
         return Reach((value - down, value + up), by_label)
     return Reach((by_label[0][0], by_label[1][0]), (by_class[0][0], by_class[1][0]))
 
 
 def _against_the_rest(metric: Metric, w: Weighted, side: Side, level: float) -> Array:
     """A metric of each class against the rest: as it is, and then with unseen rows in each of the four cells."""
-    others = side.others()
-    tp, fn, fp = w.right[0], w.columns["wrong"][0], w.false[0]
+    problem = w.problem
+    tp, fn, fp = (per_class(column[0], problem) for column in (w.right, w.columns["wrong"], w.false))
+    side, others = (Side(*[per_class(a, problem) for a in own[:3]], own.clustered) for own in (side, side.others()))
+    if metric.average in POOLED:
+        kept = counts.in_average(w)[0]
+        tp, fn, fp = (cell[kept].sum(keepdims=True) for cell in (tp, fn, fp))
+        side, others = (Side(*[a[kept] for a in own[:3]], own.clustered).pooled() for own in (side, others))
     tn = np.maximum(others.weight - fp, 0)
     missed, found = tp * side.taken(fn / side.weight, level), fn * side.taken(tp / side.weight, level)
     raised, cleared = tn * others.taken(fp / others.weight, level), fp * others.taken(tn / others.weight, level)
@@ -185,10 +209,8 @@ def _against_the_rest(metric: Metric, w: Weighted, side: Side, level: float) -> 
         (tp, fn, fp + raised, np.maximum(tn - raised, 0)),
         (tp, fn, fp - cleared, tn + cleared),
     ]
-    tp, fn, fp, tn = np.array([[per_class(cell, w.problem) for cell in case] for case in cases]).swapaxes(0, 1)
-    columns = [np.dstack([tn, tp]), np.dstack([fp, fn]), np.dstack([fn, fp])]
-    as_labels = replace(w.problem, n_classes=2, multilabel=True, positive=1, singled_out=False)
-    return metric.by_class(Weighted(np, as_labels, ("right", "wrong", "false"), {"classes": columns}))
+    as_labels = replace(problem, n_classes=2, multilabel=True, positive=1, singled_out=False)
+    return metric._replace(average=None).by_class(Weighted.of_outcomes(np, as_labels, *np.swapaxes(cases, 0, 1)))
 
 
 def of_tallied(metric: Metric, value: float, w: Weighted, side: Side, level: float) -> Reach:
@@ -202,19 +224,25 @@ def of_tallied(metric: Metric, value: float, w: Weighted, side: Side, level: flo
         wrong = w.columns["wrong"][0] if several else (1 - value) * side.weight
         (fewest, most), _ = _of_mean(wrong, 1.0, side, level)
         error = wrong.sum(axis=-1) / w.total[0]
-        scale = 1 if is_share(metric) else 1 - ((side.weight / w.total[0]) ** 2).sum()
+        scale = 1 if is_share(metric) or metric.whole_rows else 1 - ((side.weight / w.total[0]) ** 2).sum()
         bounds = value - np.max(most - error) / scale, value + np.max(error - fewest) / scale
         return Reach(bounds, bounds)
     if several and not metric.rate:
         metric = metric._replace(rate=counts.recall)  # balanced accuracy is the mean recall
     table = _against_the_rest(metric, w, side, level)
     low, high = np.fmin.reduce(table), np.fmax.reduce(table)
-    if not problem.multilabel and (problem.binary or (problem.has_positive and metric.name != "balanced_accuracy")):
+    if metric.average in POOLED:
+        changes = np.nan_to_num(table - table[0])
+        bounds = value + np.minimum(changes, 0).sum(), value + np.maximum(changes, 0).sum()
+        return Reach(bounds, bounds)
+    if not problem.multilabel and not (metric.rate and metric.is_average(problem)):
         return Reach((low[problem.positive], high[problem.positive]), (low, high))
     values, bounds = table[0], (low, high)
     if metric.rate:
-        values = np.where(per_class(w.seen[0], problem), values, math.nan)
-    if several:  # one class's miss is another's false alarm, so the changes add up
+        values = np.where(counts.in_average(w)[0], values, math.nan)
+    else:
+        values = np.where(w.chosen(~np.isnan(values)), values, math.nan)
+    if not problem.multilabel:  # one class's miss is another's false alarm, so the changes add up
         changes = np.nan_to_num(table - values)
         bounds = values + np.minimum(changes, 0).sum(axis=0), values + np.maximum(changes, 0).sum(axis=0)
     return Reach(of_average(value, values, bounds), (low, high))

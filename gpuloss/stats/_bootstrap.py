@@ -129,8 +129,8 @@ def bootstrap(
         notes.append(f"there is no interval: {metric} is undefined or infinite, or there are too few rows or clusters")
     elif error == 0:
         notes.append("every resample gave the same value, so the interval says nothing of the uncertainty")
-    if metric == "ece":
-        notes.append("ece is biased upwards, so this interval can miss a small true value")
+    if metric in ("ece", "top_label_ece"):
+        notes.append(f"{metric} is biased upwards, so this interval can miss a small true value")
     title = "BCa bootstrap" if chosen == "bca" else "percentile bootstrap"
     return Bootstrap(
         found.estimate, low, high, level, title, error, n_resamples, degenerate, found.replicates, tuple(notes)

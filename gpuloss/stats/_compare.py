@@ -45,6 +45,7 @@ class CompareOptions(LabelOptions, total=False):
     reference_kind: Kind | None
     cost: Cost
     threshold: float | Array | Mapping[Any, Any] | None
+    average_over: Iterable[Any] | None
     clusters: Array | None
     class_axis: int | None
     multilabel: bool
