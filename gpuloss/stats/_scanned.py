@@ -39,7 +39,7 @@ class Scanned(NamedTuple):
 def _evidence(report: Report, plan: Plan, metric: str, rankings: Rankings, group: tuple[Any, ...]) -> Evidence:
     if not math.isfinite(report[metric]):
         raise ValueError(f"{metric} is no finite number, so it cannot be compared. {' '.join(report.notes)}".strip())
-    sample, problem = sample_of(rankings, None if metric in AREAS else plan.column, *group), plan.problem
+    sample, problem = sample_of(rankings, None if metric in AREAS else plan.column, metric, *group), plan.problem
     if not (sample.clustered or problem.multilabel):
         if metric in _COUNTED and report._tallied.counts_rows:
             return correct_of(sample)
@@ -64,7 +64,7 @@ def _scanned(report: Report, plan: Plan, rankings: Rankings, metrics: Sequence[s
                 evidence[metric] = _evidence(own, plan, metric, rankings, group)
             except ValueError as error:
                 evidence[metric] = error
-        return Scanned(own, evidence, seen_in(sample_of(rankings, None, *group), plan) if checked else None, {})
+        return Scanned(own, evidence, seen_in(sample_of(rankings, None, "roc_auc", *group), plan) if checked else None, {})
 
     groups = {name: part(report.groups[name], group) for name, group in _groups(report, rankings)}
     whole = part(report, ())._replace(groups=groups)
