@@ -46,6 +46,7 @@ class CompareOptions(LabelOptions, total=False):
     cost: Cost
     threshold: float | Array | Mapping[Any, Any] | None
     average_over: Iterable[Any] | None
+    names: Iterable[str] | Mapping[Any, str] | None
     clusters: Array | None
     class_axis: int | None
     multilabel: bool
