@@ -264,9 +264,8 @@ class Counted(Pointwise):
             counts, keys = self._taken(self._resampled_places() if places is None else places)
             (estimate,), drawn = heights(counts[:, None]), resampler.replicates(keys, heights)
             bias = _mean(drawn - estimate)
-            found = resampler.interval(
-                estimate, *resampler.ends(drawn - bias, heights(self._moved(resampler, counts)), bias)
-            )
+            ends = resampler.ends(drawn - bias, heights(self._moved(resampler, counts)), bias)
+            found = resampler.interval(estimate, *ends)
             return Band(x.copy(), np.clip(found.low, *limits), np.clip(found.high, *limits))
 
         return self._with_rates(band)

@@ -217,10 +217,8 @@ class Rankings:
         elif n_groups == 1:
             each = [(self.backend, self.rows_of(view, column))]
         else:
-            scored, group = (
-                self.rows_of(view, column, n_groups),
-                self.columns["group"].reshape(-1, self.problem.n_labels),
-            )
+            scored = self.rows_of(view, column, n_groups)
+            group = self.columns["group"].reshape(-1, self.problem.n_labels)
             rows = group_rows(self.backend.native, group[:, column if self.problem.multilabel else 0], n_groups)
             each = ((self.backend, scored.take(own)) for own in rows)
         prior, sides = None, Sides(self.problem.kind)
@@ -265,10 +263,8 @@ class Rankings:
                 extra.notes.append(f"{name} is undefined: {fit.undefined}")
 
     def _fill_curves(self, extras: list[Extras], names: Sequence[str], column: int | None) -> None:
-        derived, views = (
-            [name for name in OF_CURVES if name in names],
-            [name for name in ONE_AGAINST_THE_REST if name in names],
-        )
+        derived = [name for name in OF_CURVES if name in names]
+        views = [name for name in ONE_AGAINST_THE_REST if name in names]
         if not (derived or views):
             return
         columns = self.columns_of("roc_curve", column)
