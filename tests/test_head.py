@@ -151,6 +151,9 @@ def test_what_a_head_refuses():
         "on the last axis": lambda: gl.evaluate(y, lazy, class_axis=1),
         "layer of scores gave tuple": lambda: gl.evaluate(y, gl.Head(hidden, lambda rows: (rows,))),
         r"label -100 at row \(0, 0\)": lambda: gl.evaluate(y, lazy),
+        "reference has 6 columns, but scores has 7": lambda: gl.evaluate(
+            y, lazy, reference=gl.Head(hidden, matrix[1:])
+        ),
         "no rows": lambda: gl.evaluate(np.full_like(y, -100), lazy, **LOGITS),
         "among the metrics of evaluate": lambda: gl.roc_auc(y, lazy, **LOGITS),
     }.items():

@@ -88,6 +88,11 @@ def has_head(scores: Any, reference: Any = None) -> bool:
     return isinstance(scores, Head) or isinstance(reference, Head)
 
 
+def _require_same_columns(shapes: list[tuple[int, ...]]) -> None:
+    if len(set(widths := list(map(math.prod, shapes)))) > 1:
+        raise ValueError(f"reference has {widths[1]} columns, but scores has {widths[0]}; they must be the same")
+
+
 class _Source:
     """The scores of one model for any rows: a Head's, or those of a plain array beside a Head."""
 
@@ -224,5 +229,6 @@ class Blocks:
             arrays = {name: array[tuple(axis[rows] for axis in index)] for name, array in self._host.items()}
             for source, own in zip(self._sources, indices, strict=True):
                 arrays[source.name] = source.block(tuple(axis[rows] for axis in own), first_row)
+            _require_same_columns([tuple(arrays[source.name].shape[1:]) for source in self._sources])
             take(positions[rows], arrays)
             start = rows.stop
