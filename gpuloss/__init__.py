@@ -15,6 +15,7 @@ from ._evaluation.report import Report
 from ._evaluation.results import Confusion
 from ._evaluation.risk import RiskCurve, RiskPoint
 from ._evaluation.temperature import fit_temperature
+from ._evaluation.worst import WorstRow
 from ._inputs.head import Head
 from ._models.classifier import Classifier, fit
 from ._models.learners import compare_learners, scorer
@@ -44,6 +45,7 @@ __all__ = [
     "RocCurve",
     "Row",
     "Validation",
+    "WorstRow",
     "average_precision",
     "calibration",
     "compare",

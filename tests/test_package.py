@@ -19,7 +19,7 @@ edge evaluate fit fit_temperature loss margin
 normalize_weights pr_curve predict roc_auc roc_curve scorer validate"""
 TYPES = (
     "Calibration Classifier Comparison Confusion CostCurve Evaluator Head Interval Loss Row OperatingPoint PrCurve Report "
-    "DecisionCurve RiskCurve RiskPoint RocCurve Validation"
+    "DecisionCurve RiskCurve RiskPoint RocCurve Validation WorstRow"
 )
 
 

@@ -1,6 +1,6 @@
 """The one-shot calls that give a report or a view of one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack, cast
 
 from .._backend import Array
@@ -19,13 +19,14 @@ def evaluate(
     y: Array | None,
     scores: Array,
     metrics: str | Iterable[str] | None = None,
-    by: Array | None = None,
+    by: Array | Mapping[Any, Array] | None = None,
     *,
     bins: int = 15,
     positive: Any = None,
     confidence_level: float | None = None,
     n_resamples: int = 1000,
     rng: Any = None,
+    worst: int = 0,
     **options: Unpack[Options],
 ) -> Report:
     """Compute many metrics in one pass over the scores.
@@ -35,7 +36,7 @@ def evaluate(
     {y, scores, metrics, by, bins, positive}
     confidence_level : float, optional
         If given, such as 0.95, each metric gets an interval in ``report.intervals``.
-    {n_resamples, rng}
+    {n_resamples, rng, worst}
     {options}
 
     Returns
@@ -50,7 +51,8 @@ def evaluate(
     >>> round(report["accuracy"], 3), round(report["log_loss"], 3)
     (0.667, 0.662)
     """
-    return report_for(y, scores, options, Request.of(metrics, bins, positive, confidence_level, n_resamples, rng), by)
+    request = Request.of(metrics, bins, positive, confidence_level, n_resamples, rng, worst)
+    return report_for(y, scores, options, request, by)
 
 
 @shared_options

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._backend import to_numpy
 from .._inputs import Options, check_ignore, is_numeric, require_same_rows
+from .._inputs.groupings import argument_name, groupings_of, joined, ordered_categories
 from .evaluator import Evaluator
 from .plan import Request
 from .report import Report
@@ -16,10 +17,12 @@ from .snapshot import Snapshot, frozen
 FAN_IN = 8
 
 
-def _block(settings: dict[str, Any], device: Any, start: int, arrays: dict[str, Any]) -> Snapshot:
+def _block(settings: dict[str, Any], device: Any, start: int, arrays: dict[str, Any], titles: list[Any]) -> Snapshot:
     evaluator = Evaluator._from([Snapshot(settings, None, {}, {})], device)
     try:
-        evaluator.update(**{"y": None} | arrays | ({"by": to_numpy(arrays["by"])} if "by" in arrays else {}))
+        by = {title: to_numpy(arrays[argument_name(title)]) for title in titles}
+        others = {name: array for name, array in arrays.items() if name not in map(argument_name, titles)}
+        evaluator.update(**{"y": None} | others, by=joined(by))
         return evaluator._snapshot()
     except ValueError as error:
         raise ValueError(
@@ -49,9 +52,14 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
 
 
 def report_of_blocks(y: Any, scores: Any, options: Options, request: Request, by: Any) -> Report:
-    given = {"y": y, "scores": scores, "by": by, "weights": options.get("weights"), "clusters": options.get("clusters")}
+    given = {"y": y, "scores": scores, "weights": options.get("weights"), "clusters": options.get("clusters")}
     given["reference"] = options.get("reference")
+    groupings = groupings_of(by, y)
+    given |= {argument_name(title): keys for title, keys in groupings.items()}
     require_same_rows(**given)
+    for name in map(argument_name, groupings):
+        if not dask.is_dask_collection(given[name]):  # Dask takes no categories, nor chooses chunks for text
+            given[name] = da.from_array(to_numpy(given[name]), chunks=-1, name=False)
     arrays = {name: da.atleast_1d(da.asarray(a)) for name, a in given.items() if a is not None}
     arrays = {name: a.compute_chunk_sizes() if np.isnan(a.shape).any() else a for name, a in arrays.items()}
     y, scores = arrays.get("y"), arrays["scores"]
@@ -75,9 +83,12 @@ def report_of_blocks(y: Any, scores: Any, options: Options, request: Request, by
     delayed, device = dask.delayed, options.get("device")
     once = delayed(settings, traverse=False)
     parts = [
-        delayed(_block)(once, device, int(start), {name: own[i] for name, own in blocks.items()})
+        delayed(_block)(once, device, int(start), {name: own[i] for name, own in blocks.items()}, list(groupings))
         for i, start in enumerate(np.cumsum([0, *rows[:-1]]))
     ]
     while len(parts) > 1:
         parts = [delayed(_merged)(parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
-    return Evaluator._from([parts[0].compute()], device).result()
+    whole = parts[0].compute()
+    if whole.shape:  # blocks are plain arrays, which have no order of categories
+        whole.shape["groupings"] = {title: ordered_categories(keys) for title, keys in groupings.items()}
+    return Evaluator._from([whole], device).result()

@@ -5,13 +5,11 @@ import numbers
 import sys
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
 from typing import Any, Self, Unpack
 
-import numpy as np
-
 from .._backend import HOST_ORIGIN, Array, Backend, Origin, locate
-from .._inputs import KINDS, Batch, Options, backend_for, check_names, further, glance, in_order, one_of, opened
+from .._inputs import KINDS, Batch, Options, backend_for, further, glance, one_of, opened
+from .._inputs.groupings import argument_name, checked_groups, declared_for, groupings_of
 from .._inputs.head import has_head
 from .._inputs.options import EvaluatorOptions
 from .._inputs.outcomes import costs_in, is_by_row, of_batch
@@ -49,13 +47,14 @@ class Evaluator:
         self,
         metrics: str | Iterable[str] | None = None,
         *,
-        groups: int | Iterable[Any] | None = None,
+        groups: int | Iterable[Any] | Mapping[str, int | Iterable[Any]] | None = None,
         memory_limit: float = 2 << 30,
         bins: int = 15,
         positive: Any = None,
         confidence_level: float | None = None,
         n_resamples: int = 1000,
         rng: Any = None,
+        worst: int = 0,
         **options: Unpack[EvaluatorOptions],
     ) -> None:
         """Start with no rows. The first batch fixes the number of classes.
@@ -63,22 +62,19 @@ class Evaluator:
         Parameters
         ----------
         {metrics}
-        groups : int or sequence, optional
+        groups : int, sequence, or mapping of those, optional
             The number, or the names, of the groups. ``by=`` then holds their places from 0, or their names.
-            It is needed where ``by=`` lies on a GPU.
+            It is needed where ``by=`` lies on a GPU. A mapping declares the groups of each grouping that it names.
         memory_limit : float, default 2 GiB
             The most bytes of state: the totals, and the rows that exact ranking metrics and intervals keep.
-        {bins, positive, confidence_level, n_resamples, rng}
+        {bins, positive, confidence_level, n_resamples, rng, worst}
         {options}
         """
         one_of("kind", options.get("kind"), (*KINDS, None))
         if not isinstance(memory_limit, numbers.Real) or not memory_limit > 0:
             raise ValueError(f"memory_limit must be a positive number of bytes, not {memory_limit!r}")
-        if groups is not None:
-            groups = list(check_names(range(groups) if isinstance(groups, int) else groups, "groups"))
-            if not groups:
-                raise ValueError("groups is empty; name at least one, or leave it out")
-        request = Request.of(metrics, bins, positive, confidence_level, n_resamples, rng)
+        groups = None if groups is None else checked_groups(groups)
+        request = Request.of(metrics, bins, positive, confidence_level, n_resamples, rng, worst)
         device = options.pop("device", None)
         settings = {"request": request._asdict(), "options": options, "groups": groups, "memory_limit": memory_limit}
         self._configure(frozen(settings), device)
@@ -108,7 +104,7 @@ class Evaluator:
         y: Array | None,
         scores: Array,
         weights: Array | None = None,
-        by: Array | None = None,
+        by: Array | Mapping[Any, Array] | None = None,
         clusters: Array | None = None,
         *,
         reference: Array | None = None,
@@ -158,14 +154,14 @@ class Evaluator:
                 else:
                     self._empty_batches += 1
                 return
-            self._require_groups(by)
+            keys = self._require_groups(groupings_of(by, y))
             options: Options = self._options | {"weights": weights, "clusters": clusters, "reference": reference}
             if cost is not None:
                 options["cost"] = of_batch(cost)
             if state is None:
-                self._start(y, scores, by, options)
+                self._start(y, scores, by, keys, options)
                 return
-            origin, inputs = locate(scores), (y, scores, weights, by, clusters, reference, *(cost or {}).values())
+            origin, inputs = locate(scores), (y, scores, weights, clusters, reference, *keys, *(cost or {}).values())
             if origin.cuda is not None and state.backend.origin.cuda is None:
                 state = self._moved(backend_for(self._device, origin, math.inf), origin)
             with state.backend.scope(origin, self._home, inputs, waits=False):
@@ -173,40 +169,41 @@ class Evaluator:
                 state.backend.hold(inputs)
             state.origin = origin
 
-    def _require_groups(self, by: Any) -> None:
-        if by is not None and self._groups is None and locate(by).cuda is not None:
-            raise ValueError(
-                "by is on a GPU, where finding its values would mean waiting; declare groups= and pass integer codes"
-            )
-        if by is None and self._groups is not None:
+    def _require_groups(self, by: dict[Any, Any]) -> list[Any]:
+        """Returns the array of each grouping."""
+        if not by and self._groups is not None:
             raise ValueError("groups= is declared, so every batch needs by=")
+        for title, declared in declared_for(by, self._groups).items():
+            if declared is None and locate(by[title]).cuda is not None:
+                raise ValueError(
+                    f"{argument_name(title)} is on a GPU, where finding its values would mean waiting; "
+                    "declare groups= and pass integer codes"
+                )
+        return list(by.values())
 
-    def _start(self, y: Any, scores: Any, by: Any, options: Options) -> None:
+    def _start(self, y: Any, scores: Any, by: Any, keys: list[Any], options: Options) -> None:
         with opened(y, scores, options, by, whole=False, labelled=None, groups=self._groups) as (problem, batch):
             state = State.starting(Plan(problem, self._request, False), batch, self._settings["memory_limit"])
             state.totals.count(0, self._empty_batches)
             state.add(batch)
-            state.backend.hold((y, scores, by, *options.values(), *costs_in(options).values()))
+            state.backend.hold((y, scores, *keys, *options.values(), *costs_in(options).values()))
             self._home, self._state = state.backend.stream(), state
 
     def _add(self, state: State, batch: Batch, seen: Any) -> None:
         """Fit the state and a further batch to each other, and add it."""
         self._require_alike(state, batch)
-        groups, before = state.groups or {}, state.totals
-        known, xp = len(groups), batch.xp
+        groups, before, xp = state.groups, state.totals, batch.xp
+        known = groups.extent()
         try:
-            if self._groups is None and batch.groups is not None:
-                places = np.array([groups.setdefault(name, len(groups)) for name in batch.group_names or ()], np.int32)
-                batch.groups = (state.backend.put(places) if batch.resident else places)[batch.groups]
-            state.totals = state.widened(len(groups), batch.weights is not None)
+            groups.enrol(batch)
+            state.totals = state.widened(len(groups.places), batch.weights is not None)
             if batch.weights is None and state.totals.layout.weighted:
                 batch.weights = xp.broadcast_to(xp.ones((), dtype=xp.float32), batch.labels.shape)
             state.add(batch)
         except BaseException:
             if not state.totals.torn and state.totals.cells == before.cells:  # nothing of the batch is in
                 state.totals = before
-                for name in list(islice(groups, known, None)):
-                    del groups[name]
+                groups.cut_to(known)
             raise
         if seen and len(self._passes) < MOST_KNOWN_BATCHES and (prepared := state.pass_to_repeat(batch, seen[1])):
             self._passes[seen[0]] = prepared
@@ -214,8 +211,7 @@ class Evaluator:
     @staticmethod
     def _require_alike(state: State, batch: Batch) -> None:
         assert state.kept is not None
-        if (batch.groups is None) != (state.groups is None):
-            raise ValueError("by= must be given for every batch, or for none")
+        state.groups.require_groupings_of(batch)
         if state.plan.resamples and (batch.clusters is not None) != ("cluster" in state.kept.columns):
             raise ValueError("clusters= must be given for every batch, or for none")
         if state.level_dtype is not None and batch.scores.dtype != state.level_dtype:
@@ -230,10 +226,7 @@ class Evaluator:
                 raise no_rows()
             state.require_whole()
             with state.backend.scope(state.origin, self._home):
-                report = state.report()
-        if self._groups is None:
-            report._groups.reorder(in_order(list(report.groups)))
-        return report
+                return state.report()
 
     def _snapshot(self) -> Snapshot:
         with self._lock:

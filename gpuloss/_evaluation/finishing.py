@@ -1,8 +1,7 @@
 """From totals, and the rows that were kept, to a report."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,10 @@ from .._scan import Sums, Totals, check
 from .._scan.totals import HEADER, first_infinite
 from . import intervals, percentiles
 from .plan import Plan
-from .ranking import Extras, Rankings, fill_binned, no_rows
+from .ranking import AREAS, Extras, Rankings, fill_binned, no_rows
 from .report import GroupColumns, Groups, Report
 from .results import Tallied
+from .roster import Roster, each_group, each_grouping
 
 
 def _values(plan: Plan, sums: Sums, header: Array) -> tuple[Array, Array]:
@@ -66,17 +66,47 @@ def _report(
     return Report(named, tallied, plan.views, extras, rows, device, (*notes, *extras.notes), groups)
 
 
-def _group_report(plan: Plan, device: str, table: Array, whole: Tallied, extras: list[Extras], code: int) -> Report:
-    own = extras[code] if extras else Extras()
-    return _report(plan, device, table[:, code], replace(whole, group=code), own, [], Groups())
+@dataclass
+class _GroupValues:
+    """The numbers of all groups, by place. Unless a metric needs `extras`, a group has no object until it is read."""
 
+    plan: Plan
+    device: str
+    tallied: Tallied
+    table: Array
+    """From `_values`."""
+    extras: list[Extras]
+    areas: dict[str, Array] = field(default_factory=dict)
+    """The exact ones, by (group, column)."""
+    titles: Sequence[Any] | None = None
+    """Those of the columns, if there are several."""
 
-def _group_columns(plan: Plan, table: Array, extras: list[Extras]) -> GroupColumns:
-    values = dict(zip([metric.name for metric in plan.metrics], over_labels(table[2:], plan.problem), strict=True))
-    for name in plan.names:
-        if name not in values:
-            values[name] = np.array([own.values.get(name, np.nan) for own in extras])
-    return GroupColumns(table[0].max(axis=-1).astype(np.int64), values)
+    def add_areas(self, places: list[int], rankings: Rankings) -> None:
+        if names := [name for name in AREAS if name in self.plan.ranked]:
+            found, self.titles = rankings.areas(len(places), precision="average_precision" in names), rankings.titles
+            for name in names:
+                values = getattr(found, name)
+                self.areas.setdefault(name, np.full((self.table.shape[1], values.shape[1]), np.nan))[places] = values
+
+    def report(self, place: int) -> Report:
+        own = self.extras[place] if self.extras else Extras(average_over=self.plan.problem.average_over)
+        for name, values in self.areas.items():
+            own.add(name, values[place], self.titles)
+        tallied = replace(self.tallied, group=place)
+        return _report(self.plan, self.device, self.table[:, place], tallied, own, [], Groups())
+
+    def columns(self) -> GroupColumns:
+        problem = self.plan.problem
+        values = dict(
+            zip([metric.name for metric in self.plan.metrics], over_labels(self.table[2:], problem), strict=True)
+        )
+        for name, areas in self.areas.items():
+            is_limited = problem.average_over is not None and not problem.binary
+            values[name] = over_labels(areas[:, list(problem.average_over or ())] if is_limited else areas, problem)
+        for name in self.plan.names:
+            if name not in values:
+                values[name] = np.array([own.values.get(name, np.nan) for own in self.extras])
+        return GroupColumns(self.table[0].max(axis=-1).astype(np.int64), values)
 
 
 def _require_weight(table: Array) -> None:
@@ -89,44 +119,84 @@ def _require_weight(table: Array) -> None:
         raise ValueError("weights sum to more than float64 can hold; scale them down")
 
 
+def _fill(extras: list[Extras], plan: Plan, ranked: list[str], rankings: Rankings) -> None:
+    """Add the values that need the rows: for all of them, given one `Extras`, or for each group."""
+    if ranked:
+        rankings.fill(extras, ranked, plan.column, plan.request.bins)
+    if plan.percentiles:
+        percentiles.fill(extras, plan.percentiles, rankings)
+
+
+def _groups(
+    plan: Plan, device: str, tallied: Tallied, header: Array, roster: Roster, rankings: Rankings | None
+) -> Groups:
+    sums, extras, ranked = tallied.sums, [], [name for name in plan.ranked if name not in AREAS]
+    with np.errstate(all="ignore"):
+        table = _values(plan, sums, header)[1]
+    if ranked or plan.binned or plan.percentiles:
+        extras = [Extras(average_over=plan.problem.average_over) for _ in roster.places]
+    if plan.binned:
+        fill_binned(extras, plan.binned, sums.backend.get(sums.tables["grid"]), plan.problem)
+    occupied = table[0].any(axis=1).tolist()
+    codes = {key: code for key in roster.in_order() if occupied[code := roster.places[key]]}
+    values = _GroupValues(plan, device, tallied, table, extras)
+    groups = Groups(
+        codes, values.report, values.columns, tuple([title for title in roster.orders if title is not None])
+    )
+    for places, rows in each_grouping(roster, rankings) if rankings else ():
+        values.add_areas(places, rows)
+        if extras:
+            _fill([extras[place] for place in places], plan, ranked, rows)
+    return groups
+
+
+def _without_rows(roster: Roster, groups: Groups) -> list[str]:
+    """Which groups have no report."""
+    if len(groups) == len(roster.places):
+        return []
+    keys = [key for key in roster.in_order() if key not in groups.codes]
+    which = f"the group {keys[0]!r:.60} has" if len(keys) == 1 else f"the {len(keys):,} groups {brief(keys, 20)} have"
+    return [f"{which} no report, for lack of rows that are not ignored and have weight"]
+
+
 def finished(
     plan: Plan,
     totals: Totals,
-    places: dict[Any, int] | None,
+    roster: Roster,
     origin: Origin,
     batch: Batch | None,
     rankings_of: Callable[[Batch | None, Array], Rankings],
     with_intervals: bool,
 ) -> Report:
-    """`places` has each group's place in the totals, and `rankings_of` gives the rows, or the counted 16-bit scores."""
+    """`rankings_of` gives the rows, or the counted 16-bit scores."""
     problem, backend = plan.problem, totals.backend
-    on_host = (places is not None or problem.prior is not None) and totals.layout.size < backend.sizes.finished_from
+    on_host = (bool(roster.orders) or problem.prior is not None) and totals.layout.size < backend.sizes.finished_from
     header, sums = totals.read(on_host or plan.finishes_on_host, snapshot=totals.streaming)
-    pooled = sums if places is None else sums.pooled()
+    pooled = sums.pooled() if len(roster.orders) == 1 else sums
+    if roster.several:  # each grouping has all the rows
+        pooled = sums.pooled_over(np.array(next(iter(roster.members().values()))))
     with np.errstate(all="ignore"):  # 0/0 is NaN by design
         fetched, table = _values(plan, pooled, header)
         check(fetched, problem, batch)
-        by_group = None if places is None else _values(plan, sums.by_group(), header)[1]
     _require_weight(table := table[:, 0])
 
-    blank = partial(Extras, average_over=problem.average_over)
-    whole, parts = blank(), [blank() for _ in places or ()] if plan.ranked or plan.binned or plan.percentiles else []
+    whole = Extras(average_over=problem.average_over)
     rankings = None
     if plan.ranked or plan.resamples or plan.percentiles:
         rankings = rankings_of(batch, sums.backend.get(sums.tables["levels"]) if "levels" in sums.tables else None)
-    for extras, own in (([whole], pooled), (parts, sums)):
-        if rankings and plan.ranked and extras:
-            rankings.fill(extras, plan.ranked, plan.column, plan.request.bins)
-        if rankings and plan.percentiles and extras:
-            percentiles.fill(extras, plan.percentiles, rankings)
-        if plan.binned:
-            fill_binned(extras, plan.binned, own.backend.get(own.tables["grid"]), problem)
-    groups = Groups()
-    if places is not None and by_group is not None:
-        occupied, tallied = by_group[0].any(axis=1).tolist(), Tallied(sums.by_group(), problem, origin)
-        codes = {name: code for name, code in places.items() if occupied[code]}
-        make = partial(_group_report, plan, backend.name, by_group, tallied, parts)
-        groups = Groups(codes, make, partial(_group_columns, plan, by_group, parts))
-    notes = plan.notes + _infinite(plan, fetched, table)
+    if rankings:
+        _fill([whole], plan, plan.ranked, rankings)
+    if plan.binned:
+        fill_binned([whole], plan.binned, pooled.backend.get(pooled.tables["grid"]), problem)
+    groups, notes = Groups(), plan.notes + _infinite(plan, fetched, table)
+    if roster.orders:
+        groups = _groups(plan, backend.name, Tallied(sums.by_group(), problem, origin), header, roster, rankings)
+        notes += _without_rows(roster, groups)
     report = _report(plan, backend.name, table, Tallied(pooled, problem, origin), whole, notes, groups)
-    return intervals.added(report, plan, rankings) if rankings and plan.resamples and with_intervals else report
+    if not (rankings and plan.resamples and with_intervals):
+        return report
+    reported = set(groups.codes.values())
+    for place, rows, group in each_group(roster, rankings):
+        if place in reported:
+            groups.made[place] = intervals.added(groups.of_code(place), plan, rows, *group)
+    return intervals.added(report, plan, rankings)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._backend import Array, to_numpy
 from .._inputs import Options
+from .._inputs.groupings import declared_for, ordered_categories
 from .._inputs.head import Blocks
 from .._scan import check
 from .._scan.totals import FIRST_INFINITE, HEADER, NO_FAULT, first_infinite
@@ -17,6 +18,7 @@ from .evaluator import Evaluator
 from .plan import Request
 from .ranking import no_rows
 from .snapshot import Snapshot, frozen
+from .state import State
 
 ROW_VALUES = ("weights", "clusters", "reference")
 """The options that come with the rows."""
@@ -59,11 +61,30 @@ def _add_span(evaluator: Evaluator, blocks: Blocks, span: range, positions: Arra
     with state.backend.scope(state.origin, evaluator._home), renumbered():
         check(header := state.backend.get(totals.data[:HEADER]), state.problem)
         before = span.start * labels if cells is None else cells
+
+        def moved(position: int) -> tuple[int, Any]:
+            """A position among the rows that were added as one among all, and its key."""
+            added_row, label = divmod(position - (cells or 0), labels)
+            row = int(positions[added_row])
+            return before + (row - span.start) * labels + label, blocks.key_of(row)
+
         infinite = first_infinite(header)
         if infinite is not None and infinite >= (cells or 0):
-            row, label = divmod(infinite - (cells or 0), labels)
-            totals.data[FIRST_INFINITE] = float(NO_FAULT - before - (positions[row] - span.start) * labels - label)
+            totals.data[FIRST_INFINITE] = float(NO_FAULT - moved(infinite)[0])
+        if state.worst:
+            state.worst.renumber(cells or 0, moved)
     totals.batches, totals.cells = first, before + len(span) * labels
+
+
+def _complete_groups(evaluator: Evaluator, state: State, blocks: Blocks) -> None:
+    """Add what the blocks do not show: the order of categories, and groups that have only ignored rows."""
+    roster = state.groups
+    for title, declared in declared_for(blocks.groupings, evaluator._groups).items():
+        if declared is None:
+            roster.follow({title: ordered_categories(blocks.groupings[title])})
+            roster.places_of(roster.keys(title, blocks.groups_in(title)))
+    with state.backend.scope(state.origin, evaluator._home):
+        state.totals = state.widened(len(roster.places), False)
 
 
 def add_head(evaluator: Evaluator, arrays: Mapping[str, Any], streaming: bool = True) -> None:
@@ -79,6 +100,8 @@ def add_head(evaluator: Evaluator, arrays: Mapping[str, Any], streaming: bool = 
         for span, positions in blocks.spans():
             _add_span(evaluator, blocks, span, positions, f"in batch {number}," if streaming else "at")
         if evaluator._state:
+            if blocks.groupings and evaluator._state.groups.orders.keys() == blocks.groupings.keys():
+                _complete_groups(evaluator, evaluator._state, blocks)
             evaluator._state.totals.count(0)
         else:
             evaluator._empty_batches += 1

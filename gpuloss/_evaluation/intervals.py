@@ -20,7 +20,7 @@ from .._statistics.thresholds import Resampler
 from .._statistics.unseen import Side, is_share
 from .percentiles import Distribution, share_of
 from .plan import Plan
-from .ranking import AREAS, AVERAGED_AREAS, OF_CURVES, QUANTILES, RISK, Rankings, group_rows
+from .ranking import AREAS, AVERAGED_AREAS, OF_CURVES, QUANTILES, RISK, Rankings
 from .report import Report
 
 EFFECTIVE_WILSON = "Wilson, effective size"
@@ -342,19 +342,10 @@ class _Builder:
         return replace(self.report, notes=(*self.report.notes, *notes), _resampling=resampling)
 
 
-def added(report: Report, plan: Plan, rankings: Rankings) -> Report:
-    """The report, and its groups, with intervals."""
-
-    def built(own: Report, *group: Array) -> Report:
-        sample_for = cache(lambda column, name: sample_of(rankings, column, name, *group))
-        if group and (sample := sample_for(None, "roc_auc")).clustered:
-            own._extras.clusters = to_numpy(sample._clusters)
-        with np.errstate(all="ignore"):
-            return _Builder(own, plan, sample_for).build()
-
-    if groups := report._groups:
-        names, n_groups = {code: name for name, code in groups.codes.items()}, int(rankings.columns["group"].max()) + 1
-        for code, cells in enumerate(group_rows(rankings.backend.native, rankings.columns["group"], n_groups)):
-            if code in names:
-                groups.made[code] = built(groups[names[code]], code, cells, n_groups)
-    return built(report)
+def added(report: Report, plan: Plan, rankings: Rankings, *group: Array) -> Report:
+    """The report with intervals. `group` is as in `sample_of`."""
+    sample_for = cache(lambda column, name: sample_of(rankings, column, name, *group))
+    if group and (sample := sample_for(None, "roc_auc")).clustered:
+        report._extras.clusters = to_numpy(sample._clusters)
+    with np.errstate(all="ignore"):
+        return _Builder(report, plan, sample_for).build()

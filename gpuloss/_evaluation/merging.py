@@ -7,9 +7,11 @@ import numpy as np
 
 from .._backend import Backend, Origin, bfloat16, to_numpy
 from .._inputs import Problem, problem_for, with_inputs
+from .._inputs.groupings import declared_for
 from .._inputs.outcomes import RowCosts
 from .._scan import Rules, lay_out
 from .plan import Plan, Request
+from .roster import Roster
 from .snapshot import Snapshot
 from .state import State
 
@@ -29,7 +31,8 @@ def snapshot_of(settings: dict[str, Any], state: State) -> Snapshot:
     problem, totals = state.problem, state.totals
     state.check()
     shape = {"columns": problem.columns, "labels": problem.n_labels, "classes": problem.names, "header": problem.header}
-    shape |= {"groups": state.groups and list(state.groups), "batches": totals.batches, "cells": totals.cells}
+    shape |= {"groups": list(state.groups.places), "groupings": dict(state.groups.orders)}
+    shape |= {"worst": state.worst.export() if state.worst else [], "batches": totals.batches, "cells": totals.cells}
     shape |= {"labelled": problem.labelled, "reference": problem.has_reference, "cost_by_row": problem.cost_by_row}
     shape["levels"] = state.level_dtype and state.level_dtype.name
     return Snapshot(settings, shape, totals.export(), {name: to_numpy(a) for name, a in state.columns.items()})
@@ -43,17 +46,31 @@ def _plan_of(settings: dict[str, Any], shape: dict[str, Any]) -> Plan:
     return Plan(problem, Request(**settings["request"]), False)
 
 
+def _fits(declared: Any, shape: dict[str, Any]) -> bool:
+    """Whether a snapshot has no groups beyond those that ``groups=`` declares."""
+    titles, keys = list(shape["groupings"]), shape["groups"]
+    if not isinstance(declared, dict):
+        return declared is None or (len(titles) == 1 and set(keys) <= set(declared))
+    pairs = keys if len(titles) > 1 else [(title, name) for title in titles for name in keys]
+    allowed = {title: set(names) for title, names in declared.items()}
+    return allowed.keys() <= set(titles) and all(name in allowed[title] for title, name in pairs if title in allowed)
+
+
 def empty_state(settings: dict[str, Any], like: Snapshot, backend: Backend, origin: Origin) -> State:
     """One with these settings, and the shape that a snapshot's first batch fixed."""
     shape = like.shape
     assert shape is not None
-    plan, groups = _plan_of(settings, shape), None
-    if shape["groups"] is not None:
-        groups = {name: i for i, name in enumerate(settings["groups"] or shape["groups"])}
+    plan, groups = _plan_of(settings, shape), Roster()
+    if shape["groupings"] and _fits(settings["groups"], shape):
+        for title, declared in declared_for(shape["groupings"], settings["groups"]).items():
+            groups.orders[title] = declared
+        for title, declared in groups.orders.items():
+            groups.places_of(groups.keys(title, declared or ()))
+        groups.places_of(shape["groups"])
     dtype = shape["levels"] and (bfloat16() if shape["levels"] == "bfloat16" else np.dtype(shape["levels"]))
     job = plan.job._replace(levels=dtype is not None, groups_by_class="group_right" not in like.totals)
     layout = lay_out(
-        job, len(groups or [0]), plan.problem.n_labels, plan.problem.n_classes, "class_rows" in like.totals
+        job, len(groups.places) or 1, plan.problem.n_labels, plan.problem.n_classes, "class_rows" in like.totals
     )
     return State(plan, Rules(plan.problem, backend), layout, origin, groups, dtype, settings["memory_limit"])
 
@@ -66,10 +83,10 @@ def _traits(plan: Plan) -> dict[str, Any]:
         traits[name] = (value + 0.0).tobytes() if isinstance(value, np.ndarray) else value
     traits |= {"ignore": sorted(map(repr, problem.ignore)), "names": repr(list(problem.titles))}
     traits |= {"metrics": {*plan.names, *plan.views}, "bins": plan.job.bins}
-    return traits | {"confidence_level": plan.resamples}
+    return traits | {"confidence_level": plan.resamples, "worst": plan.request.worst}
 
 
-def require_same(state: State, declared: list[Any] | None, other: Snapshot) -> None:
+def require_same(state: State, declared: Any, other: Snapshot) -> None:
     """`declared` has the only groups that the state may have."""
     shape = other.shape
     assert shape is not None and state.kept is not None
@@ -77,8 +94,8 @@ def require_same(state: State, declared: list[Any] | None, other: Snapshot) -> N
     differences = [_OPTION_NAMES.get(name, name) for name in ours if ours[name] != theirs[name]]
     header = state.problem.header
     checks = {
-        "by": (state.groups is None) == (shape["groups"] is None),
-        "groups": declared is None or set(shape["groups"] or ()) <= set(declared),
+        "groups": _fits(declared, shape),
+        "by": state.groups.orders.keys() == shape["groupings"].keys(),
         "dtype": (state.level_dtype and state.level_dtype.name) == shape["levels"],
         "clusters": not state.totals.cells or ("cluster" in state.kept.columns) == ("cluster" in other.rows),
         "the order of their columns": state.problem.names

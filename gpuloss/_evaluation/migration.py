@@ -37,6 +37,7 @@ def from_format_1(state: dict[str, Any]) -> None:
     if shape is None:
         return
     request, options, shape["header"] = settings["request"], settings["options"], None
+    shape |= {"groupings": {None: None} if shape["groups"] else {}, "groups": shape["groups"] or [], "worst": []}
     if isinstance(options.get("classes"), dict):  # its keys were the classes, in their order
         options["classes"] = list(options["classes"])
     problem = problem_for(options, shape["columns"], shape["labels"], shape["classes"])

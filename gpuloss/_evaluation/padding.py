@@ -5,6 +5,7 @@ of the last batch is a repeat. Lightning tells a metric nothing of its loader, s
 """
 
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from torch.utils.data import BatchSampler
@@ -43,13 +44,17 @@ def without_padding(arrays: dict[str, Array]) -> dict[str, Array]:
         raise ValueError(f"DistributedSampler repeats some samples, and this loader's batches hide which. {_ADVICE}")
     samples_left = len(sampler) - number * batches.batch_size
     samples = min(samples_left, batches.batch_size)
-    for name, array in arrays.items():
+    last_place = sampler.rank + (len(sampler) - 1) * sampler.num_replicas
+    has_repeat = samples == samples_left and last_place >= len(sampler.dataset)
+
+    def unpadded(name: str, array: Any) -> Any:
+        if isinstance(array, Mapping):  # several groupings
+            return {title: unpadded(name, own) for title, own in array.items()}
         if not hasattr(array, "__len__") or len(array) != samples:
             raise ValueError(
                 f"DistributedSampler repeats some samples, which cannot be found in {name}: its first axis is not "
                 f"the {samples} samples of this batch. {_ADVICE}"
             )
-    last_place = sampler.rank + (len(sampler) - 1) * sampler.num_replicas
-    if samples == samples_left and last_place >= len(sampler.dataset):
-        return {name: array[:-1] for name, array in arrays.items()}
-    return arrays
+        return array[:-1] if has_repeat else array
+
+    return {name: unpadded(name, array) for name, array in arrays.items()}

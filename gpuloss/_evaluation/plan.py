@@ -28,6 +28,7 @@ from .._statistics import resample_count
 from .curves import ONE_AGAINST_THE_REST
 from .percentiles import share_of
 from .ranking import AREAS, AVERAGED_AREAS, BY_CONFIDENCE, QUANTILES, RANKED, RANKED_VIEWS, check_ranked
+from .worst import loss_to_rank_by
 
 VIEWS = ("confusion", "calibration", *RANKED_VIEWS)
 BINNED = tuple(f"binned_{name}" for name in AREAS)
@@ -69,6 +70,7 @@ class Request(NamedTuple):
     confidence_level: float | None = None
     n_resamples: int = 1000
     seed: int = 0
+    worst: int = 0
 
     @classmethod
     def of(
@@ -79,10 +81,13 @@ class Request(NamedTuple):
         confidence_level: float | None = None,
         n_resamples: int = 1000,
         rng: Any = None,
+        worst: int = 0,
     ) -> "Request":
         """From a caller's arguments."""
         metrics = None if metrics is None else _checked_names(metrics)
         request = cls(metrics, bins if type(bins) is int and bins > 0 else positive_integer("bins", bins), positive)
+        if type(worst) is not int or worst:
+            request = request._replace(worst=positive_integer("worst", worst, 0))
         if confidence_level is None:
             return request
         level, count = fraction("confidence_level", confidence_level), resample_count(n_resamples)
@@ -142,6 +147,7 @@ class Plan:
         """Whether groups and clusters have totals for each class."""
         self.folds = self.resamples and not (self.ranked or self.percentiles or self.job.whole_rows)
         """Whether the rows of a cluster may be summed."""
+        self.worst_by = self._worst_by() if request.worst else None
         self._formulas: dict[Any, Callable[..., list[Array]]] = {}
 
     def _default_names(self, in_memory: bool) -> tuple[str, ...]:
@@ -160,6 +166,13 @@ class Plan:
         ranks_each = (self.ranked or self.binned) and (problem.multilabel or not problem.binary)
         if not (ranks_each or "confusion" in self.views or any([m.is_average(problem) for m in self.metrics])):
             raise ValueError("average_over= is for averages over classes, and no metric here is one; ask for f1_macro")
+
+    def _worst_by(self) -> str | None:
+        try:
+            return loss_to_rank_by(self.problem, self.names)
+        except ValueError as refusal:
+            self.notes.append(f"no rows are listed: {refusal}")
+            return None
 
     def _check_ranking(self) -> None:
         problem = self.problem

@@ -21,6 +21,7 @@ from .ranking import OF_CURVES, Extras
 from .results import Confusion, Tallied
 from .risk import RiskCurve
 from .settings import in_words, positive_of, settings_of
+from .worst import WorstRow
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -78,6 +79,10 @@ class Groups(Mapping[Any, "Report"]):
             found.setdefault(title, {})[name] = code
         return list(found.items())
 
+    @lazy
+    def by_title(self) -> dict[Any, "Groups"]:
+        return {title: Groups(codes, self.of_code) for title, codes in self.by_grouping() if title is not None}
+
     def __getitem__(self, name: Any) -> "Report":
         return self.of_code(self.codes[name])
 
@@ -100,9 +105,6 @@ class Groups(Mapping[Any, "Report"]):
         made = {code: self[name] for name, code in self.codes.items()}
         return {"codes": self.codes, "made": made, "columns": self.columns, "titles": self.titles}
 
-    def reorder(self, names: list[Any]) -> None:
-        self.codes = {name: self.codes[name] for name in names}
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(Shown, Mapping[str, float]):
@@ -118,6 +120,10 @@ class Report(Shown, Mapping[str, float]):
         Where it was computed.
     notes : tuple of str
         Why a value is NaN, or what an average left out.
+    worst : tuple of WorstRow
+        With ``worst=``, the rows of highest loss, from the worst down.
+    worst_by : str or None
+        The name of that loss.
 
     Examples
     --------
@@ -137,7 +143,7 @@ class Report(Shown, Mapping[str, float]):
     device: str
     notes: tuple[str, ...]
     _groups: Groups = field(default_factory=Groups)
-    worst: tuple[Any, ...] = ()
+    worst: tuple[WorstRow, ...] = ()
     worst_by: str | None = None
     _resampling: str = ""
     """In words, how the intervals were drawn."""
@@ -168,8 +174,13 @@ class Report(Shown, Mapping[str, float]):
 
     @property
     def groups(self) -> Mapping[Any, "Report"]:
-        """A report for each value of ``by=``."""
+        """A report for each value of ``by=``. With several groupings the keys are pairs, as ``("site", "north")``."""
         return MappingProxyType(self._groups)
+
+    @property
+    def groupings(self) -> Mapping[Any, Mapping[Any, "Report"]]:
+        """Where ``by=`` is a mapping or a data frame, the `groups` of each of its groupings."""
+        return MappingProxyType({title: MappingProxyType(own) for title, own in self._groups.by_title.items()})
 
     @lazy
     def _per_class(self) -> dict[str, Array]:

@@ -11,6 +11,7 @@ from .._scan import Pass, Rules
 from .heads import evaluator_of_head
 from .plan import Plan, Request, plan_for
 from .report import Report
+from .roster import Roster
 from .state import State
 
 MOST_MAPPED_RANKED = 1 << 24
@@ -51,7 +52,7 @@ def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any 
     if known := _earlier_calls.get(call):
         plan, rules, prepared, level_dtype = known
         with backend.scope(origin), contextlib.suppress(ValueError):  # the full path words the error
-            state = State(plan, rules, prepared.work.layout, origin, None, level_dtype)
+            state = State(plan, rules, prepared.work.layout, origin, Roster(), level_dtype)
             if state.repeat(prepared, addresses):
                 return state.report()
 

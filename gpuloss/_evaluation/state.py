@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from .._backend import Array, Backend, Origin
 from .._inputs import Batch, Form
 from .._ranking import add_to_grid, matrix_of
 from .._scan import Pass, Rules, Totals, check, lay_out, scan, terms
-from .._scan.clusters import folded
+from .._scan.clusters import GROUP_OF, folded
 from .._scan.kept import Kept, row_bytes
 from .._scan.totals import HEADER, Layout
+from .crossing import scan_groupings
 from .finishing import finished
 from .plan import Plan
 from .ranking import Rankings
 from .report import Report
+from .roster import Roster
+from .worst import Worst
 
 
 class State:
@@ -28,14 +32,14 @@ class State:
         rules: Rules,
         layout: Layout,
         origin: Origin,
-        groups: dict[Any, int] | None = None,
+        groups: Roster,
         level_dtype: Any = None,
         memory_limit: float | None = None,
     ) -> None:
         self.plan, self.problem, self.rules, self.origin = plan, plan.problem, rules, origin
         self.backend: Backend = rules.backend
         self.groups = groups
-        """Each group's place in the totals, by name."""
+        self.worst = Worst(plan.request.worst, plan.worst_by, plan.problem, self.backend) if plan.worst_by else None
         self.level_dtype = level_dtype
         """That of 16-bit scores whose values are counted."""
         self.memory_limit = memory_limit
@@ -49,13 +53,11 @@ class State:
     def starting(cls, plan: Plan, batch: Batch, memory_limit: float | None = None) -> "State":
         """Empty, and suited to a first batch."""
         problem, streaming, backend = plan.problem, memory_limit is not None, batch.backend
-        groups = None if batch.group_names is None else {name: i for i, name in enumerate(batch.group_names)}
+        groups = Roster()
+        groups.enrol(batch)
         level_dtype = batch.scores.dtype if plan.counts_levels(batch, streaming) else None
-        job, n_groups, k = (
-            plan.job_for(groups is not None, level_dtype is not None),
-            len(groups or [0]),
-            problem.n_classes,
-        )
+        job = plan.job_for(bool(groups.orders), level_dtype is not None)
+        n_groups, k = len(groups.places) or 1, problem.n_classes
         sparse = (
             job.pairs
             and not streaming
@@ -67,7 +69,8 @@ class State:
     def copy(self) -> "State":
         """One that takes further batches and leaves this one as it is. They share the rows kept so far."""
         other = copy.copy(self)
-        other.totals, other.kept, other.groups = self.totals.copy(), copy.copy(self.kept), copy.copy(self.groups)
+        other.totals, other.kept, other.worst = self.totals.copy(), copy.copy(self.kept), copy.copy(self.worst)
+        other.groups = Roster(dict(self.groups.places), self.groups.orders)
         return other
 
     def _empty_totals(self, layout: Layout) -> Totals:
@@ -124,18 +127,14 @@ class State:
             raise ValueError("clusters= only affects intervals; pass confidence_level= too, or leave it out")
         sorts = bool(plan.ranked) and self.level_dtype is None
         names = [*plan.terms(batch, sorts or bool(plan.binned)), *more]
-        keeps, keeps_matrix = (
-            sorts or plan.resamples or bool(plan.percentiles),
-            sorts and problem.form == Form.MULTICLASS,
-        )
+        keeps = sorts or plan.resamples or bool(plan.percentiles)
+        keeps_matrix = sorts and problem.form == Form.MULTICLASS
         folds = batch.clusters is not None and plan.folds and not more
         if kept is not None:
             incoming = batch.labels.size if keeps and not folds else 0
             size = self._bytes_in_row(batch, names, keeps_matrix) if incoming else 0
             self._require_room(self.totals.nbytes, kept.bytes_with(incoming, size))
-        columns = scan(batch, self.rules, self.totals, names)
-        if plan.binned:
-            add_to_grid(self.totals, matrix_of(problem, self.backend, columns, batch))
+        columns = self._scan(batch, names)
         if batch.clusters is not None:
             columns["cluster"] = self.backend.as_native(batch.clusters.reshape(-1))
         if folds and (batch.labels.size >= self.backend.sizes.folded_from or not (kept or plan.by_class)):
@@ -146,9 +145,26 @@ class State:
             self._keep(columns | {"matrix": batch.scores.reshape(-1, problem.columns)} if keeps_matrix else columns)
         self.totals.torn = False
 
+    def _scan(self, batch: Batch, names: list[str]) -> dict[str, Array]:
+        """Add a batch to the totals and the worst rows, and return these of its terms."""
+        totals, worst, start = self.totals, self.worst, self.totals.cells
+        wanted = [*names, *worst.terms] if worst else names
+        if self.groups.several:
+            columns = scan_groupings(batch, self.rules, totals, wanted, self.groups)
+        else:
+            columns = scan(batch, self.rules, totals, wanted)
+            if self.plan.binned:
+                add_to_grid(totals, matrix_of(self.problem, self.backend, columns, batch))
+        if not worst:
+            return columns
+        worst.add(columns, batch, start)
+        return {name: column for name, column in columns.items() if name in names or name not in worst.terms}
+
     def _bytes_in_row(self, batch: Batch, names: Sequence[str], with_matrix: bool) -> int:
         reading = self.rules.reading(batch)
         size = sum([terms.dtype(name, reading, batch.weights).itemsize for name in names])
+        if self.groups.several:
+            size += 4 * (len(batch.groupings) - 1)
         if batch.clusters is not None:
             size += batch.clusters.itemsize
         return int(size + self.problem.columns * batch.scores.itemsize if with_matrix else size)
@@ -186,18 +202,22 @@ class State:
     def absorb(self, totals: Mapping[str, Array], rows: Mapping[str, Array], shape: Mapping[str, Any]) -> None:
         """Add the parts of another stream's snapshot."""
         assert self.kept is not None
-        names, groups = shape["groups"] or [], self.groups or {}
-        new = {name: len(groups) + i for i, name in enumerate(name for name in names if name not in groups)}
-        places = np.array([new[name] if name in new else groups[name] for name in names] or [0], np.int32)
-        widened = self.widened(len(groups) + len(new), "class_rows" in totals, "group_right" not in totals)
+        groups = self.groups
+        n_groups = len(groups.places) + sum([key not in groups.places for key in shape["groups"]])
+        widened = self.widened(n_groups, "class_rows" in totals, "group_right" not in totals)
         incoming = 0 if self.plan.folds and "cluster" in rows else len(rows.get("mark", ()))
         self._require_room(widened.nbytes, self.kept.bytes_with(incoming, row_bytes(rows)))
         self.totals = widened
+        widened.torn = True
+        places = groups.places_of(shape["groups"]) if groups.orders else np.zeros(1, np.int32)
+        groups.follow(shape["groupings"])
+        if self.worst:
+            self.worst.absorb(shape["worst"], widened.cells)
         widened.absorb(totals, places)
         widened.count(shape["cells"], shape["batches"])
-        groups |= new
         if rows:
-            self._keep({**rows, "group": places[rows["group"]]} if groups else rows)
+            moved = {name: places[own] for name, own in rows.items() if name == "group" or name.startswith(GROUP_OF)}
+            self._keep({**rows, **moved})
         widened.torn = False
 
     def check(self) -> None:
@@ -218,4 +238,5 @@ class State:
 
     def report(self, batch: Batch | None = None, with_intervals: bool = True) -> Report:
         """Wait for the device, raise any flagged fault, and compute. `batch` is the only one, if at hand."""
-        return finished(self.plan, self.totals, self.groups, self.origin, batch, self.rankings, with_intervals)
+        report = finished(self.plan, self.totals, self.groups, self.origin, batch, self.rankings, with_intervals)
+        return replace(report, worst=self.worst.rows(), worst_by=self.worst.loss) if self.worst else report

@@ -1,7 +1,7 @@
 """Any caller's arguments become one checked batch."""
 
 from .arrays import is_mapped
-from .batch import Batch, Piece, grids_of, pieces, split
+from .batch import Batch, Grouping, Piece, grids_of, pieces, split
 from .classes import check_names
 from .columns import Wording, is_index, match_columns, match_labels, value_of
 from .defining import problem_for, with_inputs
@@ -30,6 +30,7 @@ __all__ = [
     "Batch",
     "Fault",
     "Form",
+    "Grouping",
     "Options",
     "Piece",
     "Problem",

@@ -4,12 +4,23 @@ import itertools
 import math
 import mmap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backend import Array, Backend, Origin, is_float, to_numpy
+
+
+class Grouping(NamedTuple):
+    """One way to sort a batch's rows into groups."""
+
+    codes: Array
+    names: list[Any]
+    order: list[Any] | None
+    """That in which to report the groups, if it was declared or the column has one."""
+    is_declared: bool
+    """Then no one has yet checked that each code has a name."""
 
 
 @dataclass(slots=True)
@@ -31,7 +42,11 @@ class Batch:
     """Both as the caller wrote them, for error messages."""
     weights: Array | None = None
     groups: Array | None = None
-    group_names: list[Any] | None = None
+    """The codes that the scan reads: at first, those of the first grouping."""
+    groupings: dict[Any, Grouping] = field(default_factory=dict)
+    """By title, which for a plain ``by=`` is None."""
+    keys: dict[Any, Any] | None = None
+    """The columns that identify the rows along the first axis."""
     clusters: Array | None = None
     reference: Array | None = None
     """In the shape of the scores."""

@@ -27,8 +27,12 @@ metrics : str, Loss, or a list of them, optional
       and average_precision_weighted
     - attributes of the report: confusion, calibration, quantile_calibration, roc_curve, pr_curve,
       cost_curve, risk_curve, decision_curve
-by : array, optional
-    A group for each row. Each group gets a report of its own, in ``report.groups``.
+by : array, mapping of arrays, or data frame, optional
+    A group for each row. Each group gets a report of its own, in ``report.groups``. A mapping or a data
+    frame gives several groupings, which are reported each on its own, in ``report.groupings``.
+worst : int, default 0
+    How many of the rows of highest loss to list in ``report.worst``. The loss is your own `Loss` if one is among
+    the metrics; otherwise the log loss, the negative margin or the error, as `kind` allows.
 average : {"macro", "weighted", "micro", None}, default "macro"
     Several classes are each ranked against the rest. "macro" is the mean of their values, "weighted"
     weighs each by its rows, "micro" ranks all scores as one problem, and None gives each class's value.

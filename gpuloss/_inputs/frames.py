@@ -76,6 +76,15 @@ def _column(frame: Any, place: int) -> Array:
     return np.asarray(frame.column(place) if _is_arrow(frame) else frame[:, place])
 
 
+def columns_of(value: Any) -> list[Any] | None:
+    """Each column of a table, as its own library holds it. None for anything else."""
+    if not (is_labelled(value) and _is_known_table(value)):
+        return None
+    if _is_arrow(value):
+        return list(value.columns)
+    return [column for _, column in value.items()] if hasattr(value, "iloc") else list(value)
+
+
 def _select(frame: Any, places: list[int]) -> Any:
     if hasattr(frame, "iloc"):
         return frame.iloc[:, places]
@@ -140,6 +149,28 @@ def _only_counts(index: Any) -> bool:
         return bool(index[-1] == len(index) - 1)
     values = np.asarray(index)
     return bool(((values[1:] == values[:-1] + 1) | (values[1:] == 0)).all())
+
+
+def keys_at(keys: Keys, rows: Array) -> list[Any]:
+    """What identifies each of these rows, as text or numbers: a key column if there is one, or else the index."""
+
+    def savable(key: Any) -> Any:
+        if isinstance(key, tuple):
+            return tuple(map(savable, plain(key)))
+        return key if isinstance(key, str | int | float) else str(key)
+
+    found = next((column for title, column in keys.items() if title is not None), keys.get(None)).take(rows)
+    return list(map(savable, plain(list(found))))
+
+
+def row_keys(keys: dict[str, Keys]) -> Keys:
+    """The keys of the labels and the scores as one set, in which a default index gives way to any other."""
+    found: Keys = {}
+    for name in ("y", "scores"):
+        for title, column in keys.get(name, {}).items():
+            if title not in found or (title is None and len(column) and _only_counts(found[None])):
+                found[title] = column
+    return found
 
 
 def _comparable(first: Array, second: Array) -> list[Array]:

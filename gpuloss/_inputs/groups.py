@@ -9,9 +9,10 @@ import numpy as np
 
 from .._backend import HOST, Array, is_float, locate, to_numpy
 from .arrays import as_array
-from .batch import Batch
+from .batch import Batch, Grouping
 from .dictionary import SAMPLE, dictionary
 from .encoding import UNKNOWN_CODE, brief, distinct, in_order, index_text, is_numeric, plain, translate
+from .groupings import ordered_categories
 
 _SMALL_RANGE = 1 << 16
 
@@ -102,13 +103,13 @@ def _declared_codes(keys: Array, declared: Sequence[Any], batch: Batch) -> Array
     return translate(batch.xp, batch.widened(keys), table, constant=batch.constant)
 
 
-def group_codes(by: Any, batch: Batch, declared: Sequence[Any] | None) -> tuple[Array, list[Any]]:
+def read_grouping(name: str, by: Any, batch: Batch, declared: list[Any] | None) -> Grouping:
     """Integer codes beside the scores, and their names. Keys on the host are numbered there, without a wait."""
     backend, origin = batch.backend, batch.origin
     on_device = batch.resident and locate(by).cuda is not None
-    keys = as_array("by", by, backend if on_device or declared else None, origin, labels=True)
+    keys = as_array(name, by, backend if on_device or declared else None, origin, labels=True)
     keys = keys.reshape(keys.shape or 1)
     if declared is not None:
-        return _declared_codes(keys, declared, batch), list(declared)
-    codes, names = factorize(batch.xp, "by", batch.widened(keys)) if on_device else factorize(np, "by", keys)
-    return backend.adopt(codes, origin), names
+        return Grouping(_declared_codes(keys, declared, batch), declared, declared, True)
+    codes, names = factorize(batch.xp, name, batch.widened(keys)) if on_device else factorize(np, name, keys)
+    return Grouping(backend.adopt(codes, origin), names, ordered_categories(by), False)

@@ -12,8 +12,9 @@ import numpy as np
 from .._backend import HOST_ORIGIN, Array, locate
 from .arrays import as_array
 from .classes import ignored_labels
-from .encoding import IGNORED_CODE, encode, index_text
-from .frames import is_labelled, require_same_rows
+from .encoding import IGNORED_CODE, encode, index_text, occurring
+from .frames import is_labelled, keys_at, require_same_rows
+from .groupings import argument_name, groupings_of, joined
 from .options import Options
 from .shapes import spread
 
@@ -157,6 +158,9 @@ class Blocks:
 
     def __init__(self, arrays: Mapping[str, Any], options: Options) -> None:
         given = {name: value for name, value in arrays.items() if value is not None}
+        self.groupings = groupings_of(given.pop("by", None), given.get("y"))
+        given |= {argument_name(title): keys for title, keys in self.groupings.items()}
+        self._index = given["y"].index if hasattr(given.get("y"), "iloc") else None
         self._leader = next(name for name in SCORED if isinstance(given.get(name), Head))
         self.shape: tuple[int, ...] = tuple(given[self._leader].hidden.shape[:-1])
         """That of the rows."""
@@ -196,6 +200,13 @@ class Blocks:
             found[name] = spread(np, name, found[name], shape, None, multilabel)
         return found
 
+    def key_of(self, row: int) -> Any:
+        return None if self._index is None else keys_at({None: self._index}, np.array([row]))[0]
+
+    def groups_in(self, title: Any) -> list[Any]:
+        """Those of one grouping that the blocks may not show, because their rows may all be ignored."""
+        return occurring(self._host[argument_name(title)]) if self._ignore else []
+
     def spans(self) -> Iterator[tuple[range, Array]]:
         """Runs of rows, counted in C order and few enough to list, each with those of them that are not ignored."""
         rows, step = math.prod(self.shape), LISTED_ROWS
@@ -230,5 +241,7 @@ class Blocks:
             for source, own in zip(self._sources, indices, strict=True):
                 arrays[source.name] = source.block(tuple(axis[rows] for axis in own), first_row)
             _require_same_columns([tuple(arrays[source.name].shape[1:]) for source in self._sources])
+            if self.groupings:
+                arrays["by"] = joined({title: arrays.pop(argument_name(title)) for title in self.groupings})
             take(positions[rows], arrays)
             start = rows.stop

@@ -11,7 +11,8 @@ from .classes import Classes, are_indices, given_classes, ignored_labels, requir
 from .columns import LIBRARY, match_columns, match_labels, numbered_out_of_order, numbers_in, stems
 from .dictionary import SAMPLE
 from .encoding import brief, is_numeric, occurring
-from .frames import header_of, is_default, is_labelled, require_same_keys, without_keys
+from .frames import Keys, header_of, is_default, is_labelled, require_same_keys, row_keys, without_keys
+from .groupings import argument_name, groupings_of
 from .options import Options
 from .outcomes import RowCosts, costs_in
 from .problem import Problem
@@ -26,16 +27,23 @@ class Headers(NamedTuple):
     scores: list[Any] | None
     axis: int
     reference: list[Any] | None = None
+    keys: Keys | None = None
+    """What identifies the rows."""
 
 
 def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, Any, Any, Options, Headers | None]:
-    """Check that the arguments' keys agree. They come back without key columns, and with the names of the others."""
+    """Check that the arguments' keys agree. They come back without key columns, and with the names of the others.
+
+    `by` comes back as a dict of groupings.
+    """
+    by = groupings_of(by, y)
     weights, clusters, reference = options.get("weights"), options.get("clusters"), options.get("reference")
     costs = costs_in(options)
-    arrays = (y, scores, weights, by, clusters, reference, *costs.values())
+    arrays = (y, scores, weights, clusters, reference, *by.values(), *costs.values())
     if not any([value is not None and is_labelled(value) for value in arrays]):
         return y, scores, by, options, None
-    given = {"y": y, "scores": scores, "weights": weights, "by": by, "clusters": clusters, "reference": reference}
+    given = {"y": y, "scores": scores, "weights": weights, "clusters": clusters, "reference": reference}
+    given |= {argument_name(title): groups for title, groups in by.items()}
     given |= {f"cost[{outcome!r}]": value for outcome, value in costs.items()}
     transposed = options.get("class_axis", -1) in (0, -2)
     if isinstance(listed := options.get("classes"), Iterator):  # which can be read only once
@@ -44,9 +52,12 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
     for name, value in given.items():
         if is_labelled(value):
             given[name], keys[name] = without_keys(value, classes, transposed and len(value.shape) == 2)
+    for title, groups in by.items():  # a grouping that has the name of a key must agree with it
+        if title is not None and is_labelled(groups) and str(title).casefold() in row_keys(keys):
+            keys[argument_name(title)][str(title).casefold()] = np.asarray(groups)
     require_same_keys(keys)
     headers = Headers(header_of(given["y"], transposed), header_of(given["scores"], transposed), 0 if transposed else 1)
-    headers = headers._replace(reference=header_of(given["reference"], transposed))
+    headers = headers._replace(reference=header_of(given["reference"], transposed), keys=row_keys(keys))
     for name in keys.keys() - {"y", "scores", "reference"}:
         own, wanted = header_of(given[name], transposed), headers.scores or headers.y
         if own and wanted and len(own) > 1 and _truth_order(own, wanted) not in (None, list(range(len(own)))):
@@ -54,7 +65,8 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
     options = options | {"weights": given["weights"], "clusters": given["clusters"], "reference": given["reference"]}
     if costs:
         options["cost"] = RowCosts({outcome: given[f"cost[{outcome!r}]"] for outcome in costs})
-    return given["y"], given["scores"], given["by"], options, headers
+    by = {title: given[argument_name(title)] for title in by}
+    return given["y"], given["scores"], by, options, headers
 
 
 def _texts(header: Sequence[Any]) -> tuple[str, ...]:

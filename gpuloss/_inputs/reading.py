@@ -10,10 +10,11 @@ import numpy as np
 from .._backend import Array, Backend, Origin, locate, select
 from . import encoding
 from .arrays import as_array, is_mapped
-from .batch import Batch
+from .batch import Batch, Grouping
 from .classes import Classes, are_indices, given_classes, ignored_labels, labels_may_be_ids, of_predictions
 from .defining import needs_classes, problem_for, with_inputs
-from .groups import group_codes, identifiers
+from .groupings import argument_name, declared_for
+from .groups import identifiers, read_grouping
 from .options import Options, one_of
 from .outcomes import costs_in, is_by_row, read_costs
 from .pairing import Headers, in_order_of_classes, like_scores, paired_rows
@@ -40,7 +41,7 @@ def _encoded(
     return batch.backend.adopt(codes, batch.origin), skipped
 
 
-def _add_row_values(batch: Batch, options: Options, by: Any, groups: Sequence[Any] | None, axis: int | None) -> None:
+def _add_row_values(batch: Batch, options: Options, by: dict[Any, Any], groups: Any, axis: int | None) -> None:
     """Give the batch its weights, costs, groups and clusters."""
     backend, origin, shape = batch.backend, batch.origin, batch.labels.shape
 
@@ -51,9 +52,11 @@ def _add_row_values(batch: Batch, options: Options, by: Any, groups: Sequence[An
         batch.weights = for_each_row("weights", as_array("weights", weights, backend, origin))
     if is_by_row(cost := options.get("cost")):
         batch.costs = read_costs(cost, batch, for_each_row)
-    if by is not None and math.prod(shape):
-        codes, batch.group_names = group_codes(by, batch, groups)
-        batch.groups = for_each_row("by", codes)
+    if by and math.prod(shape):
+        for title, declared in declared_for(by, groups).items():
+            codes, *rest = read_grouping(name := argument_name(title), by[title], batch, declared)
+            batch.groupings[title] = Grouping(for_each_row(name, codes), *rest)
+        batch.groups = next(iter(batch.groupings.values())).codes
     if (clusters := options.get("clusters")) is not None:
         keys = identifiers("clusters", as_array("clusters", clusters, backend, origin, labels=True))
         batch.clusters = for_each_row("clusters", backend.adopt(keys, origin))
@@ -81,6 +84,8 @@ def _read(
     scores, labels, axis = arrange(labels, scores, options)
     batch = Batch(backend, origin, scores, labels, (), labels, scores)
     ignore = ignored_labels(options)
+    if headers:
+        batch.keys = headers.keys
     if multilabel and axis is not None:
         batch.label_axis = axis
     if hard and not multilabel and earlier is None:
@@ -153,7 +158,7 @@ def opened(
     whole: bool = True,
     labelled: bool | None = True,
     effort: float = 1,
-    groups: Sequence[Any] | None = None,
+    groups: Any = None,
 ) -> Iterator[tuple[Problem, Batch]]:
     """Check a call's arguments, and make its device current for the block.
 
@@ -167,7 +172,7 @@ def opened(
     origin, hard, whole = locate(scores), options.get("kind") == "labels", whole and y is not None
     array = as_array("scores", scores, None, origin, hard) if origin.cuda is None else None
     backend = select(options.get("device"), origin, math.inf if array is None else array.size * effort)
-    with backend.scope(origin, inputs=(y, by, *options.values(), *costs_in(options).values())):
+    with backend.scope(origin, inputs=(y, *by.values(), *options.values(), *costs_in(options).values())):
         if array is None or backend.holds(origin):
             array = as_array("scores", scores, backend, origin, hard)
         if not array.size:
@@ -184,9 +189,7 @@ def opened(
         yield problem, batch
 
 
-def further(
-    y: Any, scores: Any, options: Options, by: Any, groups: Sequence[Any] | None, problem: Problem, backend: Backend
-) -> Batch:
+def further(y: Any, scores: Any, options: Options, by: Any, groups: Any, problem: Problem, backend: Backend) -> Batch:
     """Check a further batch of a problem, inside the backend's scope."""
     if (y is not None) != problem.labelled and problem.kind != "log_likelihood":
         raise ValueError("y must be given for every batch, or be None for all")

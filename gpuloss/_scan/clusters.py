@@ -10,7 +10,8 @@ import numpy as np
 
 from .._backend import Array, Backend
 
-_KEYS = ("cluster", "group", "mark", "predicted")
+GROUP_OF = "group:"
+"""With a title appended: the group in one of several groupings."""
 
 
 def _numbered(backend: Backend, keys: Array) -> tuple[Array, int]:
@@ -36,11 +37,12 @@ def folded(backend: Backend, columns: Mapping[str, Array], n_labels: int, by_cla
             own["predicted"] = (own["predicted"] != own["mark"] - 1).astype(np.int32)
         own["mark"] = xp.ones_like(own["mark"])
     codes, count = _numbered(backend, own["cluster"])
-    for name in [name for name in _KEYS[1:] if name in own]:
+    keys = [name for name in own if name in ("group", "mark", "predicted") or name.startswith(GROUP_OF)]
+    for name in sorted(keys):
         codes, count = _numbered(backend, codes * (int(own[name].max()) + 1) + own[name])
     examples = xp.empty(count, dtype=np.int64)
     examples[codes] = xp.arange(codes.size)
-    found = {name: xp.repeat(own.pop(name)[examples], n_labels) for name in _KEYS if name in own}
+    found = {name: xp.repeat(own.pop(name)[examples], n_labels) for name in ("cluster", *keys)}
 
     cells = codes * n_labels + counted % n_labels if n_labels > 1 else codes
     weights = backend.float64(own.pop("mass")) if "mass" in own else None
@@ -48,6 +50,8 @@ def folded(backend: Backend, columns: Mapping[str, Array], n_labels: int, by_cla
     found["mark"] *= total > 0
     for name, values in own.items():
         with np.errstate(all="ignore"):  # a term may be infinite
-            sums = backend.bincount(cells, backend.float64(values) * (1.0 if weights is None else weights), count * n_labels)
+            sums = backend.bincount(
+                cells, backend.float64(values) * (1.0 if weights is None else weights), count * n_labels
+            )
         found[name] = sums / xp.where(total > 0, total, 1.0)
     return found

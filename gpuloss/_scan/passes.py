@@ -108,8 +108,7 @@ def scan_once(
     job: Job, problem: Problem, batch: Batch, names: Sequence[str]
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """Scan the only batch there is, and wait. Returns the terms as `scan` does, and the tables on the host."""
-    n_groups = max(1, len(batch.group_names or ()))
-    layout = lay_out(job, n_groups, problem.n_labels, problem.n_classes, batch.weights is not None)
+    layout = lay_out(job, 1, problem.n_labels, problem.n_classes, batch.weights is not None)
     totals = Totals(layout, batch.backend)
     columns = scan(batch, Rules(problem, batch.backend), totals, names)
     header, sums = totals.read(on_host=True)

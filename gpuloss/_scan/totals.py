@@ -60,6 +60,11 @@ class Layout:
     def cells(self, name: str) -> int:
         return math.prod(self.tables[name][1]) if name in self.tables else 0
 
+    def around_groups(self, name: str) -> tuple[int, int]:
+        """The cells of a table's axes before that of the groups, and of those after it."""
+        shape, axis = self.tables[name][1], _group_axis(name)
+        return math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+
 
 @lru_cache(1024)
 def lay_out(job: Job, n_groups: int, n_labels: int, n_classes: int, weighted: bool, sparse: bool = False) -> Layout:
@@ -125,6 +130,16 @@ class Sums:
             lambda a, axis: self.backend.xp.sum(a, axis=axis, keepdims=True),
             lambda p: p._replace(keys=p.keys % self._group_cells),
         )
+
+    def pooled_over(self, places: Array) -> "Sums":
+        """Only these groups, as one."""
+        xp, at = self.backend.xp, self.backend.put(places)
+
+        def sparse(p: SparsePairs) -> SparsePairs:
+            own = self.backend.put(np.isin(self.backend.get(p.keys) // self._group_cells, places))
+            return SparsePairs(p.keys[own], p.weights[own])
+
+        return self._map(lambda a, axis: a if a.shape[axis] == 1 else xp.take(a, at, axis=axis), sparse).pooled()
 
     def by_group(self) -> "Sums":
         """With a row of `classes` for each group, even if that leaves no class axis."""

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._backend import Array
@@ -11,10 +11,11 @@ from .._evaluation.heads import evaluator_of_head
 from .._evaluation.intervals import sample_of
 from .._evaluation.plan import Plan, Request
 from .._evaluation.ranked_calls import SORTING_EFFORT
-from .._evaluation.ranking import AREAS, Rankings, group_rows
+from .._evaluation.ranking import AREAS, Rankings
 from .._evaluation.report import Report
+from .._evaluation.roster import each_group
 from .._evaluation.state import State
-from .._inputs import Options, brief, opened
+from .._inputs import Batch, Options, brief, opened
 from .._inputs.head import has_head
 from ._bootstrap import Resampled, resampled_of
 from ._rows import Correct, Ranks, correct_of, ranks_of
@@ -48,27 +49,24 @@ def _evidence(report: Report, plan: Plan, metric: str, rankings: Rankings, group
     return resampled_of(sample, plan, metric, report[metric], False)
 
 
-def _groups(report: Report, rankings: Rankings) -> Iterator[tuple[Any, tuple[Any, ...]]]:
-    """Each group's name, and what `sample_of` needs to find its rows."""
-    if codes := report._groups.codes:
-        n_groups = int(rankings.columns["group"].max()) + 1
-        cells = list(group_rows(rankings.backend.native, rankings.columns["group"], n_groups))
-        yield from ((name, (code, cells[code], n_groups)) for name, code in codes.items())
+def _scanned(state: State, batch: Batch | None, metrics: Sequence[str], checked: bool) -> Scanned:
+    report, plan, all_rows = state.report(batch), state.plan, state.rankings(batch)
 
-
-def _scanned(report: Report, plan: Plan, rankings: Rankings, metrics: Sequence[str], checked: bool) -> Scanned:
-    def part(own: Report, group: tuple[Any, ...]) -> Scanned:
+    def part(own: Report, rankings: Rankings, group: tuple[Any, ...]) -> Scanned:
         evidence: dict[str, Evidence | ValueError] = {}
         for metric in metrics:
             try:
                 evidence[metric] = _evidence(own, plan, metric, rankings, group)
             except ValueError as error:
                 evidence[metric] = error
-        return Scanned(own, evidence, seen_in(sample_of(rankings, None, "roc_auc", *group), plan) if checked else None, {})
+        return Scanned(
+            own, evidence, seen_in(sample_of(rankings, None, "roc_auc", *group), plan) if checked else None, {}
+        )
 
-    groups = {name: part(report.groups[name], group) for name, group in _groups(report, rankings)}
-    whole = part(report, ())._replace(groups=groups)
-    rankings.backend.wait()  # the evidence is read later, on another stream
+    located = {place: (rows, group) for place, rows, group in each_group(state.groups, all_rows)}
+    groups = {name: part(report.groups[name], *located[place]) for name, place in report._groups.codes.items()}
+    whole = part(report, all_rows, ())._replace(groups=groups)
+    state.backend.wait()  # the evidence is read later, on another stream
     return whole
 
 
@@ -84,13 +82,12 @@ def of_evaluator(evaluator: Evaluator, request: Request, checked: bool = True) -
             raise ValueError(f"the evaluator has {brief(state.plan.names, 20)}, and not {missing[0]!r}")
         if "ece" in metrics:
             raise ValueError("a stream does not keep each row's confidence, so ece is compared only on whole scores")
-        twin, state = object.__new__(Evaluator), copy.copy(state)
-        vars(twin).update(vars(evaluator), _state=state)
+        state.require_whole()
+        state = copy.copy(state)
         plan = state.plan = copy.copy(state.plan)
         plan.request = request._replace(bins=plan.request.bins, positive=plan.request.positive)
-        report = twin.result()
         with state.backend.scope(state.origin, evaluator._home):
-            return _scanned(report, plan, state.rankings(None), metrics, checked)
+            return _scanned(state, None, metrics, checked)
 
 
 def of_scores(y: Array, scores: Array, by: Any, request: Request, options: Options) -> Scanned:
@@ -102,4 +99,4 @@ def of_scores(y: Array, scores: Array, by: Any, request: Request, options: Optio
         plan = Plan(problem, request, True)
         state = State.starting(plan, batch)
         state.add(batch, ["confidence"] if plan.job.bins else [])
-        return _scanned(state.report(batch), plan, state.rankings(batch), metrics, False)
+        return _scanned(state, batch, metrics, False)

@@ -12,7 +12,7 @@ from .loops import AreaSums, loop
 from .ranked import ordered
 
 _GAIN, _TIED, _POINT, _WIDTH = 4, 5, 6, 8
-"""A group's state fills a cache line: four area sums, then either class's weight at its latest score, and which that is."""
+"""A group's state is a cache line: four area sums, either class's weight at its latest score, and which that is."""
 
 
 @loop
