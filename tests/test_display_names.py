@@ -30,6 +30,12 @@ def test_a_name_that_two_classes_share_gets_their_labels():
     assert gl.confusion(Y, SCORES, names=["crane", "dog", "crane"]).classes == ("crane (0)", "dog", "crane (2)")
 
 
+def test_a_comparison_names_its_positive_class():
+    result = gl.compare(Y % 2, {"a": Y % 2, "b": Y // 2}, "recall", kind="labels", names=["no", "yes"], positive="no")
+    assert "recall: of class 'no'" in str(result)
+    assert result.values["b"].estimate == pytest.approx(1 / 3)
+
+
 def test_a_stream_saves_its_names(tmp_path):
     evaluator = gl.Evaluator("recall", kind="labels", classes=range(3), names=dict(enumerate(PETS)))
     evaluator.update([0, 1], [0, 1])

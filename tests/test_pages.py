@@ -59,3 +59,22 @@ def test_no_column_lies_outside_the_window(tmp_path):
         }
         document.body.textContent = 'clipped ' + JSON.stringify(clipped)"></iframe>"""
     assert "<body>clipped []</body>" in probed(tmp_path, probe)
+
+
+def test_groupings_and_the_worst_rows_are_shown_everywhere():
+    y = pd.Series([1, 0, 1, 0], index=["ann", "<bob>", "cy", "di"])
+    risk = pd.Categorical(["high", "low", "low", "high"], ["low", "high"], ordered=True)
+    by = {"risk": risk, "sex": ["f", "m", "m", "f"]}
+    report = gl.evaluate(y, [0.9, 0.2, 0.6, 0.75], "accuracy", by, kind="probabilities", worst=1, names=["no", "yes"])
+    for shown in (" ".join(str(report).split()), words(report.to_html()), words("<body>" + report._repr_html_())):
+        assert "risk rows accuracy" in shown
+        assert re.search(r"low 2 1.0000 .*high 2 0.5000 .*sex rows .* f 2 0.5000", shown)
+        assert "key row label prediction log_loss di 3 no yes 1.3863" in shown
+    flat = report.flat()
+    assert (flat["risk/high/accuracy"], flat["worst/1/row"]) == (0.5, 3)
+    assert flat["worst/1/log_loss"] == pytest.approx(np.log(4))
+    frame = report.to_frame().dropna()[["by", "group", "value"]]
+    assert frame.to_numpy().tolist() == [["risk", "low", 1], ["risk", "high", 0.5], ["sex", "f", 0.5], ["sex", "m", 1]]
+    plain = report.to_dict()
+    assert (plain["groups"]["sex"]["m"]["rows"], plain["worst"][0]["key"]) == (2, "di")
+    assert pd.DataFrame(report.worst)["key"].tolist() == ["di"]

@@ -113,7 +113,7 @@ def test_a_group_of_very_many_classes_prints_without_them():
         for name in ("per_class", "per_class_intervals", "prior"):
             with pytest.raises(AttributeError, match='add one such as "recall"'):
                 getattr(group, name)
-    assert "Groups, worst first" in report.to_html()
+    assert "Groups; the worst by perplexity" in report.to_html()
     assert report.per_class["support"][1500] == 1
     advised = gl.evaluate(y, logits, ["perplexity", "recall"], by, kind="logits")
     assert advised.groups["a"].per_class["perplexity"][1500] == pytest.approx(2000)
@@ -122,5 +122,4 @@ def test_a_group_of_very_many_classes_prints_without_them():
 def test_a_page_sorts_by_a_loss_of_ones_own():
     chance = gl.Loss("<chance>", lambda xp, row: row.p, higher_is_better=True)
     page = gl.evaluate(Y, P, chance, ["good", "good", "poor", "poor", "good"], kind="probabilities").to_html()
-    assert "worst first by &lt;chance&gt;" in page
-    assert page.index("<th>poor") < page.index("<th>good")
+    assert "the worst by &lt;chance&gt; is poor" in page

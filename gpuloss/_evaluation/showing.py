@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from .report import Report
 
 MOST_ROWS = 20
+IDEALS = {"calibration_slope": 1, "calibration_intercept": 0}
+"""Of the metrics for which neither higher nor lower is better."""
 
 
 def _cell(value: float, interval: Interval | None, index: Any = ()) -> float | Bounded:
@@ -105,30 +107,34 @@ def _metrics(report: "Report") -> Table:
     return Table(list(zip(*columns.values(), strict=True)), list(columns))
 
 
-def _worst_first(noun: str, values: Array, metric: str) -> tuple[str, list[int]]:
-    """A heading, and the places of the values that are listed under it."""
-    order = np.argsort(values if higher_is_better(metric) else -values, kind="stable")[:MOST_ROWS].tolist()
-    if len(values) > MOST_ROWS:
-        return f"The {MOST_ROWS} worst of {len(values):,} {noun}, by {metric}", order
-    return f"{noun[0].upper()}{noun[1:]}, worst first by {metric}", order
+def _worst_first(values: Array, metric: str) -> list[int]:
+    """The places of the worst values."""
+    if metric in IDEALS:
+        values = np.abs(values - IDEALS[metric])
+    order: list[int] = np.argsort(values if higher_is_better(metric) else -values, kind="stable")[:MOST_ROWS].tolist()
+    return order
 
 
 def _classes(report: "Report") -> tuple[str, Table]:
     columns, intervals, occurring = report._per_class, report._extras.per_class_intervals, report._tallied.occurring
     metric = "f1" if "f1" in columns else list(columns)[1]
-    heading, order = _worst_first("classes", columns[metric][occurring], metric)
     rows = [
         [report.classes[i], *[_cell(values[i], intervals.get(name), i) for name, values in columns.items()]]
-        for i in occurring[order].tolist()
+        for i in occurring[_worst_first(columns[metric][occurring], metric)].tolist()
     ]
-    return heading, Table(rows, ["class", *columns])
+    heading = "Classes," if len(rows) == len(occurring) else f"{len(rows)} of {len(occurring):,} classes,"
+    return f"{heading} worst first by {metric}", Table(rows, ["class", *columns])
 
 
 def _groups(report: "Report", title: Any, codes: dict[Any, int]) -> tuple[str, Table]:
+    """All groups in their own order, which may have a meaning; or of many, the worst."""
     groups, names, metric = report._groups, list(codes), next(iter(report))
-    noun = "groups" if title is None else f"groups of {title}"
-    heading, order = _worst_first(noun, groups.columns.values[metric][list(codes.values())], metric)
-    return heading, _group_table(title, {names[i]: groups.of_code(codes[names[i]]) for i in order}, on_page=True)
+    worst = [names[i] for i in _worst_first(groups.columns.values[metric][list(codes.values())], metric)]
+    of = "" if title is None else f" of {title}"
+    heading = f"Groups{of}; the worst by {metric} is {worst[0]}"
+    if len(names) > MOST_ROWS:
+        heading, names = f"{MOST_ROWS} of {len(names):,} groups{of}, worst first by {metric}", worst
+    return heading, _group_table(title, {name: groups.of_code(codes[name]) for name in names}, on_page=True)
 
 
 def _further_settings(report: "Report") -> list[str]:

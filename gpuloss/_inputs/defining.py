@@ -104,10 +104,8 @@ def problem_for(
         n_classes = max(columns, 2)
     elif names is not None:
         n_classes = len(names)
-    elif options.get("names") is not None:
-        n_classes = max(classes_named(options["names"]), _count_classes(batch, options) if batch else 2)
     elif batch:
-        n_classes = _count_classes(batch, options)
+        n_classes = max(_count_classes(batch, options), classes_named(options.get("names")))
     else:
         raise needs_classes()
     problem = Problem(form, kind, columns, n_classes, n_labels, multilabel, names)

@@ -32,7 +32,7 @@ def _by_label(names: Any, labels: Sequence[Any] | None) -> Mapping[Any, Any]:
 
 def classes_named(names: Any) -> int:
     """How many classes, counted from 0, the `names` option implies."""
-    return int(max(_by_label(names, None), default=0)) + 1
+    return 0 if names is None else int(max(_by_label(names, None), default=0)) + 1
 
 
 def display_names(names: Any, labels: Sequence[Any], signed: bool) -> tuple[str, ...]:
