@@ -101,6 +101,18 @@ def test_named_binary_and_multilabel_rows(small_blocks):
         assert_same(found, expected)
 
 
+def test_costs_for_each_row(small_blocks):
+    y, hidden, matrix = tokens(k=2)
+    lazy, amounts = gl.Head(hidden, matrix), np.arange(250.0).reshape(5, 50)
+    options = LOGITS | {"cost": {"fn": amounts, "fp": 5}}
+    for reduction in ("none", "mean"):
+        expected = gl.loss(y, hidden @ matrix.T, "classifcost", reduction, **options)
+        assert gl.loss(y, lazy, "classifcost", reduction, **options) == pytest.approx(expected)
+    amounts[3, 40] = -1
+    with pytest.raises(ValueError, match=r"cost\['fn'\] is -1.0 in batch 0, row \(3, 40\)"):
+        gl.Evaluator("classifcost", **LOGITS).update(y, lazy, cost=options["cost"])
+
+
 def test_values_for_each_row(small_blocks):
     y, hidden, matrix = tokens()
     scores, lazy = hidden @ matrix.T, gl.Head(hidden, matrix)

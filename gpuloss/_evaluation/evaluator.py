@@ -82,7 +82,7 @@ class Evaluator:
     def _configure(self, settings: dict[str, Any], device: Any) -> None:
         if is_by_row(settings["options"].get("cost")):
             raise ValueError(
-                "where rows come in batches, as in an Evaluator, from Dask or from a Head, costs for each row must "
+                "where rows come in batches, as in an Evaluator or from Dask, costs for each row must "
                 "come with each batch of scores: pass cost= to Evaluator.update"
             )
         self._settings, self._device, self._lock = settings, device, threading.RLock()
@@ -124,15 +124,15 @@ class Evaluator:
         add(y, scores, weights, by, clusters, reference, cost)
 
     def _update(self, y: Any, scores: Any, weights: Any, by: Any, clusters: Any, reference: Any, cost: Any) -> None:
-        if cost is not None and (self._options.get("cost") is not None or has_head(scores, reference)):
-            raise ValueError(
-                "a batch takes cost= only if the Evaluator has none of its own, and the scores are no Head"
-            )
+        if cost is not None:
+            if self._options.get("cost") is not None:
+                raise ValueError("a batch takes cost= only if the Evaluator has none of its own")
+            cost = of_batch(cost)
         with self._lock:
             if has_head(scores, reference):
                 from .heads import add_head
 
-                by_row = {"y": y, "weights": weights, "by": by, "clusters": clusters}
+                by_row = {"y": y, "weights": weights, "by": by, "clusters": clusters, "cost": cost}
                 add_head(self, by_row | {"scores": scores, "reference": reference})
                 return
             state, seen = self._state, None
@@ -157,7 +157,7 @@ class Evaluator:
             keys = self._require_groups(groupings_of(by, y))
             options: Options = self._options | {"weights": weights, "clusters": clusters, "reference": reference}
             if cost is not None:
-                options["cost"] = of_batch(cost)
+                options["cost"] = cost
             if state is None:
                 self._start(y, scores, by, keys, options)
                 return

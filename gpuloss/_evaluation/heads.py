@@ -12,6 +12,7 @@ from .._backend import Array, to_numpy
 from .._inputs import Options
 from .._inputs.groupings import declared_for, ordered_categories
 from .._inputs.head import Blocks
+from .._inputs.outcomes import costs_in
 from .._scan import check
 from .._scan.totals import FIRST_INFINITE, HEADER, NO_FAULT, first_infinite
 from .evaluator import Evaluator
@@ -20,9 +21,13 @@ from .ranking import no_rows
 from .snapshot import Snapshot, frozen
 from .state import State
 
-ROW_VALUES = ("weights", "clusters", "reference")
-"""The options that come with the rows."""
 _PLACE = re.compile(r"\b(?:in batch (\d+),|at) row (?:(\d+)|\((\d+)((?:, \d+)+)\))")
+
+
+def _with_the_rows(options: Options) -> dict[str, Any]:
+    """The options that hold something for each row."""
+    found: dict[str, Any] = {name: options.get(name) for name in ("weights", "clusters", "reference")}
+    return found | {"cost": costs} if (costs := costs_in(options)) else found
 
 
 @contextmanager
@@ -112,10 +117,10 @@ def add_head(evaluator: Evaluator, arrays: Mapping[str, Any], streaming: bool = 
 
 def evaluator_of_head(y: Any, scores: Any, options: Options, request: Request, by: Any) -> Evaluator:
     """One that has all the rows of a one-shot call."""
-    shared = {name: value for name, value in options.items() if name not in (*ROW_VALUES, "device")}
+    arrays = {"y": y, "scores": scores, "by": by} | _with_the_rows(options)
+    shared = {name: value for name, value in options.items() if name not in (*arrays, "device")}
     settings = frozen({"request": request._asdict(), "options": shared, "groups": None, "memory_limit": np.inf})
     evaluator = Evaluator._from([Snapshot(settings, None, {}, {})], options.get("device"))
-    arrays = {"y": y, "scores": scores, "by": by} | {name: options.get(name) for name in ROW_VALUES}
     add_head(evaluator, arrays, streaming=False)
     return evaluator
 
@@ -125,7 +130,7 @@ def by_row(call: Callable[..., Array], y: Any, scores: Any, options: Options) ->
     prior = options.get("prior")
     if options.get("score_prior") is not None and (prior is None or (isinstance(prior, str) and prior == "empirical")):
         raise ValueError('with a Head, score_prior needs the prior to shift to: pass "uniform", a vector or a mapping')
-    blocks = Blocks({"y": y, "scores": scores} | {name: options.get(name) for name in ROW_VALUES}, options)
+    blocks = Blocks({"y": y, "scores": scores} | _with_the_rows(options), options)
     found: Array = None
 
     def add(positions: Array, arrays: dict[str, Array]) -> None:

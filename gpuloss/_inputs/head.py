@@ -153,13 +153,15 @@ class _Source:
 class Blocks:
     """A call's arrays, of which `scores` or `reference` is a Head, as blocks of the rows that are not ignored.
 
-    Labels, weights, groups and clusters come to the host once, so that no block has to wait for a device.
+    Labels, weights, groups, clusters and costs come to the host once, so that no block has to wait for a device.
     """
 
     def __init__(self, arrays: Mapping[str, Any], options: Options) -> None:
         given = {name: value for name, value in arrays.items() if value is not None}
         self.groupings = groupings_of(given.pop("by", None), given.get("y"))
         given |= {argument_name(title): keys for title, keys in self.groupings.items()}
+        self._costs = given.pop("cost", {})
+        given |= {f"cost[{outcome!r}]": own for outcome, own in self._costs.items() if np.ndim(own)}
         self._index = given["y"].index if hasattr(given.get("y"), "iloc") else None
         self._leader = next(name for name in SCORED if isinstance(given.get(name), Head))
         self.shape: tuple[int, ...] = tuple(given[self._leader].hidden.shape[:-1])
@@ -243,5 +245,7 @@ class Blocks:
             _require_same_columns([tuple(arrays[source.name].shape[1:]) for source in self._sources])
             if self.groupings:
                 arrays["by"] = joined({title: arrays.pop(argument_name(title)) for title in self.groupings})
+            if self._costs:
+                arrays["cost"] = {key: arrays.pop(f"cost[{key!r}]", own) for key, own in self._costs.items()}
             take(positions[rows], arrays)
             start = rows.stop

@@ -40,9 +40,10 @@ def _settings(plan: Plan) -> dict[str, Any]:
     return {
         "classes": None if list(problem.titles) == list(range(len(problem.titles))) else list(problem.titles),
         "multilabel": problem.multilabel and problem.n_labels,
-        "positive": problem.positive,
+        "positive": (problem.positive, None if problem.has_positive else plan.column),
+        "average_over": problem.average_over,
         "prior": None if problem.prior is None else problem.prior.tolist(),
-        "cost": None if problem.cost is None else problem.cost.tobytes(),
+        "cost": problem.cost_by_row if problem.cost is None else problem.cost.tobytes(),
     }
 
 

@@ -80,8 +80,8 @@ def of_evaluator(evaluator: Evaluator, request: Request, checked: bool = True) -
             raise ValueError("a paired test needs the rows, and an Evaluator keeps them only with confidence_level=")
         if missing := [metric for metric in metrics if metric not in state.plan.names]:
             raise ValueError(f"the evaluator has {brief(state.plan.names, 20)}, and not {missing[0]!r}")
-        if "ece" in metrics:
-            raise ValueError("a stream does not keep each row's confidence, so ece is compared only on whole scores")
+        if binned := [metric.name for metric in state.plan.metrics if metric.binned and metric.name in metrics]:
+            raise ValueError(f"a stream keeps no confidence for each row, so {binned[0]} is compared on whole scores")
         state.require_whole()
         state = copy.copy(state)
         plan = state.plan = copy.copy(state.plan)
