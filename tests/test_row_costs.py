@@ -91,3 +91,11 @@ def test_costs_that_cannot_be_paired_with_the_rows_are_refused():
     ):
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_validation_gives_each_test_row_its_own_cost():
+    result = gl.validate(GaussianNB(), P[:, None], Y, "bootstrap", NAMES, cost=costs(), n_repeats=2, rng=0)
+    expected = gl.evaluate(Y[result.rows], result.scores, NAMES, kind="probabilities", cost=costs(result.rows))
+    assert dict(result.pooled) == pytest.approx(dict(expected))
+    trained = result.model.resub_loss("mincost", cost=costs())
+    assert result.estimate_632["mincost"] == pytest.approx(0.632 * result.mean["mincost"] + 0.368 * trained)

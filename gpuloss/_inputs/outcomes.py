@@ -1,6 +1,7 @@
 """Binary costs by outcome, as in ``{"fn": amounts, "fp": 5}``. Each is one number, or one for each row."""
 
 import math
+import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -29,15 +30,19 @@ def by_outcome(cost: Any) -> dict[str, Any]:
     return {outcome: given.get(outcome, 0.0) for outcome in OUTCOMES}
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) or not np.ndim(value)
+
+
 def is_by_row(cost: Any) -> bool:
     if cost is None or not isinstance(cost, Mapping):
         return False
-    return isinstance(cost, RowCosts) or any([np.ndim(cost.get(outcome)) for outcome in OUTCOMES])
+    return isinstance(cost, RowCosts) or not all([_is_number(cost.get(outcome, 0)) for outcome in OUTCOMES])
 
 
 def costs_in(options: Mapping[str, Any]) -> Mapping[str, Any]:
     """The costs that come with the rows, if any."""
-    return options["cost"] if is_by_row(options.get("cost")) else {}  # type: ignore[no-any-return]
+    return options["cost"] if is_by_row(options.get("cost")) else {}
 
 
 def of_batch(cost: Any) -> RowCosts:
@@ -67,11 +72,12 @@ def read_costs(cost: Any, batch: Batch, for_each_row: Callable[[str, Array], Arr
     found = []
     for outcome, value in by_outcome(cost).items():
         name = f"cost[{outcome!r}]"
-        if np.ndim(value):
+        values: Array
+        if isinstance(value, numbers.Real):
+            values = np.float64(value)
+        else:
             values = batch.widened(as_array(name, value, batch.backend, batch.origin))
             values = for_each_row(name, values.astype(np.float64, copy=False))
-        else:
-            values = np.float64(to_numpy(value))
         _require_valid(outcome, values, batch)
         found.append(values if values.ndim else float(values))
     return found

@@ -103,8 +103,8 @@ def check_cost(value: Any, problem: Problem) -> Array | None:
     cost = _numbers("cost", value)
     if cost.shape != (k, k):
         raise ValueError(f"cost must be {k}x{k}, as cost[true, predicted], but has the shape {cost.shape}")
-    # Of two classes, being right may bring a benefit.
-    _require_non_negative("cost", np.where([[1, 0], [0, 1]], abs(cost), cost) if k == 2 else cost)
+    has_benefit = k == 2 and (cost[0, 0] < 0 or cost[1, 1] < 0)  # of two classes, being right may bring one
+    _require_non_negative("cost", np.where(np.eye(2), abs(cost), cost) if has_benefit else cost)
     return cost
 
 

@@ -19,6 +19,7 @@ MARGIN_LOSSES = ("binodeviance", "exponential", "hinge", "multiclass_hinge", "lo
 LOSSES = (*losses.LOSSES, *two_models.TERMS, "crossentropy")
 AVERAGES = ("macro", "micro", "weighted", "samples")
 _BEST_IN_BETWEEN = ("calibration_slope", "calibration_intercept")
+_NO_WEIGHT = "no row has weight"
 _WITHOUT_LABELS = ("entropy", "kl", "reverse_kl", "soft_log_loss", "agreement")
 _ORDINAL = {
     "kappa_linear": (counts.kappa_linear, "distance"),
@@ -44,7 +45,7 @@ class Metric(NamedTuple):
     binned: bool = False
     whole_rows: str | None = None
     """The table of whole multilabel rows that it reads."""
-    undefined: str = "no row has weight"
+    undefined: str = _NO_WEIGHT
     average: str | None = None
     """The average of its rate that a suffix names."""
     further_terms: tuple[str, ...] = ()
@@ -90,7 +91,7 @@ def _mean(name: str, reads: str, term: str, of_mean: Callable[[Weighted, Array],
         return of_mean(w, w.mean(term)) if of_mean else w.mean(term)
 
     cancelling = {"margin": "margins of +inf and -inf cancel", "log_loss_change": "both log losses are infinite"}
-    undefined = cancelling.get(term, Metric._field_defaults["undefined"])
+    undefined = cancelling.get(term, _NO_WEIGHT)
     return Metric(name, reads, value, term, of_mean, undefined=undefined)
 
 

@@ -107,8 +107,11 @@ def error(w: Weighted) -> Array:
 
 
 def balanced_accuracy(w: Weighted) -> Array:
-    recalls = w.right / w.xp.maximum(w.support, w.least_divisor)
-    return w.xp.sum(recalls, axis=-1) / w.count(w.seen & (w.support > 0))
+    recalls, occurring = _or_zero(w, recall(w)), w.support > 0
+    if w.problem.average_over is not None and not w.problem.multilabel:
+        occurring = w.chosen(occurring)
+        recalls = w.xp.where(occurring, recalls, 0.0)
+    return w.xp.sum(recalls, axis=-1) / w.count(occurring)
 
 
 def _shares(w: Weighted) -> tuple[Array, Array, Array]:

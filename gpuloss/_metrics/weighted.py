@@ -126,13 +126,17 @@ class Weighted:
         return mask & self.xp.asarray(np.isin(np.arange(mask.shape[-1]), self.problem.average_over), device=mask.device)
 
     @lazy
+    def _seen_as_number(self) -> Array:
+        return self.xp.astype(self.seen, self.xp.float64)
+
+    @lazy
     def least_divisor(self) -> Array:
         """Dividing by no less than this makes 0 of 0/0, and of anything in a class that is not `seen`."""
-        return self.xp.where(self.seen, SMALLEST, self.xp.full_like(self.support, np.inf))
+        return SMALLEST / self._seen_as_number
 
     @lazy
     def n_seen(self) -> Array:
-        return self.count(self.seen)
+        return self.xp.sum(self._seen_as_number, axis=-1)
 
     def count(self, mask: Array) -> Array:
         return self.xp.sum(self.xp.astype(mask, self.xp.float64), axis=-1)

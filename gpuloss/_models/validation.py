@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array, lazy, progress
+from .._backend import Array, lazy, progress, to_numpy
 from .._drawing import text
 from .._drawing.results import Shown, frame
 from .._evaluation.calls import evaluate
@@ -18,11 +18,12 @@ from .._evaluation.ranking import mean_defined
 from .._evaluation.report import Groups, Report
 from .._inputs import Problem, factorize, require_same_rows
 from .._inputs.options import Cost, Prior
+from .._inputs.outcomes import costs_in
 from .._inputs.positive import UNNAMED
 from .._inputs.signatures import documented
 from .callables import MetricOrLoss, for_the_pass, listed, name_of, with_values
 from .classifier import Classifier, fit
-from .data import codes_of, features_and_labels, labels_of
+from .data import codes_of, features_and_labels, labels_of, n_rows
 from .families import EstimatorScores
 from .options import ModelKind, ScoreTransform
 from .splits import Split, splits_for
@@ -147,6 +148,15 @@ def _test_scores(
     return source(parts[1]), source.kind
 
 
+def _row_costs(cost: Cost, n: int) -> dict[str, Array]:
+    """Each outcome's cost for each of n rows; nothing if the costs are the same for all."""
+    found = {outcome: to_numpy(value) for outcome, value in costs_in({"cost": cost}).items()}
+    for outcome, values in found.items():
+        if values.ndim and values.shape not in ((n,), (n, 1)):
+            raise ValueError(f"cost[{outcome!r}] has the shape {values.shape}, but X has {n} rows")
+    return {outcome: np.broadcast_to(values.reshape(-1), n) for outcome, values in found.items()}
+
+
 def _measured(
     whole: _Scored, parts: list[_Scored], metrics: list[MetricOrLoss] | None
 ) -> tuple[Report, dict[str, Array]]:
@@ -235,7 +245,9 @@ def validate(
     """
     transform, seed = check_transform(score_transform), seed_from(rng)
     features, labels = features_and_labels(X, y)
-    require_same_rows(X=features, y=labels, weights=weights, groups=groups)
+    require_same_rows(X=features, y=labels, weights=weights, groups=groups, **costs_in({"cost": cost}))
+    if row_costs := _row_costs(cost, n_rows(features)):
+        cost = None  # they judge the test rows, and the final model has none
     labels, weights, settings, positive = checked_training(features, labels, classes, weights, prior, cost, positive)
     notes = limits_of(estimator, weights is not None, settings.prior is not None)
     for note in notes:
@@ -254,22 +266,25 @@ def validate(
         "positive": positive,
     }
 
-    averaging: dict[str, Any] = {} if average_over is None else {"average_over": average_over}
+    for_testing: dict[str, Any] = {"threshold": threshold, "average_over": average_over}
+
+    def scored(rows: Array, scores: Array, given_as: str, read_as: str) -> _Scored:
+        options = shared | for_testing | {"kind": read_as, "weights": None if weights is None else weights[rows]}
+        options["threshold"] = threshold_as_read(threshold, given_as, read_as, transform)
+        if row_costs:
+            options["cost"] = {outcome: values[rows] for outcome, values in row_costs.items()}
+        return _Scored(labels[rows], scores, options)
+
     tasks = (delayed(_test_scores)(estimator, features, labels, weights, settings, kind, split) for split in splits)
     parts: list[_Scored] = []
     results = progress.shown(Parallel(n_jobs, return_as="generator")(tasks), len(splits), "splits")
     for (_, test), (scores, given_as) in zip(splits, results, strict=True):
         scores, read_as = as_read(scores, given_as, transform, wanted)
-        options = (
-            shared
-            | averaging
-            | {"kind": read_as, "threshold": threshold_as_read(threshold, given_as, read_as, transform)}
-        )
-        if not parts:  # a misspelt metric should not wait for the last split
-            evaluate(labels[:1], scores[:1], names, **options | {"prior": None})
-        parts.append(_Scored(labels[test], scores, options | {"weights": None if weights is None else weights[test]}))
+        parts.append(part := scored(test, scores, given_as, read_as))
+        if len(parts) == 1:  # a misspelt metric should not wait for the last split
+            evaluate(part.y, part.scores, names, **part.options | {"prior": None, "weights": None})
     rows, scores = np.concatenate([test for _, test in splits]), np.concatenate([part.scores for part in parts])
-    whole = _Scored(labels[rows], scores, options | {"weights": None if weights is None else weights[rows]})
+    whole = scored(rows, scores, given_as, read_as)
     pooled, values = _measured(whole, parts, wanted)
     notes += [
         f"{name} is undefined on {n} of the splits, which its mean leaves out"
@@ -286,7 +301,8 @@ def validate(
     order = np.argsort(rows, kind="stable")
     result = Validation(values, pooled, scores[order], rows[order], splits, seed, None, tuple(notes), final, whole)
     if method == "bootstrap":
-        resubstituted = dict(result.model.evaluate(metrics=names, positive=positive, threshold=threshold, **averaging))
+        for_testing["cost"] = row_costs or settings.cost
+        resubstituted = dict(result.model.evaluate(metrics=names, positive=positive, **for_testing))
         resubstituted |= {name_of(own): result.model.resub_loss(own) for own in wanted or () if callable(own)}
         object.__setattr__(
             result,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -100,6 +100,12 @@ def cheapest_cut(xp: Any, if_negative: Array, if_positive: Array, kind: str | No
     return sign, xp.where(never, math.nan, xp.where(always, -math.inf, cut))
 
 
+@lru_cache(256)
+def _cheapest_rule(if_negative: float, if_positive: float, kind: str | None) -> tuple[float, float]:
+    sign, cut = cheapest_cut(np, if_negative, if_positive, kind)
+    return float(sign), float(cut)
+
+
 def traced_rules(printer: Any) -> Any:
     """`Rules` as the arguments of printed code, which `Rules.arguments` gives at each call."""
     numbers = ("threshold", "temperature", "sign", "cut")
@@ -194,8 +200,7 @@ class Rules:
         cost = self.problem.cost
         if cost is None or self.problem.form != Form.BINARY:
             return 1.0, self.middle
-        sign, cut = cheapest_cut(np, cost[0, 1] - cost[0, 0], cost[1, 0] - cost[1, 1], self.problem.kind)
-        return float(sign), float(cut)
+        return _cheapest_rule(cost[0, 1] - cost[0, 0], cost[1, 0] - cost[1, 1], self.problem.kind)
 
     def regret(self, dtype: Any) -> Array:
         """A matrix R[predicted, true] with the cost's argmin, scaled for `dtype`."""

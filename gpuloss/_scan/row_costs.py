@@ -55,7 +55,7 @@ def add(totals: Totals, problem: Problem, batch: Batch, columns: Mapping[str, Ar
     backend, layout, xp = totals.backend, totals.layout, totals.backend.native
     if not (names := [name for name in _READ if name in (*layout.job.sums, *columns)]):
         return {}
-    costs = [own if type(own) is float else backend.as_native(own.reshape(-1)) for own in batch.costs or ()]
+    costs = [own if isinstance(own, float) else backend.as_native(own.reshape(-1)) for own in batch.costs or ()]
     own = {name: backend.float64(a) if name in ("score", "mass") else a for name, a in columns.items()}
     found = {name: _term(xp, name, costs if problem.positive else costs[::-1], own, problem) for name in names}
     cells = (own["mark"] == 2).astype(np.int64)

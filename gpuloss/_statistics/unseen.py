@@ -67,6 +67,9 @@ class Side(NamedTuple):
         added = normal_quantile(level) ** 2 * self.step(seen)
         return np.nan_to_num(added / (1 + added))
 
+    def at(self, index: Array) -> "Side":
+        return Side(self.weight[index], self.share[index], self.rows[index], self.clustered)
+
     def pooled(self) -> "Side":
         """The classes on the last axis as one."""
         total = self.weight.sum(axis=-1, keepdims=True)
@@ -148,8 +151,9 @@ def _range_of(term: str, w: Weighted, side: Side) -> tuple[Array, Array]:
             [np.nan_to_num(w.columns[f"cost_if_{own}"][0] / side.weight) for own in ("right", "wrong")], axis=0
         )
         return best, worst
-    has_benefits = term in COSTS and problem.cost is not None and problem.binary
-    best = np.minimum(np.diagonal(problem.cost), 0) if has_benefits else 0.0
+    best = 0.0
+    if term in COSTS and problem.cost is not None and problem.binary:
+        best = np.minimum(problem.cost.diagonal(), 0)
     return best, _mistake(term, problem, side.weight.shape[-1] > 1)
 
 
@@ -190,11 +194,11 @@ def _against_the_rest(metric: Metric, w: Weighted, side: Side, level: float) -> 
     """A metric of each class against the rest: as it is, and then with unseen rows in each of the four cells."""
     problem = w.problem
     tp, fn, fp = (per_class(column[0], problem) for column in (w.right, w.columns["wrong"], w.false))
-    side, others = (Side(*[per_class(a, problem) for a in own[:3]], own.clustered) for own in (side, side.others()))
+    side, others = (own.at((..., 1) if problem.multilabel else 0) for own in (side, side.others()))
     if metric.average in POOLED:
         kept = counts.in_average(w)[0]
         tp, fn, fp = (cell[kept].sum(keepdims=True) for cell in (tp, fn, fp))
-        side, others = (Side(*[a[kept] for a in own[:3]], own.clustered).pooled() for own in (side, others))
+        side, others = side.at(kept).pooled(), others.at(kept).pooled()
     tn = np.maximum(others.weight - fp, 0)
     missed, found = tp * side.taken(fn / side.weight, level), fn * side.taken(tp / side.weight, level)
     raised, cleared = tn * others.taken(fp / others.weight, level), fp * others.taken(tn / others.weight, level)

@@ -32,7 +32,7 @@ def _interval(report: Report, group: Any, metric: str) -> Interval:
 
 
 def _require_independent(first: Report, second: Report) -> None:
-    if first._extras.clusters is None:
+    if first._extras.clusters is None or second._extras.clusters is None:
         return
     if shared := np.intersect1d(first._extras.clusters, second._extras.clusters).size:
         raise ValueError(
