@@ -10,7 +10,16 @@ from typing import Any
 from .._inputs import Options
 from .roles import DROP_MISSING
 
-_NAMES = [*Options.__annotations__, "metrics", "by", "positive", "confidence_level", "memory_limit", "n_resamples"]
+_NAMES = [
+    *Options.__annotations__,
+    "metrics",
+    "by",
+    "positive",
+    "confidence_level",
+    "memory_limit",
+    "n_resamples",
+    "worst",
+]
 _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _VALUE = rf"""{_TEXT}|\[(?:{_TEXT}|[^\]])*\]|\{{[^}}]*\}}|float\("nan"\)|range\(\d+\)|-?\w+(?:\.\d+)?"""
 _OPTION = re.compile(rf"(?<![^\s(])({'|'.join(_NAMES)})=({_VALUE})?(?![^\s.,;:)])")

@@ -1,6 +1,7 @@
 """The command that tests several models on one set of labels."""
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import gpuloss as gl
 from .._drawing import html
 from .._inputs.classes import require_tables_by_name
 from . import files, output
+from .advice import in_flags
 from .comparison_page import comparison_page
 from .dataset import Dataset
 from .keys import other_order, require_one_order
@@ -71,9 +73,8 @@ def run(arguments: Namespace) -> output.Outcome:
     del arrays["scores"]
     scores = {name: swapped(rows.scores, arguments) for name, rows in zip(models, complete, strict=True)}
     result = gl.compare(models=scores, metric=arguments.metric, **arrays, **settings)
-    found = result.to_dict() | missing.facts | {"notes": missing.notes}
+    result = replace(result, notes=tuple(map(in_flags, [*result.notes, *missing.notes])))
+    found = result.to_dict() | missing.facts
     if arguments.html:
         html.write(arguments.html, comparison_page(result, found, arrays, scores, settings))
-    if arguments.json:
-        return output.as_json(found), []
-    return "\n".join([str(result), *[f"note: {note}" for note in missing.notes]]), []
+    return output.as_json(found) if arguments.json else str(result), []

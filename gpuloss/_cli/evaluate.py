@@ -1,6 +1,7 @@
 """The command that reports on one model."""
 
 import itertools
+import math
 import re
 import unicodedata
 from argparse import Namespace
@@ -27,6 +28,7 @@ from .rows import Rows
 from .settings import library_arrays, library_options, positive_class
 
 MOST_DRAWN_CLASSES = 5000
+WORST_ROWS_ON_A_PAGE = 10
 
 
 def _holds_labels(second: Path, first: Path, arguments: Namespace) -> bool:
@@ -92,6 +94,7 @@ def _request(arguments: Namespace, rows: Rows, options: dict[str, Any]) -> tuple
             positive = problem.titles[worst := _worst_class(problem, arrays, options)]
             notes.append(f"{problem.shown[worst]!r} does worst, so it has the curves; --positive chooses another")
     request = {"metrics": names, "positive": positive, "confidence_level": level}
+    request["worst"] = WORST_ROWS_ON_A_PAGE if arguments.html and not arguments.worst else arguments.worst or 0
     return request | {name: getattr(arguments, name) for name in ("bins", "n_resamples", "rng")}, notes
 
 
@@ -114,6 +117,16 @@ def _streamed(shards: Iterable[tuple[Path, Rows]], evaluator: gl.Evaluator, argu
         except ValueError as error:
             raise ValueError(f"in {path}, {error}") from None
     return evaluator.result()
+
+
+def _with_keys(report: gl.Report, data: Dataset, missing: Missing, like: Rows, multilabel: bool) -> gl.Report:
+    """The worst rows as the files know them. Where a row of a file has several labels, all have its key."""
+    shape = like.scores.shape if like.y is None else like.y.shape
+    labels_in_row = math.prod(shape[1:]) // (len(report.classes) if multilabel else 1)
+    numbers = missing.before_dropping(np.array([found.row for found in report.worst]))
+    keys = data.keys_of(numbers // labels_in_row)
+    named = zip(report.worst, numbers.tolist(), keys, strict=True)
+    return replace(report, worst=tuple(found._replace(row=row, key=key) for found, row, key in named))
 
 
 def _look_alikes(names: Iterable[Any]) -> Iterator[str]:
@@ -156,10 +169,13 @@ def run(arguments: Namespace) -> output.Outcome:
     notes += missing.notes
     if data.reference and not data.reference.join.names and data.reference.spare.path.suffix in files.TABLE_SUFFIXES:
         notes.append("scores and reference are paired by position, and not by a key")
-    notes += itertools.islice(_look_alikes(report.groups), 5)
+    for groups in report.groupings.values() or [report.groups]:
+        notes += itertools.islice(_look_alikes(groups), 5)
     if data.join and not data.join.names and label_paths[0].suffix.lower() in files.TABLE_SUFFIXES:
         notes.append("scores and labels are paired by position, and not by a key")
     report = replace(report, notes=tuple(map(in_flags, [*report.notes, *notes])))
+    if report.worst:
+        report = _with_keys(report, data, missing, first, arguments.multilabel)
 
     if unknown := [r.metric for r in arguments.require if r.metric not in report]:
         raise ValueError(f"--require needs a metric, and {unknown[0]} is no number")

@@ -140,6 +140,7 @@ def _add_scores(parser: argparse.ArgumentParser) -> None:
     add("--scores", type=_words, metavar="NAME,...", help="the array, or the columns in class order")
     add("--key", type=_key, metavar="NAME,...", help="the columns that join the files, or none (default: those shared)")
     add("--weights", metavar="NAME", help="the column or array of row weights")
+    add("--by", type=_words, action="extend", metavar="NAME,...", help="columns whose values each get a report")
     add("--clusters", metavar="NAME", help="that of rows which are not independent")
     add = parser.add_argument_group("what they mean").add_argument
     add("--kind", help=f"what the scores are, which is never guessed: {', '.join(KINDS)}")
@@ -152,9 +153,10 @@ def _add_scores(parser: argparse.ArgumentParser) -> None:
     add("--prior", type=_numbers, help="empirical, uniform, 0.2,0.8 or cat=1,dog=3")
     add("--score-prior", type=_numbers, metavar="PRIOR", help="the prior that the model was trained under")
     add("--temperature", type=float, metavar="T", help="the logits are first divided by it")
-    add("--cost", type=_cost, help="fn=500,fp=5, a JSON matrix [true][predicted], or a .npy file")
+    add("--cost", type=_cost, help="fn=500,fp=5,tp=-1, fn=COLUMN, a JSON matrix [true][predicted], or a .npy file")
     add("--threshold", type=_numbers, metavar="T", help="positive if score >= T; one, or one for each label")
     add("--positive", type=_label, metavar="CLASS", help="the positive of two classes; of more, that of the curves")
+    add("--average-over", type=_labels, metavar="CLASS,...", help="the classes that enter averages; drops no row")
     add("--bins", type=int, default=15, metavar="N", help="for ece (default: 15)")
     add("--n-resamples", type=int, default=1000, metavar="N", help="bootstrap replicates (default: 1000)")
     add("--rng", type=int, default=0, metavar="SEED", help="their seed (default: 0)")
@@ -177,10 +179,10 @@ def _parser() -> Parser:
     formats = f"{', '.join(SUFFIXES)}; shards as a folder, a pattern or a list"
     add("files", nargs="+", metavar="SCORES [LABELS]", help=formats)
     add("--metrics", type=_words, metavar="NAME,...", help="default: the usual ones that --kind allows")
-    add("--by", type=_words, action="extend", metavar="NAME,...", help="columns whose values each get a report")
     add("--reference", metavar="FILE", help="another model's scores, or soft labels; the labels are then optional")
     add("--reference-kind", metavar="KIND", help="default: that of --kind")
     add("--reference-scores", type=_words, metavar="NAME,...", help="where they are, if not where --scores says")
+    add("--worst", type=int, metavar="N", help="list the rows of highest loss (default: none, or 10 with --html)")
     example = "exit with 1 unless, say, 'accuracy>=0.9'"
     add("--require", type=_requirement, action="append", default=[], metavar="TEST", help=example)
     add("--memory-limit", type=float, default=2 << 30, metavar="BYTES", help="for the rows kept from large shards")

@@ -22,9 +22,12 @@ MOST_PRINTED_POINTS = 21
 ARRAYS_OF_VIEWS = {
     "confusion": ("matrix",),
     "calibration": ("confidence", "accuracy", "weight"),
+    "quantile_calibration": ("confidence", "accuracy", "weight"),
     "roc_curve": ("thresholds", "fpr", "tpr"),
     "pr_curve": ("thresholds", "recall", "precision"),
     "cost_curve": ("probability_cost", "normalized_cost"),
+    "risk_curve": ("thresholds", "coverage", "risk"),
+    "decision_curve": ("thresholds", "net_benefit", "treat_all"),
 }
 
 
@@ -88,5 +91,5 @@ def view_text(report: gl.Report, view: str) -> str:
     places = np.unique(np.linspace(0, len(points) - 1, MOST_PRINTED_POINTS).round().astype(int))
     if len(places) < len(points):
         title += f"; {len(places)} of {len(points):,} points follow, and --json has all"
-    header = ["bin" if view == "calibration" else "point", *arrays]
+    header = ["bin" if view.endswith("calibration") else "point", *arrays]
     return f"{title}\n{text.table([[i, *points[i]] for i in places], header)}"

@@ -7,7 +7,9 @@ from typing import Any
 from .._inputs.positive import UNNAMED
 from .rows import REFERENCE, Rows, swapped
 
-_PASSED_ON = "kind names ignore multilabel prior score_prior temperature cost threshold reference_kind device"
+_PASSED_ON = (
+    "kind names ignore multilabel prior score_prior temperature cost threshold average_over reference_kind device"
+)
 
 
 def library_options(arguments: Namespace, rows: Rows) -> dict[str, Any]:
