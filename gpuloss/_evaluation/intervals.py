@@ -174,7 +174,7 @@ class _Builder:
         own: Array = (0, ...)
         if self.problem.multilabel:
             side, own = (side, (..., 1)) if metric.rate else (side.pooled(), (..., 0))
-        return Side(side.weight[own], side.share[own], side.rows[own], side.clustered)
+        return side.at(own)
 
     def _units_by_class(self, metric: Metric) -> Array:
         """The `Side.units` behind each per-class value, which rests on that class, on the others, or on both."""
@@ -188,7 +188,7 @@ class _Builder:
     def _units(self, metric: Metric) -> float:
         """The `Side.units` behind the headline value."""
         side, most = self.classes, self.sample.effective_clusters
-        if metric.rate and self.problem.has_positive:
+        if metric.rate and not metric.average and self.problem.has_positive:
             return float(self._units_by_class(metric)[self.problem.positive])
         if self.problem.prior is not None or not (metric.term or is_share(metric)):  # a small class counts as much
             return unseen.combined_units(side.units, most)

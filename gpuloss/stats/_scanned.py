@@ -11,7 +11,7 @@ from .._evaluation.heads import evaluator_of_head
 from .._evaluation.intervals import sample_of
 from .._evaluation.plan import Plan, Request
 from .._evaluation.ranked_calls import SORTING_EFFORT
-from .._evaluation.ranking import AREAS, Rankings
+from .._evaluation.ranking import AREAS, AVERAGED_AREAS, Rankings
 from .._evaluation.report import Report
 from .._evaluation.roster import each_group
 from .._evaluation.state import State
@@ -40,7 +40,10 @@ class Scanned(NamedTuple):
 def _evidence(report: Report, plan: Plan, metric: str, rankings: Rankings, group: tuple[Any, ...]) -> Evidence:
     if not math.isfinite(report[metric]):
         raise ValueError(f"{metric} is no finite number, so it cannot be compared. {' '.join(report.notes)}".strip())
-    sample, problem = sample_of(rankings, None if metric in AREAS else plan.column, metric, *group), plan.problem
+    sample, problem = (
+        sample_of(rankings, None if metric in AREAS + AVERAGED_AREAS else plan.column, metric, *group),
+        plan.problem,
+    )
     if not (sample.clustered or problem.multilabel):
         if metric in _COUNTED and report._tallied.counts_rows:
             return correct_of(sample)
