@@ -1,4 +1,4 @@
-"""Tag named entities with a Hugging Face model, and compare it with its bfloat16 copy, one model in memory at a time."""
+"""Tag named entities with BERT, and compare it with its bfloat16 copy, one model in memory at a time."""
 
 import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer

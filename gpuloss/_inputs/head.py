@@ -233,7 +233,7 @@ class Blocks:
 
     def each(self, positions: Array, take: Callable[[Array, dict[str, Array]], None]) -> None:
         """Call `take` with the positions and the arrays of each block of these rows. It must not keep the scores."""
-        index = np.unravel_index(positions, self.shape)
+        index: tuple[Array, ...] = np.unravel_index(positions, self.shape)
         indices = [[source.origin.export(np.ascontiguousarray(axis)) for axis in index] for source in self._sources]
         start = 0
         while start < len(positions):

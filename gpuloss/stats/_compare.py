@@ -105,7 +105,9 @@ class Comparison(Shown):
     def _records(self) -> Iterator[dict[str, Any]]:
         for group, own in [(None, self), *self.groups.items()]:
             for pair, result in own.pairs.items():
-                record = {"metric": self.metric, "group": group} if self.groups else {"metric": self.metric}
+                record: dict[str, Any] = {"metric": self.metric}
+                if self.groups:
+                    record["group"] = group
                 for side, name in zip("ab", pair, strict=True):
                     value = own.values[name]
                     record |= {side: name, f"value_{side}": value.estimate}
@@ -291,7 +293,7 @@ def _comparison(models: _ByModel, metric: str, level: float) -> Comparison:
 
 
 @overload
-def compare(  # type: ignore[overload-overlap]  # a str is a sequence too
+def compare(
     y: Array | None,
     models: Mapping[Any, Array | Evaluator] | None = None,
     metric: str = "accuracy",
