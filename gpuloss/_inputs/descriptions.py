@@ -70,8 +70,8 @@ reference_kind : str, optional
     What the reference is; by default `kind`. `temperature` and `score_prior` leave the reference as it is.
 cost : array or mapping, optional
     ``cost[true, predicted]``; or for two classes, such as ``{"fn": 500, "fp": 5}``, where "tp" and "tn"
-    may be given too, and be negative. In `evaluate`, `loss`, `predict` and `compare`, each of those may
-    be one for each row. It never changes accuracy or the confusion matrix.
+    may be given too, and be negative. In `evaluate`, `loss`, `predict`, `compare` and `validate`, each of
+    those may be one for each row. It never changes accuracy or the confusion matrix.
 threshold : float or array, optional
     A row is positive if its score is at least this; or at most this, if there is one score and
     `positive` is the first class. One value, or one for each multilabel label.

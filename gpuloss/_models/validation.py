@@ -282,7 +282,8 @@ def validate(
         scores, read_as = as_read(scores, given_as, transform, wanted)
         parts.append(part := scored(test, scores, given_as, read_as))
         if len(parts) == 1:  # a misspelt metric should not wait for the last split
-            evaluate(part.y, part.scores, names, **part.options | {"prior": None, "weights": None})
+            unweighted: dict[str, Any] = part.options | {"prior": None, "weights": None}
+            evaluate(part.y, part.scores, names, **unweighted)
     rows, scores = np.concatenate([test for _, test in splits]), np.concatenate([part.scores for part in parts])
     whole = scored(rows, scores, given_as, read_as)
     pooled, values = _measured(whole, parts, wanted)
