@@ -13,6 +13,7 @@ from .._backend.atomic import replacing
 from .text import Block, Bounded, Table, cell, number, printable
 
 Pictures = Mapping[str, Callable[[Any], Any]]
+CELL_WIDTH = 26
 PAGE_WIDTH = 70
 """In rem, as are the other widths here."""
 TITLES = {
@@ -36,7 +37,8 @@ p {{ margin: .4rem 0 }} p, small, thead th, td::before {{ color: #57606a }}
 small {{ display: block; font-size: .75rem }}
 table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; margin-bottom: 1rem }}
 tr {{ border-bottom: 1px solid #d8dee4 }}
-th, td {{ padding: .3rem .5rem; text-align: right; font-weight: normal; vertical-align: top; max-width: 16rem }}
+th, td {{ padding: .3rem .5rem; text-align: right; font-weight: normal; vertical-align: top;
+  max-width: {CELL_WIDTH}rem }}
 tr > :first-child {{ text-align: left; padding-left: 0 }}
 .pictures {{ display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 460px), 1fr)); gap: 0 1.5rem }}
 img {{ max-width: 100% }}
@@ -85,7 +87,7 @@ def _widths(table: Table) -> list[float]:
         return max(map(len, cell(value).split()), default=0)
 
     lines = [[str(name) for name in table.header], *[[str(name), *values] for name, *values in table.rows]]
-    return [1 + min(16, 0.6 * max(map(letters, column))) for column in zip(*lines, strict=True)]
+    return [1 + min(CELL_WIDTH, 0.6 * max(map(letters, column))) for column in zip(*lines, strict=True)]
 
 
 def section(title: str, table: Table) -> str:
