@@ -3,7 +3,7 @@
 import copy
 import io
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
@@ -81,7 +81,7 @@ class Metric(_WithoutTensorState):
         super().__init__(process_group=process_group, sync_on_compute=sync_on_compute)
         self._evaluator = Evaluator(metrics, **options)
         listed = self._evaluator._request.metrics
-        options |= {"groups": None, "confidence_level": None}
+        options |= {"groups": None, "confidence_level": None, "worst": 0}
         self._of_one_batch = Evaluator(listed, **options)
         self._names = [name for name in listed or () if name not in VIEWS]
         self._is_single = isinstance(metrics, str) and bool(self._names)
@@ -97,9 +97,11 @@ class Metric(_WithoutTensorState):
         preds: Array,
         target: Array,
         weights: Array | None = None,
-        by: Array | None = None,
+        by: Array | Mapping[Any, Array] | None = None,
         clusters: Array | None = None,
+        *,
         reference: Array | None = None,
+        cost: Mapping[str, Any] | None = None,
     ) -> None:
         """Add a batch. In Lightning's validation and test steps, a sample that the sampler repeats is left out.
 
@@ -108,9 +110,11 @@ class Metric(_WithoutTensorState):
         preds, target : tensor
             The `scores` and the labels `y` of `Evaluator.update`, in torchmetrics' order.
         {weights, by, clusters, reference}
+        cost : mapping, optional
+            Binary costs for these rows, as in `Evaluator.update`.
         """
         add = _uncompiled(self._add) if torch.compiler.is_compiling() else self._add
-        add(preds=preds, target=target, weights=weights, by=by, clusters=clusters, reference=reference)
+        add(preds=preds, target=target, weights=weights, by=by, clusters=clusters, reference=reference, cost=cost)
 
     def _add(self, **arguments: Array) -> dict[str, Array]:
         """Returns what was added, by the names that `Evaluator.update` has for it."""

@@ -12,6 +12,7 @@ torch = pytest.importorskip("torch")
 torchmetrics = pytest.importorskip("torchmetrics")
 
 from gpuloss import torch as gpuloss_torch  # noqa: E402
+from gpuloss._evaluation import padding  # noqa: E402
 from gpuloss.torch import Metric  # noqa: E402
 
 NAMES = ["accuracy", "f1", "log_loss", "roc_auc"]
@@ -99,6 +100,26 @@ def test_a_copy_goes_its_own_way(copy):
     other = fed(copy(metric), BATCHES[1:])
     assert floats(metric.compute()) == expected(slice(24))
     assert floats({name: part.compute() for name, part in other.items()}) == expected()
+
+
+@pytest.mark.parametrize(("ranks", "rows"), [(4, 1), (4, 7), (3, 12), (8, 11)])
+def test_every_argument_loses_the_samplers_padding(monkeypatch, ranks, rows):
+    """Each rank's steps in turn, in one process."""
+    names, layer, y, amounts = ["classifcost", "kl"], torch.eye(2, 3), TARGET % 2, PREDS[:, 2].abs()
+
+    def arguments(i):
+        return {"reference": PREDS[i, 1:], "by": {"class": TARGET[i]}, "cost": {"fn": amounts[i], "fp": 2}}
+
+    metric = Metric(names, kind="logits", sync_on_compute=False)
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    for rank in range(ranks):
+        sampler = torch.utils.data.DistributedSampler(range(rows), ranks, rank)
+        loader = torch.utils.data.DataLoader(range(rows), 2, sampler=sampler)
+        for number, i in enumerate(loader.batch_sampler):
+            monkeypatch.setattr(padding, "_running_step", lambda step=(loader, number): step)
+            metric.update(gl.Head(PREDS[i], layer), y[i], **arguments(i))
+    whole = gl.evaluate(y[:rows], PREDS[:rows, :2], names, kind="logits", **arguments(slice(rows)))
+    assert (metric.result().rows, floats(metric.compute())) == (rows, pytest.approx(whole.flat()))
 
 
 def test_merging():

@@ -6,11 +6,13 @@ of the last batch is a repeat. Lightning tells a metric nothing of its loader, s
 
 import inspect
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 from torch.utils.data import BatchSampler
 
 from .._backend import Array
+from .._inputs.head import Head
 
 _ADVICE = "Give the DataLoader sampler=gpuloss.distributed.shard(dataset), which repeats nothing"
 
@@ -48,8 +50,10 @@ def without_padding(arrays: dict[str, Array]) -> dict[str, Array]:
     has_repeat = samples == samples_left and last_place >= len(sampler.dataset)
 
     def unpadded(name: str, array: Any) -> Any:
-        if isinstance(array, Mapping):  # several groupings
-            return {title: unpadded(name, own) for title, own in array.items()}
+        if isinstance(array, Mapping):  # several groupings, or costs, of which some may be one number
+            return {key: own if isinstance(own, Real) else unpadded(name, own) for key, own in array.items()}
+        if isinstance(array, Head):
+            return Head(unpadded(name, array.hidden), array.layer)
         if not hasattr(array, "__len__") or len(array) != samples:
             raise ValueError(
                 f"DistributedSampler repeats some samples, which cannot be found in {name}: its first axis is not "
