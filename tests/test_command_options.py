@@ -55,7 +55,7 @@ def test_pages_with_a_reference_and_of_a_comparison():
     FRAME.assign(p_0=0.5).to_csv("other.csv", index=False)
     run("evaluate t.csv --reference other.csv --kind logits --reference-kind logits --html page.html")
     assert all(word in Path("page.html").read_text() for word in ("agreement", "ROC curve"))
-    run("compare t.csv other.csv --kind logits --html page.html")
+    run("compare t.csv other.csv --kind logits --metric f1 --average-over 1,2 --html page.html")
     assert "ROC curve" in Path("page.html").read_text()
 
 

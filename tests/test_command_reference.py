@@ -7,7 +7,7 @@ import pytest
 import gpuloss as gl
 from gpuloss._cli import dataset
 
-from .support.command import run
+from .support.command import run, write
 from .support.oracle import sample
 
 RNG = np.random.default_rng(0)
@@ -92,3 +92,14 @@ def test_what_cannot_be_paired_is_refused():
     table(NEW, "").assign(age=1.5).to_csv("new.csv", index=False)
     assert "no labels say which" in refusal("new.csv --reference old.csv")
     require_right("new.csv --reference old.csv --scores cat,dog,fox", None)
+
+
+def test_without_labels_the_columns_must_say_that_they_match():
+    table(NEW).to_csv("new.csv"), table(OLD).iloc[:, ::-1].to_csv("old.csv")
+    assert "agreement" in run("evaluate new.csv --reference old.csv --kind logits --html page.html")
+    require_right("new.csv --reference old.csv --multilabel", None, multilabel=True)
+    assert "--labels" in run("evaluate new.csv --reference old.csv --metrics agreement,accuracy", code=2)
+    table(OLD).rename(columns={"p_fox": "p_emu"}).to_csv("old.csv")
+    assert "the same classes" in run("evaluate new.csv --reference old.csv", code=2)
+    write("p_spam\n0.9\n", "new.csv"), write("p_ham\n0.1\n", "old.csv")
+    assert "--reference-scores p_ham" in run("evaluate new.csv --reference old.csv --kind probabilities", code=2)

@@ -24,12 +24,13 @@ _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _VALUE = rf"""{_TEXT}|\[(?:{_TEXT}|[^\]])*\]|\{{[^}}]*\}}|float\("nan"\)|range\(\d+\)|-?\w+(?:\.\d+)?"""
 _OPTION = re.compile(rf"(?<![^\s(])({'|'.join(_NAMES)})=({_VALUE})?(?![^\s.,;:)])")
 _PHRASES = {
-    r"\by is None(; pass (y|the true labels first, then the scores))?": "there are no labels; pass --labels",
+    r"\by is None(; pass (y|the true labels first, then the scores))?": "there are none; pass --labels",
     r"(?<=Mend the model's output), or mark.*": f"; {DROP_MISSING}",
     r"The true labels come first, then the scores": "The scores come first, then the true labels",
     r"pass y\.argmax\(-?\d+\)( and scores\.argmax\(-?\d+\))?(, or y\.idxmax[^;]*)?": "save each row's class instead",
     r"(?<!\S)y(?= |$)": "the truth",
     r"\bclass_axis\b(?!=)": "--class-axis",
+    r"\baverage_over\b(?!=)": "--average-over",
     r"\bin per_class\b": "in the table of classes",
 }
 

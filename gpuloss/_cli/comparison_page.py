@@ -13,7 +13,7 @@ from .._drawing import html
 from .._inputs import Form, Problem, opened
 from .._inputs.positive import UNNAMED
 
-_NOT_FOR_CURVES = ("confidence_level", "n_resamples", "rng", "bins", "positive", "threshold", "cost")
+_NOT_FOR_CURVES = ("confidence_level", "n_resamples", "rng", "bins", "positive", "threshold", "cost", "average_over")
 
 
 def _views(problem: Problem) -> list[str]:

@@ -49,7 +49,8 @@ def check_html(path: Path | None, inputs: Iterable[Path]) -> None:
 def class_table(report: gl.Report) -> str:
     """The usual values of each class that occurs, or of the worst ones."""
     shown = ("support", "precision", "recall", "f1", "roc_auc")
-    table = {name: values for name, values in report.per_class.items() if name in shown}
+    per_class = getattr(report, "per_class", {})  # rows without labels have none
+    table = {name: values for name, values in per_class.items() if name in shown}
     if len(table) < 2:
         return ""
     is_defined = np.any([~np.isnan(values) for name, values in table.items() if name != "support"], axis=0)

@@ -1,5 +1,7 @@
 """The scores of --reference, in the rows and the classes of each shard of scores."""
 
+import re
+import shlex
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
@@ -47,9 +49,16 @@ class Reference:
         try:
             found = roles.find_scores(source, chosen, arguments, labels, present, arguments.classes, shared)
         except ValueError as error:
-            raise ValueError(str(error).replace("--scores", "--reference-scores")) from None
+            message = re.sub("correct it, or pass --ignore.*", "give both files the same classes", str(error))
+            raise ValueError(message.replace("--scores", "--reference-scores")) from None
         if source.path.samefile(first.source.path) and set(found.columns) & set(first.columns):
             raise ValueError(f"the scores in {source.path} would be their own reference; pass --reference-scores")
+        columns = [own.columns[0] for own in (first, found) if own.is_one_column]
+        if len(set(columns)) == 2 and not (chosen or present or labels.y is not None):
+            raise ValueError(
+                f"without labels, nothing says that {columns[0]!r} and {columns[1]!r} score the same class; "
+                f"if they do, pass --reference-scores {shlex.quote(columns[1])}"
+            )
         return found
 
     def _read_shard(self, number: int) -> Rows:

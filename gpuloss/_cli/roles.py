@@ -49,6 +49,11 @@ class Scores(NamedTuple):
     columns: list[str]
     classes: Sequence[Any] | None
 
+    @property
+    def is_one_column(self) -> bool:
+        """Whether a table has one number for each row."""
+        return isinstance(self.source, Table) and len(self.columns) == 1 and not self.source.is_list(self.columns[0])
+
 
 def values_of(source: Source, name: str) -> Array:
     """Labels or groups. A table's are numbers if all spell one, else objects, and an empty cell is NaN."""
@@ -301,7 +306,7 @@ def find_scores(
     try:
         if labels.y is None and not (present or classes):
             return Scores(source, *_without_labels(named, bool(chosen)))
-        if arguments.multilabel:
+        if arguments.multilabel and labels.y is not None:
             if not chosen:
                 _refuse_shared_flags(source, named)
             return Scores(source, *_multilabel_scores(named, bool(chosen), labels, classes, arguments))
