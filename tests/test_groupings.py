@@ -147,6 +147,17 @@ def test_a_head():
     assert list(report.groupings["age"]) == LEVELS
 
 
+def test_a_fitted_model():
+    from sklearn.linear_model import LogisticRegression
+
+    y, X, by = rows()
+    model, by = gl.fit(LogisticRegression(), X, y), {title: pd.Series(keys) for title, keys in by.items()}
+    report = model.evaluate(X, pd.Series(y), "accuracy", by=by, worst=2)
+    assert (list(report.groupings), len(report.worst)) == (list(by), 2)
+    with pytest.raises(ValueError, match="same index in another order"):
+        model.evaluate(X, pd.Series(y), by={"sex": by["sex"][::-1]})
+
+
 def test_a_comparison():
     y, scores, by = rows()
     models = {"a": scores, "b": scores[::-1]}

@@ -39,9 +39,8 @@ def test_text_gives_what_its_indices_give(column):
     y, predicted = (column(NAMES[codes].tolist()) for codes in (Y, SCORES.argmax(1)))
     found = gl.evaluate(y, SCORES, by=predicted, classes=NAMES, kind="logits")
     expected = gl.evaluate(Y, SCORES, by=SCORES.argmax(1), kind="logits")
-    assert list(found.groups) == (
-        list(predicted.dtype.categories) if "Enum" in str(getattr(predicted, "dtype", "")) else sorted(NAMES)
-    )
+    is_ordered = str(predicted.dtype).startswith("Enum")
+    assert list(found.groups) == (list(NAMES[::-1]) if is_ordered else sorted(NAMES))
     assert [dict(found.groups[name]) for name in NAMES] == [close(dict(g)) for g in expected.groups.values()]
     matrix = gl.confusion(y, predicted, classes=NAMES, kind="labels").matrix
     assert matrix.tolist() == gl.confusion(Y, SCORES).matrix.tolist()

@@ -24,3 +24,14 @@ def test_areas_by_group_against_scikit_learn(use, dtype, weighted):
             expected = oracle(y[own], scores[own], sample_weight=weights[own])
             assert report.groups[group][name] == pytest.approx(expected, rel=1e-12)
     assert np.isnan(report.groups[11]["roc_auc"])
+
+
+@pytest.mark.parametrize("options", [{}, {"average_over": [0, 2]}, {"average_over": [0, 2], "multilabel": True}])
+def test_the_frame_has_the_values_of_each_report(options):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, (60, 3)) if "multilabel" in options else rng.integers(0, 3, 60)
+    by = {"a": rng.integers(0, 12, 60), "b": rng.integers(0, 2, 60)}
+    report = gl.evaluate(y, rng.normal(size=(60, 3)), "roc_auc", by, kind="logits", **options)
+    found = report.to_frame()["value"][1:]
+    assert not report._groups.made
+    np.testing.assert_allclose(found, [group["roc_auc"] for group in report.groups.values()])

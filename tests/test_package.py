@@ -18,8 +18,8 @@ FUNCTIONS = """average_precision calibration compare compare_learners confusion 
 edge evaluate fit fit_temperature loss margin
 normalize_weights pr_curve predict roc_auc roc_curve scorer validate"""
 TYPES = (
-    "Calibration Classifier Comparison Confusion CostCurve Evaluator Head Interval Loss Row OperatingPoint PrCurve Report "
-    "DecisionCurve RiskCurve RiskPoint RocCurve Validation WorstRow"
+    "Calibration Classifier Comparison Confusion CostCurve Evaluator Head Interval Loss Row OperatingPoint PrCurve "
+    "Report DecisionCurve RiskCurve RiskPoint RocCurve Validation WorstRow"
 )
 
 

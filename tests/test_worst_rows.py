@@ -100,7 +100,9 @@ def test_with_dask_groupings_and_intervals():
     import dask.array as da
 
     by, options = {"a": Y, "b": Y % 2}, {"kind": "logits", "worst": 6, "confidence_level": 0.9}
-    assert_rows(gl.evaluate(Y, da.from_array(SCORES, (40, 4)), "accuracy", by, **options), ORDER[:6], LOG_LOSS)
+    report = gl.evaluate(pd.Series(Y, np.arange(N) + 7), da.from_array(SCORES, (40, 4)), "accuracy", by, **options)
+    assert_rows(report, ORDER[:6], LOG_LOSS)
+    assert report.worst[0].key == ORDER[0] + 7
 
 
 def test_refusals():

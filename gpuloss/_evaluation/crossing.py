@@ -75,7 +75,8 @@ def scan_groupings(
         of_pairs.append("mass")
     of_groups = ["group"] if "group" in names else []
     columns: dict[str, Array] = {}
-    header, entries, pairs = totals.data[:HEADER], [], []
+    entries: list[tuple[Any, ...]] = []
+    header, pairs = totals.data[:HEADER], []
     for number, together in enumerate(_crossings(batch, layout)):
         sizes = [len(grouping.names) for grouping in together.values()]
         shape = math.prod(sizes), layout.n_labels, layout.n_classes

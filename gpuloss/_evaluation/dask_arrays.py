@@ -1,5 +1,6 @@
 """Dask arrays: an evaluator for each block of rows, and a tree of merges on the active scheduler."""
 
+from dataclasses import replace
 from typing import Any
 
 import dask
@@ -8,6 +9,7 @@ import numpy as np
 
 from .._backend import to_numpy
 from .._inputs import Options, check_ignore, is_numeric, require_same_rows
+from .._inputs.frames import keys_at
 from .._inputs.groupings import argument_name, groupings_of, joined, ordered_categories
 from .evaluator import Evaluator
 from .plan import Request
@@ -89,6 +91,10 @@ def report_of_blocks(y: Any, scores: Any, options: Options, request: Request, by
     while len(parts) > 1:
         parts = [delayed(_merged)(parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
     whole = parts[0].compute()
-    if whole.shape:  # blocks are plain arrays, which have no order of categories
+    if whole.shape:  # blocks are plain arrays, which have no order of categories, and no keys
         whole.shape["groupings"] = {title: ordered_categories(keys) for title, keys in groupings.items()}
-    return Evaluator._from([whole], device).result()
+    report = Evaluator._from([whole], device).result()
+    if not (report.worst and hasattr(given["y"], "iloc")) or dask.is_dask_collection(given["y"]):
+        return report
+    keys = keys_at({None: given["y"].index}, np.array([own.row for own in report.worst]))
+    return replace(report, worst=tuple([own._replace(key=key) for own, key in zip(report.worst, keys, strict=True)]))

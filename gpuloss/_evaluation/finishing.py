@@ -97,9 +97,8 @@ class _GroupValues:
 
     def columns(self) -> GroupColumns:
         problem = self.plan.problem
-        values = dict(
-            zip([metric.name for metric in self.plan.metrics], over_labels(self.table[2:], problem), strict=True)
-        )
+        names = [metric.name for metric in self.plan.metrics]
+        values = dict(zip(names, over_labels(self.table[2:], problem), strict=True))
         for name, areas in self.areas.items():
             is_limited = problem.average_over is not None and not problem.binary
             values[name] = over_labels(areas[:, list(problem.average_over or ())] if is_limited else areas, problem)
@@ -140,14 +139,12 @@ def _groups(
     occupied = table[0].any(axis=1).tolist()
     codes = {key: code for key in roster.in_order() if occupied[code := roster.places[key]]}
     values = _GroupValues(plan, device, tallied, table, extras)
-    groups = Groups(
-        codes, values.report, values.columns, tuple([title for title in roster.orders if title is not None])
-    )
+    titles = tuple([title for title in roster.orders if title is not None])
     for places, rows in each_grouping(roster, rankings) if rankings else ():
         values.add_areas(places, rows)
         if extras:
             _fill([extras[place] for place in places], plan, ranked, rows)
-    return groups
+    return Groups(codes, values.report, values.columns, titles)
 
 
 def _without_rows(roster: Roster, groups: Groups) -> list[str]:

@@ -30,7 +30,8 @@ _OPTION_NAMES = {
 def snapshot_of(settings: dict[str, Any], state: State) -> Snapshot:
     problem, totals = state.problem, state.totals
     state.check()
-    shape = {"columns": problem.columns, "labels": problem.n_labels, "classes": problem.names, "header": problem.header}
+    shape: dict[str, Any] = {"columns": problem.columns, "labels": problem.n_labels}
+    shape |= {"classes": problem.names, "header": problem.header}
     shape |= {"groups": list(state.groups.places), "groupings": dict(state.groups.orders)}
     shape |= {"worst": state.worst.export() if state.worst else [], "batches": totals.batches, "cells": totals.cells}
     shape |= {"labelled": problem.labelled, "reference": problem.has_reference, "cost_by_row": problem.cost_by_row}
@@ -77,7 +78,8 @@ def empty_state(settings: dict[str, Any], like: Snapshot, backend: Backend, orig
 
 def _traits(plan: Plan) -> dict[str, Any]:
     """What must be the same in two streams, by the name of its option. The positive class changes others."""
-    problem, traits = plan.problem, {"positive": plan.problem.positive}
+    problem = plan.problem
+    traits: dict[str, Any] = {"positive": problem.positive}
     for name in [field.name for field in fields(Problem) if field.name not in ("header", "names")]:
         value = getattr(problem, name)
         traits[name] = (value + 0.0).tobytes() if isinstance(value, np.ndarray) else value

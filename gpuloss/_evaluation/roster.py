@@ -82,7 +82,7 @@ class Roster:
 
     def in_order(self) -> list[Any]:
         """The keys as they are reported: grouping after grouping, each in its own order or else sorted."""
-        keys = []
+        keys: list[Any] = []
         for title, order in self.orders.items():
             names = [name for own, name in self.places if own == title] if self.several else list(self.places)
             if order is None:

@@ -39,7 +39,8 @@ def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any 
 
         return report_of_blocks(y, scores, options, request, by)
 
-    origin, call, addresses = locate(scores), None, []
+    origin, addresses = locate(scores), []
+    call: Any = None
     backend = backend_for(options.get("device"), origin, 0)
     if by is None and y is not None and request.confidence_level is None:
         plain = [(name, type(value), value) for name, value in options.items() if name not in ("weights", "reference")]

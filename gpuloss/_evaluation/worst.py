@@ -50,6 +50,10 @@ class WorstRow(NamedTuple):
     column: Any = None
 
 
+_Found = tuple[float, int, int, int, Any]
+"""A row's loss, its position in the stream, the columns of its label and its prediction, and its key."""
+
+
 def loss_to_rank_by(problem: Problem, metrics: Sequence[str]) -> str:
     """The caller's own loss, or else the most telling one that the scores allow. It raises if they allow none."""
     if problem.kind == "log_likelihood":
@@ -85,7 +89,7 @@ class Worst:
         self._predicts = problem.kind != "log_likelihood"
         self.terms = ("mark", "predicted" if self._predicts else "mark", term)
         """What the scan must write out for each row."""
-        self._found: list[tuple[float, int, int, int, Any]] = []  # loss, position, label, prediction, key
+        self._found: list[_Found] = []
         self._waiting: list[list[Array]] = []  # the terms of consecutive batches
         self._start = 0  # the position of the first waiting row
 
@@ -126,18 +130,18 @@ class Worst:
         self._waiting = []
         self._include(rows)
 
-    def _include(self, rows: Sequence[tuple[float, int, int, int, Any]]) -> None:
+    def _include(self, rows: Sequence[_Found]) -> None:
         self._found = sorted([*self._found, *rows], key=lambda row: (-row[0], row[1]))[: self.count]
 
-    def export(self) -> list[tuple[float, int, int, int, Any]]:
+    def export(self) -> list[_Found]:
         """Plain values, for a snapshot."""
         self._choose()
         return self._found
 
-    def absorb(self, rows: Sequence[tuple[float, int, int, int, Any]], start: int) -> None:
+    def absorb(self, rows: Sequence[_Found], start: int) -> None:
         """Add what `export` gave for a stream that continues this one at the position `start`."""
         self._choose()
-        self._include([(loss, start + position, *rest) for loss, position, *rest in rows])
+        self._include([(row[0], start + row[1], *row[2:]) for row in rows])
 
     def renumber(self, start: int, move: Callable[[int], tuple[int, Any]]) -> None:
         """Give the rows from the position `start` on another position and key, in the same order."""
@@ -152,9 +156,8 @@ class Worst:
         classes = (0, 1) if problem.multilabel else problem.shown
         for loss, position, label, prediction, key in self.export():
             row, column = divmod(position, problem.n_labels)
-            label = classes[label] if problem.labelled else None
-            prediction = classes[prediction] if self._predicts else None
-            rows.append(
-                WorstRow(row, key, label, prediction, loss, problem.shown[column] if problem.multilabel else None)
-            )
+            true_class = classes[label] if problem.labelled else None
+            predicted_class = classes[prediction] if self._predicts else None
+            title = problem.shown[column] if problem.multilabel else None
+            rows.append(WorstRow(row, key, true_class, predicted_class, loss, title))
         return tuple(rows)

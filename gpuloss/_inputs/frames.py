@@ -159,8 +159,8 @@ def keys_at(keys: Keys, rows: Array) -> list[Any]:
             return tuple(map(savable, plain(key)))
         return key if isinstance(key, str | int | float) else str(key)
 
-    found = next((column for title, column in keys.items() if title is not None), keys.get(None)).take(rows)
-    return list(map(savable, plain(list(found))))
+    title = next((title for title in keys if title is not None), None)
+    return list(map(savable, plain(list(keys[title].take(rows)))))
 
 
 def row_keys(keys: dict[str, Keys]) -> Keys:

@@ -54,8 +54,8 @@ def _add_row_values(batch: Batch, options: Options, by: dict[Any, Any], groups: 
         batch.costs = read_costs(cost, batch, for_each_row)
     if by and math.prod(shape):
         for title, declared in declared_for(by, groups).items():
-            codes, *rest = read_grouping(name := argument_name(title), by[title], batch, declared)
-            batch.groupings[title] = Grouping(for_each_row(name, codes), *rest)
+            codes, names, order, is_declared = read_grouping(name := argument_name(title), by[title], batch, declared)
+            batch.groupings[title] = Grouping(for_each_row(name, codes), names, order, is_declared)
         batch.groups = next(iter(batch.groupings.values())).codes
     if (clusters := options.get("clusters")) is not None:
         keys = identifiers("clusters", as_array("clusters", clusters, backend, origin, labels=True))
@@ -84,8 +84,8 @@ def _read(
     scores, labels, axis = arrange(labels, scores, options)
     batch = Batch(backend, origin, scores, labels, (), labels, scores)
     ignore = ignored_labels(options)
-    if headers:
-        batch.keys = headers.keys
+    if headers and headers.keys:  # one row as a series has its classes as its index
+        batch.keys = {title: keys for title, keys in headers.keys.items() if len(keys) == len(scores)}
     if multilabel and axis is not None:
         batch.label_axis = axis
     if hard and not multilabel and earlier is None:

@@ -45,6 +45,7 @@ class EvaluateOptions(LossOptions, total=False):
     confidence_level: float | None
     n_resamples: int
     rng: Any
+    worst: int
 
 
 class ScorerOptions(_Deciding, total=False):
