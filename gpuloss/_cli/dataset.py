@@ -179,11 +179,10 @@ class Dataset:
         keys = np.full(len(rows), None)
         for i in np.unique(owners):
             source = self._sources[i] if self._sources else self._open(self.paths[i])
-            spare, own = (
-                roles.spare_columns([source], self._used, self._counts[i], arguments),
-                rows[owners == i] - starts[i],
-            )
-            if names := spare.identifiers(arguments.key):
+            spare = roles.spare_columns([source], self._used, self._counts[i], arguments)
+            joined_on = self.reference.join.names if self.reference else ()
+            own = rows[owners == i] - starts[i]
+            if names := spare.identifiers(arguments.key) or [n for n in spare.names if files.find(joined_on, n)]:
                 keys[owners == i] = spare.keys_of(names, own)
             elif len(self.paths) > 1:
                 keys[owners == i] = [f"{source.path.name}, row {row}" for row in own]

@@ -15,32 +15,25 @@ import numpy as np
 import gpuloss as gl
 
 from .._backend import progress
-from .._evaluation.curves import CURVES
-from .._evaluation.plan import VIEWS, Plan, Request
-from .._evaluation.running import MOST_MAPPED_RANKED
-from .._inputs import Form, Problem, opened
-from .._inputs.positive import UNNAMED
+from .._evaluation.plan import VIEWS
 from . import files, output, roles
 from .advice import in_flags
 from .dataset import Dataset
 from .missing import Missing
+from .request import request_for
 from .rows import Rows
-from .settings import library_arrays, library_options, positive_class
-
-MOST_DRAWN_CLASSES = 5000
-WORST_ROWS_ON_A_PAGE = 10
+from .settings import library_arrays, library_options
 
 
 def _holds_labels(second: Path, first: Path, arguments: Namespace) -> bool:
     """The second of two files may also be a further shard: if the first has labels, or if both are alike without."""
     if files.find(arguments.scores or (), arguments.label):
         return True
-    names = files.open_file(first, arguments).names
     if roles.labels_are_optional(arguments):
-        other = files.open_file(second, arguments)
-        if set(other.names) == set(names) and any(other.is_list(name) or other.has_fractions(name) for name in names):
+        one, other = (files.open_file(path, arguments) for path in (first, second))
+        if set(one.names) == set(other.names) and any(other.is_list(n) or other.has_fractions(n) for n in other.names):
             return False
-    return second.suffix.lower() == ".npy" or files.find(names, arguments.label) is None
+    return second.suffix.lower() == ".npy" or not files.find(files.open_file(first, arguments).names, arguments.label)
 
 
 def _paths(arguments: Namespace) -> tuple[list[Path], list[Path]]:
@@ -49,53 +42,6 @@ def _paths(arguments: Namespace) -> tuple[list[Path], list[Path]]:
     if arguments.labels is None and len(each) == 2 and _holds_labels(each[1][0], each[0][0], arguments):
         return each[0], each[1]
     return [path for paths in each for path in paths], files.expand(arguments.labels) if arguments.labels else []
-
-
-def _pictures(problem: Problem) -> list[str]:
-    """The views that a page can show."""
-    views: list[str] = []
-    if not problem.labelled or problem.kind == "log_likelihood":
-        return views
-    if problem.n_classes <= MOST_DRAWN_CLASSES and (problem.kind is not None or not problem.binary):
-        views.append("confusion")
-    if problem.probabilistic:
-        views.append("calibration")
-    if problem.form != Form.HARD and (problem.kind or problem.columns == 1):
-        views += CURVES
-    return views
-
-
-def _worst_class(problem: Problem, arrays: dict[str, Any], options: dict[str, Any]) -> int:
-    metric = "roc_auc" if problem.multilabel else "recall"
-    options = {name: value for name, value in options.items() if name not in ("cost", "reference_kind")}
-    report = gl.evaluate(arrays["y"], arrays["scores"], metric, weights=arrays.get("weights"), **options)
-    return int(np.argmin(np.nan_to_num(report.per_class[metric], nan=2)))
-
-
-def _request(arguments: Namespace, rows: Rows, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """What to compute, and notes on that."""
-    positive, notes = positive_class(arguments, [rows]), []
-    arrays = library_arrays(arguments, rows)
-    given: Any = options | {name: arrays[name] for name in ("reference", "cost") if name in arrays} | {"device": "cpu"}
-    with opened(arrays["y"], arrays["scores"], given, labelled=None) as (problem, _):
-        pass
-    if not (names := arguments.metrics):
-        in_memory = rows.y is None or rows.y.size <= MOST_MAPPED_RANKED or not isinstance(rows.scores, np.memmap)
-        has_several = problem.multilabel or (problem.form == Form.MULTICLASS)
-        usual = Plan(problem, Request(positive=None if has_several else positive), in_memory)
-        names, notes = usual.names, usual.notes
-    names = [*names, *[requirement.metric for requirement in arguments.require]]
-    level = arguments.confidence_level
-    if level is None and (arguments.html or arguments.clusters):
-        level = 0.95
-    if arguments.html:
-        names += _pictures(problem)
-        if positive in (None, UNNAMED) and "roc_curve" in names and (problem.multilabel or not problem.binary):
-            positive = problem.titles[worst := _worst_class(problem, arrays, options)]
-            notes.append(f"{problem.shown[worst]!r} does worst, so it has the curves; --positive chooses another")
-    request = {"metrics": names, "positive": positive, "confidence_level": level}
-    request["worst"] = WORST_ROWS_ON_A_PAGE if arguments.html and not arguments.worst else arguments.worst or 0
-    return request | {name: getattr(arguments, name) for name in ("bins", "n_resamples", "rng")}, notes
 
 
 def _shards(data: Dataset, missing: Missing) -> Iterator[tuple[Path, Rows]]:
@@ -138,6 +84,15 @@ def _look_alikes(names: Iterable[Any]) -> Iterator[str]:
             yield f"the groups {first[key]!r} and {name!r} differ only in spelling, and are kept apart"
 
 
+def _doubts(report: gl.Report, data: Dataset) -> Iterator[str]:
+    """Notes on what is allowed, but may be a mistake."""
+    for groups in report.groupings.values() or [report.groups]:
+        yield from itertools.islice(_look_alikes(groups), 5)
+    for what, join in (("labels", data.join), ("reference", data.reference and data.reference.join)):
+        if join and not join.names and join.target.path.suffix.lower() in files.TABLE_SUFFIXES:
+            yield f"scores and {what} are paired by position, and not by a key"
+
+
 def run(arguments: Namespace) -> output.Outcome:
     paths, label_paths = _paths(arguments)
     output.check_html(arguments.html, [*paths, *label_paths])
@@ -152,7 +107,7 @@ def run(arguments: Namespace) -> output.Outcome:
     if first is None:
         raise ValueError(f"no row of {path} has all its scores")
     options = library_options(arguments, first)
-    request, notes = _request(arguments, first, options)
+    request, notes = request_for(arguments, first, options)
     try:
         if data.fits:
             report = gl.evaluate(**library_arrays(arguments, first), **options, **request)
@@ -166,13 +121,7 @@ def run(arguments: Namespace) -> output.Outcome:
         if " at row " in message and data.fits and data.join and data.join.names:
             message = f"with the rows in the order of the labels, {message}"
         raise ValueError(message) from None
-    notes += missing.notes
-    if data.reference and not data.reference.join.names and data.reference.spare.path.suffix in files.TABLE_SUFFIXES:
-        notes.append("scores and reference are paired by position, and not by a key")
-    for groups in report.groupings.values() or [report.groups]:
-        notes += itertools.islice(_look_alikes(groups), 5)
-    if data.join and not data.join.names and label_paths[0].suffix.lower() in files.TABLE_SUFFIXES:
-        notes.append("scores and labels are paired by position, and not by a key")
+    notes += [*missing.notes, *_doubts(report, data)]
     report = replace(report, notes=tuple(map(in_flags, [*report.notes, *notes])))
     if report.worst:
         report = _with_keys(report, data, missing, first, arguments.multilabel)

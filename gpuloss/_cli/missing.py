@@ -7,7 +7,7 @@ import numpy as np
 
 from .._backend import Array
 from .._drawing.text import counted
-from .roles import are_ignored
+from .roles import ignored_rows
 from .rows import REFERENCE, Rows
 
 _SEVERAL_AXES = "--drop-missing needs one axis of rows; reshape the arrays, or mark those labels and pass --ignore"
@@ -37,13 +37,10 @@ class Missing:
         y = models[0].y
         if y is not None and y.ndim > 1 + self._arguments.multilabel:
             raise ValueError(_SEVERAL_AXES)
-        arrays = [rows.scores for rows in models] + [
-            rows.sides[REFERENCE] for rows in models if REFERENCE in rows.sides
-        ]
+        arrays = [rows.scores for rows in models]
+        arrays += [rows.sides[REFERENCE] for rows in models if REFERENCE in rows.sides]
         lacking = np.any(list(map(self._lack_a_score, arrays)), axis=0)
-        self.count += int(
-            np.count_nonzero(lacking & ~are_ignored(y, self._arguments) if y is not None and y.ndim == 1 else lacking)
-        )
+        self.count += int(np.count_nonzero(lacking & ~ignored_rows(y, self._arguments)))
         self._places.append(self._seen + np.flatnonzero(lacking))
         self._seen += len(lacking)
         return [rows.taken(np.flatnonzero(~lacking)) for rows in models]

@@ -33,9 +33,8 @@ class Reference:
             counts.append(roles.count_rows(found, arguments))
             source.forget()
         self._starts = np.cumsum([0, *counts])
-        used = [
-            name for found in self._shards for name in (*found.columns, files.find(found.source.names, arguments.label))
-        ]
+        used = [files.find(source.names, arguments.label) for source in sources]
+        used += [name for found in self._shards for name in found.columns]
         self.spare = roles.spare_columns(sources, used, sum(counts), arguments)
         self.join = Join(self.spare, arguments, "rows in the reference")
         self._read = lru_cache(1)(self._read_shard)

@@ -71,11 +71,15 @@ def values_of(source: Source, name: str) -> Array:
     return np.array(values, dtype=object if are_objects else None)[codes]
 
 
-def are_ignored(labels: Array, arguments: Namespace) -> Array:
+def _are_ignored(labels: Array, arguments: Namespace) -> Array:
     found = np.zeros(labels.shape, bool)
     for ignored in arguments.ignore or ():
         found |= labels == ignored if ignored == ignored else labels != labels
     return found
+
+
+def ignored_rows(y: Array | None, arguments: Namespace) -> Array:
+    return _are_ignored(y, arguments) if y is not None and y.ndim == 1 else np.False_
 
 
 def possible_keys(scores: Source, names: Sequence[str]) -> list[str]:
@@ -160,7 +164,7 @@ def _is_truth(table: Table, name: str, may_be_key: bool, arguments: Namespace) -
     values = values_of(table, name)
     is_bit = (values == 0) | (values == 1)
     if may_be_key:
-        return bool((is_bit | are_ignored(values, arguments)).all())
+        return bool((is_bit | _are_ignored(values, arguments)).all())
     return table.is_numeric(name) or bool(is_bit.any())
 
 
@@ -327,7 +331,7 @@ def read_scores(found: Scores, y: Array, arguments: Namespace) -> Array:
     source, columns, _ = found
     if isinstance(source, Arrays):
         return swapped(np.atleast_1d(source[columns[0]]), arguments)
-    skipped = are_ignored(y, arguments) if y is not None and y.ndim == 1 else False
+    skipped = ignored_rows(y, arguments)
     if arguments.kind == "labels" and not arguments.multilabel:
         predicted = values_of(source, columns[0])
         return np.where(skipped, predicted[np.argmin(skipped)], predicted) if np.any(skipped) else predicted
