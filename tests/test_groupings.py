@@ -158,6 +158,15 @@ def test_a_fitted_model():
         model.evaluate(X, pd.Series(y), by={"sex": by["sex"][::-1]})
 
 
+def test_only_groups_of_one_grouping_are_independent():
+    y, scores, by = rows()
+    report, alone = (gl.evaluate(y, scores, "accuracy", keys, **INTERVALS) for keys in (by, by["sex"]))
+    found = gl.stats.group_difference(report, ("sex", 0), ("sex", 1), "accuracy")
+    assert found.pvalue == gl.stats.group_difference(alone, 0, 1, "accuracy").pvalue
+    with pytest.raises(ValueError, match="may share rows"):
+        gl.stats.group_difference(report, ("sex", 0), ("age", 1), "accuracy")
+
+
 def test_a_comparison():
     y, scores, by = rows()
     models = {"a": scores, "b": scores[::-1]}

@@ -77,6 +77,8 @@ def group_difference(report: Report, a: Any, b: Any, metric: str = "accuracy") -
     first, second = _interval(report, a, metric), _interval(report, b, metric)
     if a == b:
         raise ValueError(f"a and b are both {a!r:.60}; name two groups")
+    if len(report._groups.titles) > 1 and a[0] != b[0]:
+        raise ValueError(f"{a!r:.60} and {b!r:.60} may share rows; name two groups of one grouping")
     _require_independent(report.groups[a], report.groups[b])
     below = math.hypot(first.estimate - first.low, second.high - second.estimate)
     above = math.hypot(first.high - first.estimate, second.estimate - second.low)
