@@ -248,7 +248,7 @@ def test_a_perfect_sample_is_not_certain():
 def test_intervals_reach_where_no_row_lies():
     p = np.linspace(0.001, 0.5, 500)
     report = with_intervals(p > 0.49, p)
-    assert report.roc_curve.operating_point(max_fpr=0.3).intervals["fpr"].high >= 0.29  # more rows would get there
+    assert report.roc_curve.operating_point(max_fpr=0.3).intervals["fpr"].high > 0.3  # more rows would get there
     assert report.decision_curve.band.low[80] < 0 < report.decision_curve.band.high[80]
 
 

@@ -234,7 +234,7 @@ class Counted(Pointwise):
         moved = np.concatenate([outcomes(curves), outcomes(curves, last=True)])  # more rows would part equal points
         optimism = _mean(drawn[:, 2] - drawn[:, 3])
         on_new_rows = resampler.ends(drawn[:, 1], moved[:, 1], optimism)
-        of_the_best = resampler.ends(drawn[:, 2], moved[:, 2])
+        of_the_best = resampler.ends(drawn[:, 2], np.concatenate([moved[:, 2], moved[:, 3]]))
         lows, highs = np.minimum(on_new_rows[0], of_the_best[0]), np.maximum(on_new_rows[1], of_the_best[1])
         limits = {"value": goal.limits, "lift": (0, math.inf)}
         ends = {"threshold": self._threshold_ends(places, *resampler.ends(drawn[:, 0, :1], moved[:, 0, :1]))}
