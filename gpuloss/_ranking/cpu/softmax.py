@@ -70,8 +70,8 @@ def _routine(view: View) -> Routine:
                 for buffer, dtype in zip(buffers, (xp.float64, xp.float64, xp.int64), strict=True)
             )
             norms = softmax_norms(xp, top, second, (total - unit.astype(np.int64)).astype(np.float64) / unit)
-            for i, x in enumerate(norms):
-                f.store(f.argument("out") + i * f.argument("out_step") + 8 * (start + row), x, count - row)
+            for part, x in enumerate(norms):
+                f.store(f.argument("out") + part * f.argument("out_step") + 8 * (start + row), x, count - row)
     return f.compiled()
 
 
