@@ -162,6 +162,7 @@ def multilabel(b):
 
 
 def _dcurves(y, p, thresholds):
+    """Install it yourself: it would hold the tests to pandas 2."""
     found = importlib.import_module("dcurves").dca(pd.DataFrame({"y": y, "p": p}), "y", ["p"], thresholds=thresholds)
     return found.net_benefit[found.model == "p"].to_numpy()
 

@@ -3,7 +3,6 @@
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import expit, logit, softmax
 from sklearn import metrics as sk
@@ -113,16 +112,6 @@ def test_partial_and_pairwise_areas_agree_with_scikit_learn(backend):
         assert gl.roc_auc(y, logits, average, kind="logits", max_fpr=0.2) == close(expected)
     expected = sk.roc_auc_score(y.repeat(w), p.repeat(w, axis=0), multi_class="ovo")
     assert gl.roc_auc(y, p, "ovo", weights=w, prior=[1, 2, 3, 9], **P) == close(expected)
-
-
-def test_net_benefit_agrees_with_dcurves():
-    from dcurves import dca
-
-    y, p, _ = binary()
-    curve = gl.decision_curve(y, p, **P)
-    found = dca(pd.DataFrame({"y": y, "p": p}), "y", ["p"], thresholds=curve.thresholds.tolist()).set_index("model")
-    assert curve.net_benefit == close(found.loc["p", "net_benefit"].to_numpy())
-    assert curve.treat_all == close(found.loc["all", "net_benefit"].to_numpy())
 
 
 def test_net_benefit_follows_kinds_weights_priors_and_the_positive_class(backend):

@@ -25,6 +25,8 @@ def use_every_kernel():
         y, scores = sample(rng, n, k, dtype=dtype)
         scores, cost = np.array(scores, order=order), rng.random((max(k, 2),) * 2) if k < 1000 else None
         reports.append(gl.evaluate(y, scores, kind="logits", cost=cost))
+        if k in (10, 101):
+            reports.append(gl.evaluate(y, scores, kind="logits", reference=scores[::-1].copy()))
         if k < 20 and dtype == "f4":
             names = ["f1", "roc_auc", "average_precision"]
             reports.append(

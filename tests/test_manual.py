@@ -49,7 +49,8 @@ def test_commands(page, capsys):
 def test_links_lead_somewhere_and_no_example_escapes_the_tests(page):
     targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
-    assert blocks(page, "python") == []
+    source = "".join(path.read_text() for path in (ROOT / "gpuloss" / "_scan").glob("*.py"))
+    assert [block for block in blocks(page, "python") if block not in source] == []  # the others are quotations
 
 
 def example(name, *modules):

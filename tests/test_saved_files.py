@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import gpuloss as gl
-from gpuloss._backend.atomic import replacing
+from gpuloss._atomic import replacing
 from gpuloss._evaluation import snapshot
 
 from .support.processes import start

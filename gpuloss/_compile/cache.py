@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from .._backend.atomic import replacing
+from .._atomic import replacing
 
 
 def folder() -> Path:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
-from .._backend.atomic import replacing
+from .._atomic import replacing
 from .text import Block, Bounded, Table, cell, number, printable
 
 Pictures = Mapping[str, Callable[[Any], Any]]

@@ -12,8 +12,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from .._atomic import replacing
 from .._backend import Array, bfloat16, is_bfloat16, locate, to_numpy
-from .._backend.atomic import replacing
 from .._scan import Loss
 from .migration import from_format_1
 
