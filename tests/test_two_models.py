@@ -254,6 +254,9 @@ def test_log_likelihoods(backend):
     report = gl.evaluate(tokens, own, reference=own / 2, kind="log_likelihood", ignore=-100)
     assert list(report.values()) == close([1.5, np.exp(1.5), 0.75, np.exp(0.75)])
     assert gl.evaluate(None, own[1], kind="log_likelihood")["perplexity"] == close(np.exp(1.5))
+    table = pd.DataFrame({"token": ["The", "cat", "<pad>"], "logprob": own[0]})
+    for words, values in ((table.token, table.logprob), (list(table.token), own[0])):
+        assert gl.loss(words, values, "log_loss", kind="log_likelihood", ignore="<pad>") == close(1.5)
     with pytest.raises(ValueError, match=r"positive log-likelihood at row 1.*negate"):
         gl.evaluate(None, -own[1], kind="log_likelihood")
     with pytest.raises(ValueError, match="accuracy needs every class's score"):

@@ -262,9 +262,13 @@ def in_order_of_classes(
         if matrices:
             header = headers.scores or headers.y
             labels, scores, names = _label_for_each_column(labels, scores, headers, names)
-    elif matrices and scores.shape[1] > 1 and (hard or options.get("class_axis", -1) is None):
+    elif (
+        matrices
+        and scores.shape[1] > 1
+        and (hard or options.get("kind") == "log_likelihood" or options.get("class_axis", -1) is None)
+    ):
         labels, scores, _ = _label_for_each_column(labels, scores, headers, None)
-    elif not hard:
+    elif not hard and options.get("kind") != "log_likelihood":
         header = headers.scores
         scores, names = _one_label_a_row(labels, scores, headers, names, options)
     return labels, scores, Classes(names, header=tuple(header) if header and len(header) > 1 else None)

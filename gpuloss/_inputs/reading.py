@@ -29,6 +29,8 @@ def _encoded(
 ) -> tuple[Array, tuple[float, ...]]:
     """Numeric labels, and the values among them to ignore."""
     numeric = encoding.is_numeric(labels)
+    if not numeric and options.get("kind") == "log_likelihood":
+        names = ()  # the labels only say which rows to ignore
     if numeric and (names is None or are_indices(names) or labels_may_be_ids(options)):
         return labels, encoding.numeric_values(ignore)
     if names is None:
