@@ -107,7 +107,7 @@ def test_the_worst_rows_are_named_as_the_files_name_them(either_way, key):
         "in the labels": ["score"],
         "none": ["label", "score"],
     }
-    save_shards(frame[columns[key]].fillna("NA"))
+    save_shards(frame[columns[key]].astype(object).fillna("NA"))
     frame[["filename", "label"]][:: -1 if key == "joined" else 1].to_csv("labels.csv", index=False)
     line = f"evaluate 'part-*' {'' if 'label' in columns[key] else 'labels.csv'} --kind logits --drop-missing"
     expected = ["part-1.csv, row 8", "part-2.csv, row 13"] if key == "none" else ["<8>.png", "<30>.png"]

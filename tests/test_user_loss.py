@@ -153,7 +153,8 @@ def test_both_printers_have_every_operation(name):
 @pytest.mark.parametrize(("k", "kind"), [(1, "logits"), (2, "probabilities"), (6, "logits"), (6, "probabilities")])
 def test_every_metric_is_traced_and_agrees_with_its_definition(backend, use, k, kind):
     y, scores = sample(np.random.default_rng(4), 120, k, kind, float)
-    names = [name for name in NAMES if name != "subset_accuracy" and (k > 5 or name != "top5_accuracy")]
+    multilabel = ("subset_accuracy", "precision_at_5", "recall_at_5", "f1_samples")  # these have no traced formula
+    names = [name for name in NAMES if name not in multilabel and (k > 5 or name != "top5_accuracy")]
     options = {"kind": kind, "cost": np.random.default_rng(5).random((max(k, 2),) * 2)}
     options["reference"] = scores[::-1]
     found = dict(gl.evaluate(y, scores, names, **options))

@@ -76,11 +76,15 @@ def _record(source: Source, work: Work, rows: Rows) -> dict[str, int]:
     for i, (name, dtype) in enumerate(work.emits):
         value = terms.term(xp, name, rows).astype(dtype)
         source.write(f"(({c_type(dtype)}*){source.argument(f'output_{i}')})[position] = {value};")
-    for part in entries(xp, layout, rows):
+    parts = list(entries(xp, layout, rows))
+    for part in parts:
         start = part.offset - layout.at(part.table)
-        counts[part.table] = max(counts.get(part.table, 0), start + part.size if part.counts else 0)
+        # kernels/tables.cuh keeps integers only in a table's first cells, so counts that follow a sum are sums too.
+        earlier = [other for other in parts if other.table == part.table and other.offset <= part.offset]
+        as_integers = all([other.counts for other in earlier])
+        counts[part.table] = max(counts.get(part.table, 0), start + part.size if as_integers else 0)
         value = 1 if part.values is None else part.values
-        method = f"shared.{part.table}.{'count' if part.counts else 'add'}"
+        method = f"shared.{part.table}.{'count' if as_integers else 'add'}"
         source.write(f"if ({value} != 0) {method}(a.totals + a.{part.table}_at, {part.keys + start}, {value});")
     if (infinite := infinite_loss(layout, rows)) is not None:
         source.write(f"if ({infinite}) first_infinite = min(first_infinite, position);")

@@ -20,7 +20,7 @@ class Entries(NamedTuple):
     values: Array | None
     table: str = ""
     counts: bool = False
-    """Whether the values are the rows' weights. In each table these entries come first."""
+    """Whether the values are the rows' weights."""
 
 
 def add_marginals(layout: Layout, table: Array) -> None:
@@ -100,10 +100,9 @@ def entries(
         if job.bins_of_top:
             leads = confidence > 0.5 if r.problem.positive else confidence >= 0.5  # a tie goes to the first class
             binned[3] = xp.where(leads, confidence, 1 - confidence), xp.where(leads, hit, 1 - hit)
-        owner, confidences = r.cell if job.bins_by_class else r.slot, []
+        owner = r.cell if job.bins_by_class else r.slot
         for column, (confidence, hit) in binned.items():
             keys = xp.minimum(xp.astype(confidence * job.bins, xp.int32), job.bins - 1)
             keys = keys if owner is None else owner * job.bins + keys
             yield part("bins", column, hit * math.prod(layout.tables["bins"][1][1:]) + keys, each, True, 2)
-            confidences.append(part("bins", column + 2, keys, weighed(confidence)))
-        yield from confidences
+            yield part("bins", column + 2, keys, weighed(confidence))
