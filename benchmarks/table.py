@@ -19,8 +19,8 @@ def lines(rows):
     yield "| job | ms | fastest peer, ms | targets |\n|---|--:|---|---|"
     for row in rows:
         if "error" not in row and "rates" not in row:
-            peers = row.get("peers", {}).items()
-            name, seconds = min(peers, key=lambda peer: (peer[0] != "fastest", peer[1]), default=("", None))
+            peers = [peer for peer in row.get("peers", {}).items() if peer[0] != "one matrix"]  # which is our own
+            name, seconds = min(peers, key=lambda peer: peer[1], default=("", None))
             peer = f"{name.replace('fastest', 'sum of the fastest')} {_milliseconds(seconds)}" if name else ""
             targets = [
                 t for t in row["targets"] if not (t["met"] and t["what"] in ("extra MB", "x the time at a tenth"))
