@@ -62,6 +62,11 @@ class Batch:
     """Costs that come with the rows, in the order of `outcomes.OUTCOMES`."""
 
     @property
+    def arrays(self) -> list[Array | None]:
+        """Those that are split into pieces, in the order of `Piece.arrays`."""
+        return [self.scores, self.labels, self.weights, self.groups, self.reference]
+
+    @property
     def resident(self) -> bool:
         return self.backend.holds(self.backend.origin if self.native else self.origin)
 
@@ -149,7 +154,7 @@ def _merged_shape(shape: tuple[int, ...], arrays: list[Array]) -> list[int]:
 
 
 def _grids(batch: Batch) -> Iterator[Piece]:
-    arrays = [batch.scores, batch.labels, batch.weights, batch.groups, batch.reference]
+    arrays = batch.arrays
     given = batch.labels.shape
     shape = _merged_shape(given, [a for a in arrays if a is not None])
     arrays = [None if a is None else a.reshape((*shape, *a.shape[len(given) :])) for a in arrays]
@@ -186,8 +191,7 @@ def grids_of(batch: Batch) -> list[Piece]:
     """The fewest pieces that cover a batch."""
     if batch.labels.ndim > 1:
         return list(_grids(batch))
-    arrays = batch.scores, batch.labels, batch.weights, batch.groups, batch.reference
-    scores, labels, weights, groups, reference = [None if a is None else a[None] for a in arrays]
+    scores, labels, weights, groups, reference = [None if a is None else a[None] for a in batch.arrays]
     return [Piece(scores, labels, weights, groups, 0, (batch.labels.size, 1), reference)]
 
 

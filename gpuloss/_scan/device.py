@@ -73,8 +73,7 @@ def describe(backend: Backend, piece: Piece) -> tuple[Stored, dict[str, Any]]:
 
 
 def _staged(batch: Batch, most_rows: int) -> Iterator[Piece]:
-    arrays = (batch.scores, batch.labels, batch.weights, batch.groups, batch.reference)
-    row_bytes = sum(a.itemsize * math.prod(a.shape[batch.labels.ndim :]) for a in arrays if a is not None)
+    row_bytes = sum(a.itemsize * math.prod(a.shape[batch.labels.ndim :]) for a in batch.arrays if a is not None)
     room = batch.backend.room(min(sizes.CUDA.staged_bytes, row_bytes * batch.labels.size))
     parts = list(pieces(batch, max(1, min(most_rows, room // row_bytes))))
     shown = progress.shown(parts, batch.labels.size, "rows", lambda part: part.labels.size)
