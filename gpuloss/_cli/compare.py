@@ -1,6 +1,7 @@
 """The command that tests several models on one set of labels."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import gpuloss as gl
 
 from .._drawing import html
+from .._inputs import value_of
 from .._inputs.classes import require_tables_by_name
 from . import files, output
 from .advice import in_flags
@@ -17,7 +19,7 @@ from .comparison_page import comparison_page
 from .dataset import Dataset
 from .keys import other_order, require_one_order
 from .missing import Missing
-from .rows import Rows, are_equal, in_order_of, shared_classes, swapped
+from .rows import REFERENCE, Rows, are_equal, in_order_of, shared_classes, swapped
 from .settings import library_arrays, library_options, positive_class
 
 
@@ -47,7 +49,17 @@ def _in_rows_of(first: Dataset, data: Dataset, rows: Rows, arguments: Namespace)
     return rows if places is None else rows.taken(np.argsort(places))
 
 
-def run(arguments: Namespace) -> output.Outcome:
+def _in_classes(rows: Rows, classes: Sequence[Any] | None, name: str, arguments: Namespace) -> Rows:
+    """A model's rows, and the reference beside them, with the classes in the order that all models share."""
+    found = in_order_of(rows, classes, name, arguments)
+    if REFERENCE in rows.sides:
+        reference = in_order_of(replace(rows, scores=rows.sides[REFERENCE]), classes, name, arguments)
+        found.sides = found.sides | {REFERENCE: reference.scores}
+    return found
+
+
+def _models(arguments: Namespace) -> dict[str, Rows]:
+    """Each model's rows, all in one order of rows and of classes."""
     datasets = _datasets(arguments)
     models = {name: data.whole() for name, data in datasets.items()}
     classes, first_name = shared_classes(models), next(iter(models))
@@ -56,25 +68,38 @@ def run(arguments: Namespace) -> output.Outcome:
         require_tables_by_name(options, classes or (), "the files have them in different orders")
     for name, data in datasets.items():
         rows = _in_rows_of(datasets[first_name], data, models[name], arguments)
-        models[name] = rows = in_order_of(rows, classes, name, arguments)
+        models[name] = rows = _in_classes(rows, classes, name, arguments)
         first = models[first_name]
-        if not are_equal(rows.y, first.y) or not all(
-            are_equal(own, first.sides[side]) for side, own in rows.sides.items()
-        ):
-            raise ValueError(
-                f"{name} and {first_name} have different labels, weights or clusters; "
-                "the models must share their rows, in one order or with a key"
-            )
-    settings = {name: getattr(arguments, name) for name in ("confidence_level", "n_resamples", "rng", "bins")}
-    settings |= library_options(arguments, first) | {"positive": positive_class(arguments, list(models.values()))}
+        shared = [("labels", rows.y, first.y)]
+        shared += [(f"values of --{side[0]}", own, first.sides.get(side)) for side, own in rows.sides.items()]
+        for what, own, wanted in shared:
+            if own is not wanted and (own is None or wanted is None or not are_equal(own, wanted)):
+                raise ValueError(
+                    f"{name} and {first_name} have different {what}; "
+                    "the models must share their rows, in one order or with a key"
+                )
+    return models
+
+
+def run(arguments: Namespace) -> output.Outcome:
+    models = _models(arguments)
     missing = Missing(arguments)
     first, *_ = complete = missing.dropped(list(models.values()))
+    settings = {name: getattr(arguments, name) for name in ("confidence_level", "n_resamples", "rng", "bins")}
+    settings |= library_options(arguments, first) | {"positive": positive_class(arguments, complete)}
+    if isinstance(arguments.threshold, dict) and not arguments.multilabel:  # a model may be called 1
+        named = {value_of(name): name for name in models}
+        settings["threshold"] = {named.get(key, key): own for key, own in arguments.threshold.items()}
     arrays = library_arrays(arguments, first)
     del arrays["scores"]
     scores = {name: swapped(rows.scores, arguments) for name, rows in zip(models, complete, strict=True)}
-    result = gl.compare(models=scores, metric=arguments.metric, **arrays, **settings)
-    result = replace(result, notes=tuple(map(in_flags, [*result.notes, *missing.notes])))
-    found = result.to_dict() | missing.facts
+    results = {
+        metric: replace(own, notes=tuple(map(in_flags, [*own.notes, *missing.notes])))
+        for metric, own in gl.compare(models=scores, metric=list(arguments.metrics), **arrays, **settings).items()
+    }
     if arguments.html:
-        html.write(arguments.html, comparison_page(result, found, arrays, scores, settings))
-    return output.as_json(found) if arguments.json else str(result), []
+        html.write(arguments.html, comparison_page(list(results.values()), arrays, scores, settings))
+    if not arguments.json:
+        return "\n\n".join(map(str, results.values())), []
+    found = {metric: own.to_dict() | missing.facts for metric, own in results.items()}
+    return output.as_json(found if len(found) > 1 else found[arguments.metrics[0]]), []

@@ -1,6 +1,6 @@
 """The page of the command that compares models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,14 +10,15 @@ import gpuloss as gl
 
 from .._backend import Array
 from .._drawing import html
+from .._drawing.text import Bounded, Table
 from .._inputs import Form, Problem, opened
 from .._inputs.positive import UNNAMED
 
-_NOT_FOR_CURVES = ("confidence_level", "n_resamples", "rng", "bins", "positive", "threshold", "cost", "average_over")
+_FOR_CURVES = ("kind", "classes", "names", "ignore", "multilabel", "class_axis", "prior", "score_prior", "temperature")
 
 
 def _views(problem: Problem) -> list[str]:
-    if problem.form == Form.HARD or not problem.labelled or (problem.kind is None and problem.columns > 1):
+    if problem.form == Form.HARD or problem.kind == "log_likelihood" or (problem.kind is None and problem.columns > 1):
         return []
     return ["roc_curve", "pr_curve", "calibration"] if problem.probabilistic else ["roc_curve", "pr_curve"]
 
@@ -31,7 +32,7 @@ def _curves(
     arrays: Mapping[str, Any], models: Mapping[str, Array], settings: Mapping[str, Any]
 ) -> tuple[html.Pictures, list[str]]:
     """For each view, what draws all models on one panel; and notes on that."""
-    options: Any = {name: value for name, value in settings.items() if name not in _NOT_FOR_CURVES}
+    options: Any = {name: value for name, value in settings.items() if name in (*_FOR_CURVES, "device")}
     options["weights"] = arrays.get("weights")
     y, positive, notes = arrays["y"], settings["positive"], []
     found: dict[str, dict[str, Any]] = {}
@@ -52,14 +53,37 @@ def _curves(
     return {view: partial(_overlay, each) for view, each in found.items()}, notes
 
 
+def _bounded(found: gl.Interval | gl.stats.TestResult) -> Bounded:
+    return Bounded(found.estimate, found.low, found.high)
+
+
+def _tables(result: gl.Comparison) -> str:
+    """One metric's values and tests."""
+    models = Table([[name, _bounded(own)] for name, own in result.values.items()], ["", result.metric])
+    tests = [[f"{a} - {b}", _bounded(own), own.pvalue] for (a, b), own in result.pairs.items()]
+    parts = [
+        html.section(f"Models by {result.metric}", models),
+        html.section(result._title, Table(tests, ["", "difference", "p"])),
+        html.paragraphs(own.verdict for own in result.pairs.values()),
+    ]
+    if result.groups:
+        parts.append(html.section("Groups", result._by_group()))
+    return "".join(parts)
+
+
 def comparison_page(
-    result: gl.Comparison,
-    found: Mapping[str, Any],
+    results: Sequence[gl.Comparison],
     arrays: Mapping[str, Any],
     models: Mapping[str, Array],
     settings: Mapping[str, Any],
 ) -> str:
-    """`found` is the result as a dict, with notes. The others are the arguments that `compare` was given."""
+    """`results` has one for each metric. The others are the arguments that `compare` was given."""
     curves, notes = ({}, []) if arrays["y"] is None else _curves(arrays, models, settings)
-    found = {**found, "notes": [*found.get("notes", ()), *notes]}
-    return html.comparison(found, {"differences": result.plot, **curves}, result._in_force())
+    summary = f"{results[0]._rows:,} rows, {len(models)} models; {100 * settings['confidence_level']:g}% intervals"
+    in_force = dict.fromkeys(line for own in results for line in own._in_force())
+    left_out = dict.fromkeys(note for own in results for note in own.notes)
+    parts = [html.paragraphs([summary, *in_force]), html.notes([*left_out, *notes])]
+    for result in results:
+        drawn = {"differences": result.plot, **(curves if result is results[-1] else {})}
+        parts += [_tables(result), html.pictures(drawn)]
+    return html.page("Comparison of models", *parts)

@@ -96,8 +96,6 @@ def _doubts(report: gl.Report, data: Dataset) -> Iterator[str]:
 def run(arguments: Namespace) -> output.Outcome:
     paths, label_paths = _paths(arguments)
     output.check_html(arguments.html, [*paths, *label_paths])
-    if not arguments.reference and (arguments.reference_kind or arguments.reference_scores):
-        raise ValueError("--reference-kind and --reference-scores need --reference")
     data = Dataset(paths, label_paths, arguments)
     if not data.fits and arguments.kind == "labels" and not (arguments.classes or arguments.multilabel):
         raise ValueError("these shards are read one at a time, and one may not show every class; list all in --classes")

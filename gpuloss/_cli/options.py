@@ -142,6 +142,9 @@ def _add_scores(parser: argparse.ArgumentParser) -> None:
     add("--weights", metavar="NAME", help="the column or array of row weights")
     add("--by", type=_words, action="extend", metavar="NAME,...", help="columns whose values each get a report")
     add("--clusters", metavar="NAME", help="that of rows which are not independent")
+    add("--reference", metavar="FILE", help="another model's scores, or soft labels; the labels are then optional")
+    add("--reference-kind", metavar="KIND", help="default: that of --kind")
+    add("--reference-scores", type=_words, metavar="NAME,...", help="where they are, if not where --scores says")
     add = parser.add_argument_group("what they mean").add_argument
     add("--kind", help=f"what the scores are, which is never guessed: {', '.join(KINDS)}")
     add("--classes", type=_labels, metavar="NAME,...", help="in column order; for one score, NEGATIVE,POSITIVE")
@@ -154,7 +157,7 @@ def _add_scores(parser: argparse.ArgumentParser) -> None:
     add("--score-prior", type=_numbers, metavar="PRIOR", help="the prior that the model was trained under")
     add("--temperature", type=float, metavar="T", help="the logits are first divided by it")
     add("--cost", type=_cost, help="fn=500,fp=5,tp=-1, fn=COLUMN, a JSON matrix [true][predicted], or a .npy file")
-    add("--threshold", type=_numbers, metavar="T", help="positive if score >= T; one, or one for each label")
+    add("--threshold", type=_numbers, metavar="T", help="positive if score >= T; or one for each label or model")
     add("--positive", type=_label, metavar="CLASS", help="the positive of two classes; of more, that of the curves")
     add("--average-over", type=_labels, metavar="CLASS,...", help="the classes that enter averages; drops no row")
     add("--bins", type=int, default=15, metavar="N", help="for ece (default: 15)")
@@ -169,7 +172,7 @@ def _parser() -> Parser:
         description="Exact, fast evaluation of classifiers. Exits with 0, 1 for a failed check, or 2 for bad input.",
     )
     main.add_argument("--version", action="version", version=__version__)
-    main.set_defaults(by=None, reference=None)
+    main.set_defaults(by=None, reference=None, reference_kind=None, reference_scores=None)
     commands = main.add_subparsers(dest="command", required=True)
 
     evaluate = commands.add_parser(
@@ -179,9 +182,6 @@ def _parser() -> Parser:
     formats = f"{', '.join(SUFFIXES)}; shards as a folder, a pattern or a list"
     add("files", nargs="+", metavar="SCORES [LABELS]", help=formats)
     add("--metrics", type=_words, metavar="NAME,...", help="default: the usual ones that --kind allows")
-    add("--reference", metavar="FILE", help="another model's scores, or soft labels; the labels are then optional")
-    add("--reference-kind", metavar="KIND", help="default: that of --kind")
-    add("--reference-scores", type=_words, metavar="NAME,...", help="where they are, if not where --scores says")
     add("--worst", type=int, metavar="N", help="list the rows of highest loss (default: none, or 10 with --html)")
     example = "exit with 1 unless, say, 'accuracy>=0.9'"
     add("--require", type=_requirement, action="append", default=[], metavar="TEST", help=example)
@@ -192,7 +192,7 @@ def _parser() -> Parser:
     compare = commands.add_parser("compare", help="test several models on one set of labels")
     add = compare.add_argument
     add("files", nargs="+", metavar="SCORES", help="one for each model; or one table, with a model in each of --scores")
-    add("--metric", default="accuracy", help="default: accuracy")
+    add("--metrics", "--metric", type=_words, default=["accuracy"], metavar="NAME,...", help="default: accuracy")
     _add_scores(compare)
     _add_output(compare, 0.95)
 
@@ -223,6 +223,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     for option in ("kind", "reference-kind"):
         if (kind := getattr(arguments, option.replace("-", "_"), None)) is not None:
             one_of(f"--{option}", kind, KINDS)
+    if not arguments.reference and (arguments.reference_kind or arguments.reference_scores):
+        raise ValueError("--reference-kind and --reference-scores need --reference")
     arguments.axis_given = getattr(arguments, "class_axis", UNSTATED) is not UNSTATED
     if not arguments.axis_given:
         arguments.class_axis = -1

@@ -150,27 +150,6 @@ def write(path: str | os.PathLike[str], text: str) -> None:
         file.write(text.encode())
 
 
-def comparison(found: Mapping[str, Any], drawn: Pictures | None = None, settings: Sequence[str] = ()) -> str:
-    """From ``Comparison.to_dict``, in which NaN is None."""
-
-    def bounded(own: Mapping[str, Any]) -> Bounded:
-        return Bounded(*[math.nan if own[key] is None else float(own[key]) for key in Bounded._fields])
-
-    models, pairs = found["intervals"], found["pairs"]
-    summary = f"{found['rows']:,} rows, {len(models)} models; {100 * pairs[0]['confidence_level']:g}% intervals"
-    tests = [[f"{pair['a']} - {pair['b']}", bounded(pair), pair["pvalue"]] for pair in pairs]
-    title = found["test"] if len(pairs) == 1 else f"{found['test']}, corrected for the number of pairs"
-    return page(
-        "Comparison of models",
-        paragraphs([summary, *settings]),
-        notes(found.get("notes", ())),
-        section("Models", Table([[name, bounded(own)] for name, own in models.items()], ["", found["metric"]])),
-        section(title, Table(tests, ["", "difference", "p"])),
-        paragraphs(pair["verdict"] for pair in pairs),
-        pictures(drawn or {}),
-    )
-
-
 def ranking(title: str, ranks: Mapping[str, float], verdicts: Sequence[str], drawn: Pictures) -> str:
     table = Table(sorted(ranks.items(), key=lambda row: row[1]), ["", "mean rank"])
     return page(title, paragraphs(verdicts), section("Methods", table), pictures(drawn))

@@ -67,7 +67,8 @@ class Comparison(Shown):
     pairs : mapping from (name, name) to TestResult
         For (a, b), the test of a - b. P-values are adjusted by Holm's method, and intervals by Bonferroni's.
     groups : mapping from group to Comparison
-        With ``by=``, the same within each group. Each is adjusted for its own pairs only.
+        With ``by=``, the same within each group. Each is adjusted for its own pairs only. With several groupings
+        the keys are pairs, as ``("site", "north")``.
     notes : tuple of str
         Why a group is left out.
     """
@@ -83,9 +84,16 @@ class Comparison(Shown):
     _remark: str = field(default="", kw_only=True)
     """How the metric is averaged."""
     _rows: int | None = field(default=None, kw_only=True)
+    _several_groupings: bool = field(default=False, kw_only=True)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON."""
+        groups: dict[Any, Any] = {}
+        for key, own in self.groups.items():
+            if self._several_groupings:
+                groups.setdefault(key[0], {})[key[1]] = own.to_dict()
+            else:
+                groups[key] = own.to_dict()
         return strict(  # type: ignore[no-any-return]
             {
                 "metric": self.metric,
@@ -97,7 +105,7 @@ class Comparison(Shown):
                 "pairs": [
                     {"a": a, "b": b, "significant": r.significant, **vars(r)} for (a, b), r in self.pairs.items()
                 ],
-                "groups": {name: own.to_dict() for name, own in self.groups.items()},
+                "groups": groups,
                 "notes": self.notes,
             }
         )
@@ -106,7 +114,9 @@ class Comparison(Shown):
         for group, own in [(None, self), *self.groups.items()]:
             for pair, result in own.pairs.items():
                 record: dict[str, Any] = {"metric": self.metric}
-                if self.groups:
+                if self._several_groupings:
+                    record["by"], record["group"] = group or (None, None)
+                elif self.groups:
                     record["group"] = group
                 for side, name in zip("ab", pair, strict=True):
                     value = own.values[name]
@@ -135,27 +145,32 @@ class Comparison(Shown):
         )
         return [text.printable(line) for line in (self._remark and f"{self.metric}: {self._remark}", *lines) if line]
 
+    @property
+    def _title(self) -> str:
+        return f"{self.test}, corrected for {len(self.pairs)} pairs" if len(self.pairs) > 1 else self.test
+
+    def _by_group(self) -> text.Table:
+        rows = []
+        for key, own in self.groups.items():
+            group = f"{key[0]}: {key[1]}" if self._several_groupings else key
+            for (a, b), r in own.pairs.items():
+                values = own.values[a].estimate, own.values[b].estimate
+                rows.append([group, f"{a} - {b}", *values, r.estimate, r.low, r.high, r.pvalue])
+        return text.Table(rows, ["group", "", "first", "second", "difference", "low", "high", "p"])
+
     def _blocks(self) -> list[text.Block]:
-        models = text.Table(
-            [[name, v.estimate, v.low, v.high] for name, v in self.values.items()], ["", self.metric, "low", "high"]
-        )
-        rows = [[f"{a} - {b}", r.estimate, r.low, r.high, r.pvalue] for (a, b), r in self.pairs.items()]
-        title = f"{self.test}, corrected for {len(rows)} pairs" if len(rows) > 1 else self.test
-        verdicts = [result.verdict for result in self.pairs.values()]
+        models = [[name, v.estimate, v.low, v.high] for name, v in self.values.items()]
+        tests = [[f"{a} - {b}", r.estimate, r.low, r.high, r.pvalue] for (a, b), r in self.pairs.items()]
         blocks: list[text.Block] = [
-            models,
+            text.Table(models, ["", self.metric, "low", "high"]),
             *self._in_force(),
             "",
-            title,
-            text.Table(rows, ["", "difference", "low", "high", "p"]),
-            *verdicts,
+            self._title,
+            text.Table(tests, ["", "difference", "low", "high", "p"]),
+            *[result.verdict for result in self.pairs.values()],
         ]
-        if by_group := [
-            [group, f"{a} - {b}", own.values[a].estimate, own.values[b].estimate, r.estimate, r.low, r.high, r.pvalue]
-            for group, own in self.groups.items()
-            for (a, b), r in own.pairs.items()
-        ]:
-            blocks += ["", text.Table(by_group, ["group", "", "first", "second", "difference", "low", "high", "p"])]
+        if self.groups:
+            blocks += ["", self._by_group()]
         return [*blocks, *[text.printable(f"note: {note}") for note in self.notes]]
 
 
@@ -289,7 +304,7 @@ def _comparison(models: _ByModel, metric: str, level: float) -> Comparison:
             notes.append(f"the group {group!r} is left out: {error}")
     method = next(iter(pairs.values())).method
     result = Comparison(metric, method, values, pairs, _settings=settings, _remark=remarks[name], _rows=report.rows)
-    return replace(result, groups=groups, notes=tuple(notes))
+    return replace(result, groups=groups, notes=tuple(notes), _several_groupings=len(report._groups.titles) > 1)
 
 
 @overload
