@@ -72,23 +72,23 @@ class Bench:
         self.wait()
         return time.perf_counter() - start
 
-    def time(self, call, warm=False):
-        """The median after a warm-up call. If `warm`, a call that takes over a second is timed once."""
+    def time(self, call, warm=False, seconds=0.4):
+        """The median over so many `seconds`, after a warm-up call. If `warm`, a call of over a second is timed once."""
         first = self._once(call)
         if self.rehearsal or (warm and first > 1):
             return first
         times = [self._once(call)]
-        while sum(times) < (0.04 if self.gpu else 0.4) or (len(times) < 3 and sum(times) < (0.3 if warm else 5)):
+        while sum(times) < seconds / (10 if self.gpu else 1) or (len(times) < 3 and sum(times) < (0.3 if warm else 5)):
             times.append(self._once(call))
         return statistics.median(times)
 
-    def time_peers(self, peers):
-        """Seconds for each peer that is installed and fits in memory."""
-        seconds = {}
+    def time_peers(self, peers, seconds=0.4):
+        """The time of each peer that is installed and fits in memory."""
+        times = {}
         for name, call in peers.items():
             with suppress(ImportError, MemoryError, torch.OutOfMemoryError):
-                seconds[name] = self.time(call, warm=True)
-        return seconds
+                times[name] = self.time(call, True, seconds)
+        return times
 
     def memory(self, call):
         """Peak bytes allocated during a call, on the device that runs it."""

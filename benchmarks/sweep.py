@@ -1,206 +1,179 @@
-"""Every public call on inputs that nothing was tuned on: small, large, and ten times as large."""
+"""Every public call on inputs that nothing was tuned on: small, large, and ten times as large.
 
+Each generator gives a call's name, gpuloss's form of it, and the peers', of which the first gives the same number.
+Small calls are held against metric libraries only, for a bare formula in PyTorch checks nothing.
+"""
+
+import importlib
+from collections import defaultdict
 from functools import partial
 
 import numpy as np
 import torch
 import torch.nn.functional as F  # noqa: N812
+from torchmetrics import classification
 from torchmetrics.functional import classification as tm
 
 import gpuloss as gl
-from gpuloss._evaluation.plan import Request, plan_for
-from gpuloss._evaluation.state import State
-from gpuloss._inputs import opened
 
 from . import peers
-from .harness import at_least, at_most, check, shape_text
+from .harness import at_least, at_most, check
+from .peers import sklearn, torcheval
 from .ranking import binary_peers
 
+K = 37
+METRIC_LIBRARIES = ("torchmetrics", "torcheval", "scikit-learn")
+UNCHECKED = {"validate_args": False}
 
-def _skewed(b, scores, k, dtype):
+
+def _skewed(b, scores, k, dtype=torch.float32):
     """Nine rows in ten belong to one class."""
     y, logits = b.classes(max(scores // k, 8), k, dtype)
     return torch.where(torch.rand(len(y), device=b.device) < 0.9, 1, y), logits
+
+
+def _metric(y, scores, name, **options):
+    return lambda: gl.evaluate(y, scores, name, **options)[name]
 
 
 def _margin(y, s):
     return s.gather(1, y[:, None])[:, 0] - s.scatter(1, y[:, None], -torch.inf).amax(1)
 
 
-def _matrix(y, predicted, k):
-    return torch.bincount(y * k + predicted, minlength=k * k)
+def _matrix(y, predicted):
+    return torch.bincount(y * K + predicted, minlength=K * K).view(K, K)
 
 
-def _by_group(y, s, by):
-    return torch.bincount(by, F.cross_entropy(s, y, reduction="none")) / torch.bincount(by)
-
-
-def _streamed(y, s):
-    evaluator = gl.Evaluator("log_loss", kind="logits")
-    for batch in zip(y.chunk(8), s.chunk(8), strict=True):
-        evaluator.update(*batch)
-    return evaluator.result()["log_loss"]
-
-
-def _calls(b, scores):
-    """Each call's name, gpuloss's form, which gives one number, and the peers', of which the first gives the same."""
-    y, s = _skewed(b, scores, 37, torch.float64)
-    k, by, predicted = 37, torch.arange(len(y), device=b.device) % 50, s.argmax(1)
-    yield (
-        "brier, float64",
-        partial(gl.loss, y, s, "brier", kind="logits"),
-        {"PyTorch": partial(peers.PYTORCH["brier"], y, s)},
-    )
+def _losses(b, scores):
+    y, s = _skewed(b, scores, K, torch.float64)
+    others = {"PyTorch": partial(peers.PYTORCH["brier"], y, s)}
+    if not b.gpu:
+        others["scikit-learn"] = lambda s=s: sklearn("brier_score_loss")(y, s.softmax(1).numpy(), labels=range(K))
+    yield "brier, float64", partial(gl.loss, y, s, "brier", kind="logits"), others
     yield "edge, float64", partial(gl.edge, y, s), {"PyTorch": lambda: _margin(y, s).mean()}
-    s = s.float()
+    s, by = s.float(), torch.arange(len(y), device=b.device) % 50
+    by_row = partial(F.cross_entropy, s, y, reduction="none")
     yield "margin", lambda: gl.margin(y, s)[3], {"PyTorch": lambda: _margin(y, s)[3]}
     yield "predict", lambda: gl.predict(s)[3], {"PyTorch": lambda: s.argmax(1)[3]}
-    yield (
-        "log loss by row",
-        lambda: gl.loss(y, s, "log_loss", "none", kind="logits")[3],
-        {"PyTorch": lambda: F.cross_entropy(s, y, reduction="none")[3]},
-    )
+    others = {"PyTorch": lambda: F.cross_entropy(s, y).exp()}
+    if len(y) < 10_000:  # it allocates N x N
+        others["torcheval"] = lambda: torcheval("perplexity")(s[None], y[None])
+    yield "perplexity", _metric(y, s, "perplexity", kind="logits"), others
+    others = {"PyTorch": lambda: by_row()[3]}
+    yield "log loss by row", lambda: gl.loss(y, s, "log_loss", "none", kind="logits")[3], others
+    others = {"PyTorch": lambda: (torch.bincount(by, by_row()) / torch.bincount(by))[3]}
     yield (
         "log loss of 50 groups",
         lambda: gl.evaluate(y, s, "log_loss", by, kind="logits").groups[3]["log_loss"],
-        {"PyTorch": lambda: _by_group(y, s, by)[3]},
-    )
-    yield (
-        "log loss in 8 batches",
-        partial(_streamed, y, s),
-        {
-            "PyTorch": lambda: (
-                sum(F.cross_entropy(b, a, reduction="sum") for a, b in zip(y.chunk(8), s.chunk(8), strict=True))
-                / len(y)
-            )
-        },
-    )
-    yield (
-        "confusion",
-        lambda: gl.confusion(y, s).matrix[1, 1],
-        {
-            "PyTorch": lambda: _matrix(y, s.argmax(1), k)[k + 1],
-            "torchmetrics": partial(tm.multiclass_confusion_matrix, s, y, k, validate_args=False),
-        },
-    )
-    yield (
-        "calibration",
-        lambda: gl.calibration(y, s, kind="logits").ece,
-        {"PyTorch": partial(peers.PYTORCH["ece"], y, s), "torchmetrics": partial(peers.TORCHMETRICS["ece"], y, s)},
-    )
-    yield (
-        "one-vs-rest AP",
-        partial(gl.average_precision, y, s, kind="logits"),
-        {"torchmetrics": partial(tm.multiclass_average_precision, s, y, k, validate_args=False)},
+        others,
     )
 
-    y, predicted = y.repeat(16), predicted.repeat(16)
-    yield (
-        "confusion of labels",
-        lambda: gl.confusion(y, predicted, kind="labels").matrix[1, 1],
-        {"PyTorch": lambda: _matrix(y, predicted, k)[k + 1]},
-    )
-    yield (
-        "normalize_weights",
-        lambda: gl.normalize_weights(y, prior="uniform")[0],
-        {"PyTorch": lambda: (1 / (c := torch.bincount(y)).double() / (c > 0).sum())[y][0]},
-    )
 
-    if not b.gpu:  # text stays on the host
-        names = np.array([f"class {i}" for i in range(k)])
-        truth, called = (names[a[: len(y) // 16].numpy()] for a in (y, predicted))
-        yield (
-            "accuracy of text labels",
-            lambda: gl.evaluate(truth, called, "accuracy", kind="labels", classes=names)["accuracy"],
-            {"scikit-learn": lambda: peers.sklearn("accuracy_score")(truth, called)},
-        )
+def _fed(metric, *arrays):
+    for batch in zip(*[array.chunk(8) for array in arrays], strict=True):
+        metric.update(*batch)
+    return metric
+
+
+def _classes(b, scores):
+    y, s = _skewed(b, scores, K)
+    for name in ("accuracy", "top5_accuracy", "f1"):
+        libraries = {"PyTorch": peers.PYTORCH, "torchmetrics": peers.TORCHMETRICS, "torcheval": peers.TORCHEVAL}
+        yield name, _metric(y, s, name), {library: partial(own[name], y, s) for library, own in libraries.items()}
+    streams = {
+        "torchmetrics": lambda: classification.MulticlassAccuracy(K, average="micro", **UNCHECKED),
+        "torcheval": lambda: importlib.import_module("torcheval.metrics").MulticlassAccuracy(),
+    }
+    others = {name: lambda new=new: _fed(new().to(b.device), s, y).compute() for name, new in streams.items()}
+    yield "accuracy in 8 batches", lambda: _fed(gl.Evaluator("accuracy"), y, s).result()["accuracy"], others
+    others = {
+        "PyTorch": lambda: _matrix(y, s.argmax(1))[1, 1],
+        "torchmetrics": partial(tm.multiclass_confusion_matrix, s, y, K, **UNCHECKED),
+        "torcheval": lambda: torcheval("multiclass_confusion_matrix")(s, y, K),
+    }
+    yield "confusion", lambda: gl.confusion(y, s).matrix[1, 1], others
+    others = {"PyTorch": partial(peers.PYTORCH["ece"], y, s), "torchmetrics": partial(peers.TORCHMETRICS["ece"], y, s)}
+    yield "calibration", lambda: gl.calibration(y, s, kind="logits").ece, others
+    others = {"torchmetrics": partial(tm.multiclass_average_precision, s, y, K, **UNCHECKED)}
+    yield "one-vs-rest AP", partial(gl.average_precision, y, s, kind="logits"), others if scores < 10**7 else {}
 
     side = max(4, int((scores / 4 / 21) ** 0.5))
-    y, s = _skewed(b, 4 * side * side * 21, 21, torch.float16)
-    y, s = y.view(4, side, side), s.view(4, side, side, 21).permute(0, 3, 1, 2).contiguous()
-    yield (
-        "segmentation IoU, float16",
-        lambda: gl.evaluate(y, s, "iou", class_axis=1)["iou"],
-        {"torchmetrics": partial(tm.multiclass_jaccard_index, s, y, 21, validate_args=False)},
-    )
+    masks, maps = _skewed(b, 4 * side * side * 21, 21, torch.float16)
+    masks, maps = masks.view(4, side, side), maps.view(4, side, side, 21).permute(0, 3, 1, 2).contiguous()
+    others = {"torchmetrics": partial(tm.multiclass_jaccard_index, maps, masks, 21, **UNCHECKED)}
+    yield "segmentation IoU, float16", _metric(masks, maps, "iou", class_axis=1), others
 
+
+def _hard_labels(b, scores):
+    y, s = _skewed(b, scores, K)
+    if not b.gpu:  # text stays on the host
+        names = np.array([f"class {i}" for i in range(K)])
+        truth, called = names[y.numpy()], names[s.argmax(1).numpy()]
+        others = {"scikit-learn": lambda: sklearn("accuracy_score")(truth, called)}
+        yield "accuracy of text labels", _metric(truth, called, "accuracy", kind="labels", classes=names), others
+    y, predicted = y.repeat(16), s.argmax(1).repeat(16)
+    others = {
+        "PyTorch": lambda: _matrix(y, predicted)[1, 1],
+        "torchmetrics": partial(tm.multiclass_confusion_matrix, predicted, y, K, **UNCHECKED),
+    }
+    yield "confusion of labels", lambda: gl.confusion(y, predicted, kind="labels").matrix[1, 1], others
+    others = {"PyTorch": lambda: (1 / (c := torch.bincount(y)).double() / (c > 0).sum())[y][0]}
+    if not b.gpu:
+        others["scikit-learn"] = lambda: importlib.import_module("sklearn.utils").compute_sample_weight("balanced", y)
+    yield "normalize_weights", lambda: gl.normalize_weights(y, prior="uniform")[0], others
+
+
+def _multilabel(b, scores):
     y, s = (a.view(-1, 80) for a in b.classes(max(scores // 80, 8) * 80, 1))
-    yield (
-        "multilabel F1",
-        lambda: gl.evaluate(y, s, "f1", kind="logits", multilabel=True)["f1"],
-        {"torchmetrics": partial(tm.multilabel_f1_score, s, y, 80, validate_args=False)},
-    )
+    others = {"torchmetrics": partial(tm.multilabel_f1_score, s, y, 80, **UNCHECKED)}
+    yield "multilabel F1", _metric(y, s, "f1", kind="logits", multilabel=True), others
+    y, s = (a.view(-1, 8) for a in (y, s))
+    others = {
+        "torchmetrics": partial(tm.multilabel_exact_match, s, y, 8, **UNCHECKED),
+        "torcheval": lambda: torcheval("multilabel_accuracy")(s, y, threshold=0),
+    }
+    yield "subset accuracy", _metric(y, s, "subset_accuracy", kind="logits", multilabel=True), others
 
-    y, s = y[:, :8].contiguous(), s[:, :8].contiguous()
-    yield (
-        "subset accuracy",
-        lambda: gl.evaluate(y, s, "subset_accuracy", kind="logits", multilabel=True)["subset_accuracy"],
-        {"torchmetrics": partial(tm.multilabel_exact_match, s, y, 8, validate_args=False)},
-    )
 
+def _binary(b, scores):
     y, s = b.classes(max(scores // 8, 8), 1, torch.float64)
-    signs = y.double()
-    yield (
-        "binary log loss, float64",
-        partial(gl.loss, y, s, "log_loss", kind="logits"),
-        {"PyTorch": partial(F.binary_cross_entropy_with_logits, s, signs)},
-    )
-    weights = torch.rand_like(s)
+    targets, weights = y.double(), torch.rand_like(s)
+    others = {
+        "torchmetrics": partial(tm.binary_f1_score, s, y, **UNCHECKED),
+        "torcheval": lambda: torcheval("binary_f1_score")(s, y, threshold=0),
+    }
+    yield "binary F1, float64", _metric(y, s, "f1", kind="logits"), others
+    others = {
+        "PyTorch": partial(F.binary_cross_entropy_with_logits, s, targets),
+        "torcheval": lambda: torcheval("binary_normalized_entropy")(s, targets, from_logits=True),
+    }
+    yield "binary log loss, float64", partial(gl.loss, y, s, "log_loss", kind="logits"), others
     yield "weighted AUC, float64", partial(gl.roc_auc, y, s, weights=weights), binary_peers(b, "roc_auc", y, s, weights)
-    yield (
-        "best TPR at 10% FPR",
-        lambda: gl.roc_curve(y, s).operating_point(max_fpr=0.1).tpr,
-        {"torchmetrics": lambda: tm.binary_sensitivity_at_specificity(s, y, 0.9, validate_args=False)[0]},
-    )
+    others = {"torchmetrics": lambda: tm.binary_sensitivity_at_specificity(s, y, 0.9, **UNCHECKED)[0]}
+    yield "best TPR at 10% FPR", lambda: gl.roc_curve(y, s).operating_point(max_fpr=0.1).tpr, others
+
+
+def calls(b, scores):
+    for family in (_losses, _classes, _hard_labels, _multilabel, _binary):
+        yield from family(b, scores)
 
 
 def every_call(b):
-    large, earlier = b.size(5_000_000, 50_000_000), {}
-    for title, scores in (("small", 8000), ("large", large), ("10 x large", 10 * large)):
-        for name, ours, others in _calls(b, scores):
-            if title == "10 x large" and "one-vs-rest" in name:
-                others = {}  # seconds, for nothing new
-            if title == "large" and (first := b.time_peers(dict(list(others.items())[:1]))):
+    large = b.size(5_000_000, 50_000_000)
+    seconds, theirs, targets = defaultdict(dict), defaultdict(dict), defaultdict(list)
+    for size, scores in (("small", 8000), ("large", large), ("10 x large", 10 * large)):
+        for name, ours, others in calls(b, scores):
+            if size == "small":
+                others = {peer: call for peer, call in others.items() if peer in METRIC_LIBRARIES}
+            elif size == "large" and (first := b.time_peers(dict(list(others.items())[:1]), 0)):
                 check(float(ours()), others[next(iter(first))](), 2e-3)  # the peers sum in float32 or less
-            seconds, times = b.time(ours), b.time_peers(others)
-            ratio = times and at_least(
-                "x the fastest peer", min(times.values()) / seconds, 1 if title == "small" else 2
-            )
-            growth = title == "10 x large" and at_most("x the time at a tenth", seconds / earlier[name], 13)
-            earlier[name] = seconds
-            b.record(f"{name}, {title}", seconds, ratio, growth, peers=times, memory=b.memory(ours))
+            own, times = b.time(ours, seconds=0.2), b.time_peers(others, 0.2)
+            seconds[name][size], theirs[name][size] = own, times
+            if times:
+                targets[name].append(at_least(size, min(times.values()) / own, 1 if size == "small" else 2))
+    for name, own in seconds.items():
+        growth = at_most("growth", own["10 x large"] / own["large"], 13)
+        b.record(name, own["large"], *targets[name], growth, by_size=own, peers_by_size=theirs[name])
 
 
-def _numpy_log_loss(y, s):
-    top = s.max(1)
-    return (np.log(np.exp(s - top[:, None]).sum(1)) + top - s[np.arange(len(y)), y]).mean()
-
-
-def fixed_cost(b):
-    """Where a small call's time goes, beside the same formula with no checks; and the sizes from there up."""
-    if b.gpu:
-        return
-    y, s = b.classes(216, 37)
-
-    def check_arguments():
-        with opened(y, s, {"kind": "logits"}) as found:
-            return found
-
-    problem, batch = check_arguments()
-    state = State.starting(plan_for(problem, Request(("log_loss",)), True), batch)
-    steps = {
-        "the arguments": check_arguments,
-        "the rows, in NumPy": partial(state.add, batch),
-        "the report": partial(state.report, batch),
-        "the bare formula in NumPy": partial(_numpy_log_loss, y.numpy(), s.numpy()),
-    }
-    for name, step in steps.items():
-        b.record(f"small log loss: {name}", b.time(step))
-    for rows in (216, 500, 2000, 8000, 32_000):
-        y, s = b.classes(b.size(rows, rows), 37)
-        peer = b.time_peers({"PyTorch": lambda y=y, s=s: F.cross_entropy(s, y).item()})
-        b.record(f"log loss {shape_text(s)}", b.time(partial(gl.loss, y, s, "log_loss", kind="logits")), peers=peer)
-        b.record(f"update {shape_text(s)}", b.time(partial(gl.Evaluator("log_loss", kind="logits").update, y, s)))
-
-
-JOBS = [every_call, fixed_cost]
+JOBS = [every_call]
