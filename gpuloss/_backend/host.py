@@ -65,7 +65,9 @@ class Host(Backend):
         if not self.compiles(arrays[0].size):
             return super().mapped(formula, *arrays)
         out, run = np.empty(arrays[0].size), cpu_formulas.run
-        threads.in_blocks(lambda own: run(formula, [a[own] for a in arrays], out[own]), out.size)
+        threads.in_blocks(
+            lambda own: run(formula, [a if type(a) is float else a[own] for a in arrays], out[own]), out.size
+        )
         return out
 
     def segment_sum(self, keys: Array, values: Array | None, size: int) -> Array:

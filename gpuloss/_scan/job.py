@@ -89,21 +89,21 @@ def middle(kind: str | None) -> float:
 
 
 @np.errstate(all="ignore")
-def cheapest_cut(xp: Any, if_negative: Array, if_positive: Array, kind: str | None) -> tuple[Array, Array]:
-    """(sign, cut) such that the second class is cheaper where sign * score >= cut.
+def cheapest_cut(xp: Any, if_negative: Array, if_positive: Array, kind: str | None) -> tuple[Array, Array, Array]:
+    """(sign, cut, always) such that the second class is cheaper where sign * score > cut, or `always` is true.
 
     That is where (1 - p) * if_negative < p * if_positive, which are what a mistake in each class adds to the cost.
     """
     never, always = (if_negative >= 0) & (if_positive <= 0), (if_negative < 0) & (if_positive > 0)
     sign, a, b = xp.where(if_positive > 0, 1.0, -1.0), abs(if_negative), abs(if_positive)
-    cut = xp.nextafter(sign * (a / (a + b) if kind == "probabilities" else xp.log(a) - xp.log(b)), math.inf)
-    return sign, xp.where(never, math.nan, xp.where(always, -math.inf, cut))
+    cut = sign * (a / (a + b) if kind == "probabilities" else xp.log(a) - xp.log(b))
+    return sign, xp.where(never, math.nan, cut), always
 
 
 @lru_cache(256)
 def _cheapest_rule(if_negative: float, if_positive: float, kind: str | None) -> tuple[float, float]:
-    sign, cut = cheapest_cut(np, if_negative, if_positive, kind)
-    return float(sign), float(cut)
+    sign, cut, always = cheapest_cut(np, if_negative, if_positive, kind)
+    return float(sign), -math.inf if always else math.nextafter(cut, math.inf)
 
 
 def traced_rules(printer: Any) -> Any:
