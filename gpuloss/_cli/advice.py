@@ -8,8 +8,9 @@ import shlex
 from typing import Any
 
 from .._inputs import Options
-from .roles import DROP_MISSING
+from .._inputs.columns import BY_POSITION, NAME_BOTH, ONLY_SCORES
 
+DROP_MISSING = "--drop-missing leaves out the rows that lack a score"
 _NAMES = [
     *Options.__annotations__,
     "metrics",
@@ -24,6 +25,9 @@ _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _VALUE = rf"""{_TEXT}|\[(?:{_TEXT}|[^\]])*\]|\{{[^}}]*\}}|float\("nan"\)|range\(\d+\)|-?\w+(?:\.\d+)?"""
 _OPTION = re.compile(rf"(?<![^\s(])({'|'.join(_NAMES)})=({_VALUE})?(?![^\s.,;:)])")
 _PHRASES = {
+    re.escape(NAME_BOTH): "--classes NEGATIVE,POSITIVE",
+    re.escape(ONLY_SCORES): "choose with --scores",
+    re.escape(BY_POSITION): "list the score columns with --scores, in the order of --classes",
     r"\by is None(; pass (y|the true labels first, then the scores))?": "there are none; pass --labels",
     r"(?<=Mend the model's output), or mark.*": f"; {DROP_MISSING}",
     r"The true labels come first, then the scores": "The scores come first, then the true labels",

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._backend import Array
 from . import files, roles
+from .advice import in_flags
 from .files import Source
 from .keys import Join, SpareColumns
 from .rows import Rows, are_equal, in_order_of, joined, shared_classes
@@ -48,7 +49,7 @@ class Reference:
         try:
             found = roles.find_scores(source, chosen, arguments, labels, present, arguments.classes, shared)
         except ValueError as error:
-            message = re.sub("correct it, or pass --ignore.*", "give both files the same classes", str(error))
+            message = re.sub("correct it, or pass --ignore.*", "give both files the same classes", in_flags(str(error)))
             raise ValueError(message.replace("--scores", "--reference-scores")) from None
         if source.path.samefile(first.source.path) and set(found.columns) & set(first.columns):
             raise ValueError(f"the scores in {source.path} would be their own reference; pass --reference-scores")

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend import Array
-from .._inputs import Wording, brief, is_index, match_columns, match_labels, plain, value_of
+from .._inputs import brief, is_index, match_columns, match_labels, plain, value_of
 from .._inputs.columns import stems
+from .advice import DROP_MISSING
 from .arrays import Arrays
 from .files import Source, find, require
 from .keys import SpareColumns
@@ -18,17 +19,8 @@ from .layout import tidy
 from .rows import Sides, swapped
 from .tables import GapError, Table
 
-DROP_MISSING = "--drop-missing leaves out the rows that lack a score"
 AMOUNTS = ("weights", "cost")
 """The options whose columns hold numbers, where the others hold names."""
-WORDING = Wording(
-    classes="--classes",
-    pair="--classes NEGATIVE,POSITIVE",
-    ignore="--ignore",
-    hard_labels="--kind labels",
-    choose="choose with --scores",
-    by_position="list the score columns with --scores, in the order of --classes",
-)
 
 
 @dataclass
@@ -220,7 +212,7 @@ def truth_for(names: list[Any], classes: Sequence[Any]) -> Sequence[Any]:
     if set(names) == set(classes):
         return classes
     spelt = {str(name): name for name in names}
-    return [spelt[name] for name in match_labels(list(spelt), list(map(str, classes)), WORDING) or spelt]
+    return [spelt[name] for name in match_labels(list(spelt), list(map(str, classes))) or spelt]
 
 
 def _refuse_shared_flags(table: Table, columns: list[str]) -> None:
@@ -245,7 +237,7 @@ def _multilabel_scores(
         return columns, classes or columns
     if not chosen and all(find(columns, name) for name in labels.names):
         columns = [column for column in columns if find(labels.names, column)]
-    if not chosen and len(columns) > 1 and match_labels(list(map(str, labels.names)), columns, WORDING) is None:
+    if not chosen and len(columns) > 1 and match_labels(list(map(str, labels.names)), columns) is None:
         raise ValueError(
             f"the columns {brief(columns)} are not named after the labels {brief(labels.names)}; "
             "list them with --scores, in the order of the labels"
@@ -260,11 +252,11 @@ def _multilabel_scores(
 def _without_labels(columns: list[str], chosen: bool) -> tuple[list[str], Sequence[Any] | None]:
     """Only a shared prefix or suffix, or names that are numbers, can then say that the columns are classes."""
     if len(columns) == 1:
-        return match_columns(columns, True, [0, 1], None, WORDING)
+        return match_columns(columns, True, [0, 1], None)
     names = [value_of(stem) for stem in stems(columns)]
     if not chosen and names == columns:
         raise ValueError(f"no labels say which of {brief(columns)} are classes; list them with --scores or --classes")
-    return match_columns(columns, True, names, None, WORDING)
+    return match_columns(columns, True, names, None)
 
 
 def find_scores(
@@ -317,7 +309,7 @@ def find_scores(
         # A blank column that is named after a class counts, so that the error is about its cells.
         blank = [name for name in others if source.is_blank(name) and any(str(label) in name for label in present)]
         numeric = [name for name in others if source.is_numeric(name) or name in named + blank]
-        return Scores(source, *match_columns(numeric, bool(chosen), present, classes, WORDING))
+        return Scores(source, *match_columns(numeric, bool(chosen), present, classes))
     except ValueError as error:
         raise ValueError(f"in {source.path}, {error}") from None
 

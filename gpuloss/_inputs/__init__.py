@@ -3,7 +3,7 @@
 from .arrays import is_mapped
 from .batch import Batch, Grouping, Piece, grids_of, pieces, split
 from .classes import check_names
-from .columns import Wording, is_index, match_columns, match_labels, value_of
+from .columns import is_index, match_columns, match_labels, value_of
 from .defining import problem_for, with_inputs
 from .encoding import (
     IGNORED_CODE,
@@ -34,7 +34,6 @@ __all__ = [
     "Options",
     "Piece",
     "Problem",
-    "Wording",
     "backend_for",
     "brief",
     "check_cost",

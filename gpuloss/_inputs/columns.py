@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from .encoding import brief
 
@@ -16,20 +16,10 @@ _SERIAL_NUMBER = re.compile(r"(?<![a-z])(model|fold|split|run|seed|epoch|step|ve
 _NEGATIVE = re.compile(r"((p|prob|proba|probability|score|logit)[_ .-]?)?(no|neg|negative)", re.IGNORECASE)
 _DENIALS = ("no", "not", "non")
 
-
-class Wording(NamedTuple):
-    """How advice spells each remedy. The defaults are the library's."""
-
-    classes: str = "classes="
-    pair: str = "classes=[negative, positive]"
-    ignore: str = "ignore="
-    hard_labels: str = 'kind="labels"'
-    choose: str = "pass only the columns of scores"
-    by_position: str = "if they are in the right order already, pair them by position with numpy.asarray(scores)"
-    """The remedy for names that mislead."""
-
-
-LIBRARY = Wording()
+# Remedies that the command has words of its own for.
+NAME_BOTH = "classes=[negative, positive]"
+ONLY_SCORES = "pass only the columns of scores"
+BY_POSITION = "if they are in the right order already, pair them by position with numpy.asarray(scores)"
 
 
 def is_index(name: str) -> bool:
@@ -101,7 +91,7 @@ def numbers_in(columns: Sequence[str]) -> list[Any]:
     return list(longest) if len(longest) > 1 else []
 
 
-def _by_name(columns: Sequence[str], labels: Sequence[Any], complete: bool, wording: Wording) -> dict[Any, str] | None:
+def _by_name(columns: Sequence[str], labels: Sequence[Any], complete: bool) -> dict[Any, str] | None:
     """The column of each class, if one naming pattern covers the labels.
 
     `complete` says that they are all the classes. Otherwise the pattern's other columns are classes too.
@@ -124,7 +114,7 @@ def _by_name(columns: Sequence[str], labels: Sequence[Any], complete: bool, word
             elif rest and not prefix + suffix:
                 raise ValueError(
                     f"no row has the label {rest[0]!r}, so that column may be a class or not; "
-                    f"list the classes with {wording.classes}"
+                    f"list the classes with classes="
                 )
             else:
                 as_text = all(isinstance(label, str) for label in labels)
@@ -134,7 +124,7 @@ def _by_name(columns: Sequence[str], labels: Sequence[Any], complete: bool, word
             matches.append(found)
     if len(matches) > 1:
         first, second = (brief(list(found.values())) for found in matches[:2])
-        raise ValueError(f"the scores could be {first} or {second}; {wording.choose}")
+        raise ValueError(f"the scores could be {first} or {second}; {ONLY_SCORES}")
     return matches[0] if matches else None
 
 
@@ -156,15 +146,13 @@ def _class_in(column: str, labels: Sequence[Any]) -> Any:
     return None if any(_mentions(rest, word) for word in _DENIALS) else named[0]
 
 
-def _of_one_score(
-    column: str, labels: Sequence[Any], classes: Sequence[Any] | None, wording: Wording
-) -> Sequence[Any] | None:
+def _of_one_score(column: str, labels: Sequence[Any], classes: Sequence[Any] | None) -> Sequence[Any] | None:
     """(negative, positive) for one score, or None if the labels say it themselves."""
     if classes is not None:
         if len(classes) == 2 and _class_in(column, classes) == classes[0]:
             raise ValueError(
                 f"the score {column!r} is named after {classes[0]!r}, but one score stands for the second of "
-                f"{brief(classes)}. If the name is right, reverse {wording.classes}; if not, rename the column"
+                f"{brief(classes)}. If the name is right, reverse classes=; if not, rename the column"
             )
         return classes
     if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
@@ -172,16 +160,16 @@ def _of_one_score(
             return None
         raise ValueError(
             f"the score {column!r} is named after the class {min(0, *labels)}, which is usually the negative one. "
-            f"Pass {wording.pair} with the class that it scores second, or rename the column if the name misleads"
+            f"Pass {NAME_BOTH} with the class that it scores second, or rename the column if the name misleads"
         )
     if len(labels) > 2:
         raise ValueError(
             f"{column!r} is the only score column, but the labels are {brief(labels)}; correct them, "
-            f"pass {wording.ignore} for one that marks rows to leave out, or {wording.hard_labels} for predicted labels"
+            'pass ignore= for one that marks rows to leave out, or kind="labels" for predicted labels'
         )
     if len(labels) == 2 and (positive := _class_in(column, labels)) is not None:
         return [*[label for label in labels if label != positive], positive]
-    raise ValueError(f"which of {brief(labels)} does a high {column!r} stand for? Pass {wording.pair}")
+    raise ValueError(f"which of {brief(labels)} does a high {column!r} stand for? Pass {NAME_BOTH}")
 
 
 def numbered_out_of_order(columns: Sequence[str]) -> bool:
@@ -225,11 +213,7 @@ def in_class_order(classes: Sequence[Any]) -> list[Any]:
 
 
 def match_columns(
-    columns: Sequence[str],
-    chosen: bool,
-    labels: Sequence[Any],
-    classes: Sequence[Any] | None,
-    wording: Wording = LIBRARY,
+    columns: Sequence[str], chosen: bool, labels: Sequence[Any], classes: Sequence[Any] | None
 ) -> tuple[list[str], Sequence[Any] | None]:
     """The score columns in the order of their classes, and those classes. Whatever is unclear is an error.
 
@@ -239,7 +223,7 @@ def match_columns(
     known = classes or labels
     if not known:
         raise ValueError("no row has a label")
-    named = _by_name(columns, known, classes is not None, wording)
+    named = _by_name(columns, known, classes is not None)
     if named and (not chosen or len(named) == len(columns)):
         order = list(named) if classes else in_class_order(list(named))
         return [named[label] for label in order], order
@@ -247,12 +231,10 @@ def match_columns(
     if not columns:
         raise ValueError("there is no column of scores")
     if len(columns) == 1:
-        return columns, _of_one_score(columns[0], labels, classes, wording)
+        return columns, _of_one_score(columns[0], labels, classes)
     if named:
         spare = [column for column in columns if column not in named.values()]
-        raise ValueError(
-            f"the columns {brief(spare)} are named after no class; {wording.choose}. Or {wording.by_position}"
-        )
+        raise ValueError(f"the columns {brief(spare)} are named after no class; {ONLY_SCORES}. Or {BY_POSITION}")
     if chosen and classes is not None and _allow_position(columns, classes):
         return columns, classes
     if chosen and classes is None and all(isinstance(label, int) for label in labels) and _allow_indices(columns):
@@ -261,21 +243,21 @@ def match_columns(
     if classes is None and 0 < len(absent) < len(known[:100]) - 1:
         raise ValueError(
             f"the label {absent[0]!r:.60} has no score column among {brief(columns)}; "
-            f"correct it, or pass {wording.ignore} if it marks rows to leave out"
+            f"correct it, or pass ignore= if it marks rows to leave out"
         )
     raise ValueError(
         f"the columns {brief(columns)} do not match the labels {brief(known)} by name; "
-        f"name them after their classes, or {wording.by_position}"
+        f"name them after their classes, or {BY_POSITION}"
     )
 
 
-def match_labels(truth: Sequence[str], columns: Sequence[str], wording: Wording = LIBRARY) -> list[str] | None:
+def match_labels(truth: Sequence[str], columns: Sequence[str]) -> list[str] | None:
     """For each multilabel score column, its column of the truth; None if the names have nothing to do with each other.
 
     Either side may have a prefix or suffix of its own, as with "is_cat" and "p_cat".
     """
     for labels in (truth, stems(truth), stems(truth, whole_words=False)):
-        named = _by_name(columns, labels, True, wording)
+        named = _by_name(columns, labels, True)
         if named and len(named) == len(columns):
             truth_of = {named[label]: own for label, own in zip(labels, truth, strict=True)}
             return [truth_of[column] for column in columns]
@@ -285,5 +267,5 @@ def match_labels(truth: Sequence[str], columns: Sequence[str], wording: Wording 
         return None
     raise ValueError(
         f"the labels {brief(truth)} do not match the scores {brief(columns)} by name; "
-        f"give both the same labels, or {wording.by_position}"
+        f"give both the same labels, or {BY_POSITION}"
     )

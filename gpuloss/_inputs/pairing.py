@@ -8,7 +8,7 @@ import numpy as np
 
 from .._backend import Array, to_numpy
 from .classes import Classes, are_indices, given_classes, ignored_labels, require_tables_by_name
-from .columns import LIBRARY, match_columns, match_labels, numbered_out_of_order, numbers_in, stems
+from .columns import BY_POSITION, ONLY_SCORES, match_columns, match_labels, numbered_out_of_order, numbers_in, stems
 from .dictionary import SAMPLE
 from .encoding import brief, is_numeric, occurring
 from .frames import Keys, header_of, is_default, is_labelled, require_same_keys, row_keys, without_keys
@@ -72,7 +72,7 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
 def _texts(header: Sequence[Any]) -> tuple[str, ...]:
     texts = tuple(map(str, header))
     if len(set(texts)) < len(texts):
-        raise ValueError(f"the columns {brief(header)} repeat a name; give each its own, or {LIBRARY.by_position}")
+        raise ValueError(f"the columns {brief(header)} repeat a name; give each its own, or {BY_POSITION}")
     return texts
 
 
@@ -133,7 +133,7 @@ def _refuse_labels_as_scores(labels: Array, scores: Array, headers: Headers) -> 
         return
     column = to_numpy(scores).take(headers.scores.index(headers.y[0]), headers.axis)
     if np.array_equal(column, to_numpy(labels).reshape(-1)):
-        raise ValueError(f"scores has the column {headers.y[0]!r}, which holds the labels; {LIBRARY.choose}")
+        raise ValueError(f"scores has the column {headers.y[0]!r}, which holds the labels; {ONLY_SCORES}")
 
 
 def _refuse_spare_column(labels: Array, scores: Array, header: list[Any], axis: int) -> None:
@@ -146,7 +146,7 @@ def _refuse_spare_column(labels: Array, scores: Array, header: list[Any], axis: 
         if is_numeric(labels) or header[place] not in occurring(labels):
             raise ValueError(
                 f"the column {header[place]!r} holds whole numbers, unlike the others, so it may be no score; "
-                f"{LIBRARY.choose}, or if it is one, list every column's class in classes="
+                f"{ONLY_SCORES}, or if it is one, list every column's class in classes="
             )
 
 
@@ -249,7 +249,7 @@ def in_order_of_classes(
     if names and headers.scores == places and set(names) == set(places) and not are_indices(names):
         raise ValueError(
             f"classes is {brief(names)}, but the columns of scores are {brief(places)}; "
-            f"if their names are right leave classes out, or {LIBRARY.by_position}"
+            f"if their names are right leave classes out, or {BY_POSITION}"
         )
     headers = _telling(headers, labels, scores)
     if earlier is not None:
