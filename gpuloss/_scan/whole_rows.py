@@ -40,36 +40,36 @@ def largest(xp: Any, cells: Array) -> Array:
     return reduce(xp.maximum, cells.T) if xp is np and cells.shape[1] <= 32 else xp.max(cells, axis=1)
 
 
-def _among_top(xp: Any, score: Array, counted: Array, k: int) -> Array:
+def _count(xp: Any, cells: Array) -> Array:
+    """The sum of each row of zeros and ones, in float64. NumPy multiplies much faster than it sums short rows."""
+    if xp is not np:
+        return xp.sum(cells, axis=1, dtype=np.float64)
+    cells = cells.astype(np.float32) if cells.dtype == bool else cells
+    return (cells @ np.ones(cells.shape[1], cells.dtype)).astype(np.float64, copy=False)
+
+
+def _among_top(xp: Any, cells: Mapping[str, Array], k: int) -> Array:
     """Each row's k cells of the highest scores. Among equal ones, the lowest index comes first."""
-    score = xp.where(counted, score, -np.inf)
+    counted = cells["mark"] != 0
+    score = xp.where(counted, cells["score"], -np.inf)
     least = xp.sort(score, axis=1)[:, -k, None]
-    above, tied = score > least, counted & (score == least)
-    return above | (tied & (xp.cumsum(tied, axis=1) <= k - xp.sum(above, axis=1, keepdims=True)))
-
-
-def _rate(xp: Any, table: RowRate, cells: Mapping[str, Array]) -> Array:
-    true, false = cells["mark"] == 2, cells["mark"] == 1
-    if table.top:
-        predicted = _among_top(xp, cells["score"], true | false, table.top)
-    else:
-        predicted = true != (cells["classiferror"] != 0)
-    outcomes = (true & predicted, true & ~predicted, false & predicted, false & ~predicted)
-    return table.rate(xp, *[xp.sum(own, axis=1, dtype=np.float64) for own in outcomes])
+    top = counted & (score >= least)
+    if xp is np and _count(xp, top).max(initial=0) <= k:  # no tie is split; on a GPU, asking would wait
+        return top
+    above, tied = score > least, top & (score == least)
+    return above | (tied & (xp.cumsum(tied, axis=1) <= k - _count(xp, above)[:, None]))
 
 
 def judged(xp: Any, name: str, cells: Mapping[str, Array]) -> Array:
     """Whether each row is right, or its rate, from terms with the axes (row, label)."""
-    if isinstance(name, RowRate):
-        return _rate(xp, name, cells)
     if name == "subsets":
-        errors = cells["classiferror"]
-        return (errors @ np.ones(errors.shape[1]) if xp is np else xp.max(errors, axis=1)) == 0
-    score, true, false = cells["score"], cells["mark"] == 2, cells["mark"] == 1
-    best = largest(xp, xp.where(true, score, -np.inf))[:, None]
-    first = xp.argmax(true & (score == best), axis=1)[:, None]
-    ahead = false & ((score > best) | ((score == best) & (xp.arange(score.shape[1]) < first)))
-    return xp.any(true, axis=1) & (xp.sum(ahead, axis=1) < int(name.removeprefix("top")))
+        return _count(xp, cells["classiferror"]) == 0
+    true, false = cells["mark"] == 2, cells["mark"] == 1
+    if not isinstance(name, RowRate):
+        return _count(xp, true & _among_top(xp, cells, int(name.removeprefix("top")))) > 0
+    predicted = _among_top(xp, cells, name.top) if name.top else true != (cells["classiferror"] != 0)
+    outcomes = (true & predicted, true & ~predicted, false & predicted, false & ~predicted)
+    return name.rate(xp, *[_count(xp, own) for own in outcomes])
 
 
 def add(totals: Totals, terms_of: Callable[[slice], dict[str, Array]], length: int, size: int) -> None:
@@ -79,8 +79,8 @@ def add(totals: Totals, terms_of: Callable[[slice], dict[str, Array]], length: i
 
     def sums(start: int) -> list[Array]:
         cells = {name: a.reshape(-1, layout.n_labels) for name, a in terms_of(slice(start, start + step)).items()}
-        if "score" in cells:
-            cells["score"] = backend.float64(cells["score"])  # so that subnormal scores stay distinct
+        if "score" in cells and xp is not np:
+            cells["score"] = backend.float64(cells["score"])  # CuPy would take subnormal scores for 0
         hits = [judged(xp, name, cells) for name in layout.job.whole_rows]
         weight = backend.float64(largest(xp, cells["mass"])) if "mass" in cells else xp.ones(len(hits[0]))
         if "group" in cells:
