@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from gpuloss._backend import sizes
+from gpuloss._evaluation import evaluator, ranked_calls, repeats
 from gpuloss._inputs import reading
 from tests.support import backends
 from tests.support.software_device import cache
@@ -23,7 +24,8 @@ def use(monkeypatch):
 
     def force(chosen):
         chosen = backends.MAKERS[chosen]() if isinstance(chosen, str) else chosen
-        monkeypatch.setattr(reading, "select", lambda *_: chosen)
+        for module in (reading, repeats, evaluator, ranked_calls):
+            monkeypatch.setattr(module, "select", lambda *_: chosen)
         monkeypatch.setattr(sizes, "CUDA", sizes.CUDA._replace(ranked_from=0))
         return chosen
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpuloss as gl
-from gpuloss._evaluation import plan, running
+from gpuloss._evaluation import plan, repeats
 from gpuloss._scan import passes
 
 from .support.oracle import BF16, close, sample
@@ -44,13 +44,20 @@ PAIRS = {
     "kind": (TWO, {"kind": "logits"}),
     "threshold": (TWO | {"threshold": 0.3}, {"threshold": 0.6}),
     "positive": (TWO, {"positive": 0}),
+    "listed prior": (TWO | {"prior": [0.2, 0.8]}, {"prior": [0.8, 0.2]}),
+    "mapped cost": (TWO | {"metrics": "mincost", "cost": {"fn": 5, "fp": 1}}, {"cost": {"fp": 5, "fn": 1}}),
+    "ranked scores": (TWO | {"metrics": ["roc_auc", "break_even"]}, {"scores": BINARY[::-1].copy()}),
+    "ranked matrix": (MANY | {"metrics": "roc_auc"}, {"scores": SCORES[::-1].copy()}),
+    "binned scores": (TWO | {"metrics": "binned_roc_auc"}, {"scores": BINARY[::-1].copy()}),
+    "reference": (MANY | {"y": None, "metrics": "kl", "reference": SCORES + 0}, {"reference": SCORES.T.copy()}),
+    "largest hard label": ({"y": Y % 3, "scores": Y % 2, "metrics": "f1", "kind": "labels"}, {"y": Y % 5}),
     "signed labels": (TWO, {"y": 2 * BINARY_Y - 1}),
     "values under score_prior": (TWO | {"score_prior": "uniform"}, {"y": np.maximum(BINARY_Y, BINARY_Y[::-1])}),
 }
 
 
 def forget():
-    passes.prepare.cache_clear(), plan._plan_from.cache_clear(), running._earlier_calls.clear()
+    passes.prepare.cache_clear(), plan._plan_from.cache_clear(), repeats._earlier_calls.clear()
 
 
 @pytest.mark.parametrize("name", PAIRS)
@@ -68,7 +75,12 @@ def test_one_shot_calls(backend, use, name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, (_, change) in PAIRS.items() if change.keys() <= {"y", "scores", "weights"}]
+    "name",
+    [
+        name
+        for name, (first, change) in PAIRS.items()
+        if change.keys() <= {"y", "scores", "weights"} and first["kind"] != "labels"
+    ],
 )
 def test_batches_of_a_stream(backend, name):
     if "score_prior" in (first := PAIRS[name][0]) or name == "signed labels":
@@ -81,3 +93,39 @@ def test_batches_of_a_stream(backend, name):
     weights = np.concatenate([batch.get("weights", np.ones(len(batch["y"]))) for batch in batches])
     expected = gl.evaluate(y, scores, first["metrics"], kind=first["kind"], weights=weights)
     assert dict(evaluator.result()) == close(dict(expected), first["scores"].dtype)
+
+
+ROW_CALLS = {
+    "margin": lambda y, scores: gl.margin(y, scores),
+    "log loss": lambda y, scores: gl.loss(y, scores, "log_loss", "none", kind="logits"),
+    "crossentropy": lambda y, scores: gl.loss(y, scores, "crossentropy", "none", kind="logits"),
+    "columns": lambda y, scores: gl.predict(scores),
+    "numbers": lambda y, scores: gl.predict(scores, classes=list(range(100, 100 + N))),
+    "names": lambda y, scores: gl.predict(scores, classes=[f"class {i}" for i in range(N)]),
+}
+
+
+@pytest.mark.parametrize("call", ROW_CALLS.values(), ids=ROW_CALLS)
+def test_a_repeated_call_gives_each_row_its_own_value(backend, call):
+    forget()
+    first, second = call(Y, SCORES), call(Y[::-1].copy(), SCORES[::-1].copy())
+    assert second.tolist() == first[::-1].tolist()
+    with pytest.raises(ValueError, match="row 3"):
+        call(Y, np.where(np.arange(N)[:, None] == 3, np.nan, SCORES))
+
+
+def test_a_repeated_call_keeps_its_own_worst_rows_and_names(backend):
+    for y in (Y, Y[::-1].copy()):
+        losses = gl.loss(y, SCORES, "log_loss", "none", kind="logits")
+        assert gl.evaluate(y, SCORES, "log_loss", kind="logits", worst=1).worst[0].row == losses.argmax()
+    for classes in ([0, 1], [False, True], [0.0, 1.0]):
+        assert repr(list(gl.evaluate(**TWO, classes=classes).classes)) == repr(classes)
+
+
+def test_repeated_batches_count_towards_the_memory_limit(backend):
+    evaluator, taken = gl.Evaluator("roc_auc", memory_limit=2000), 0
+    with pytest.raises(MemoryError, match="memory_limit"):
+        for _ in range(20):
+            evaluator.update(BINARY_Y, BINARY)
+            taken += N
+    assert evaluator.result().rows == taken > 3 * N

@@ -182,4 +182,6 @@ class Backend(ABC):
         raise TypeError(f"the {self.name} backend runs no CUDA kernels")
 
     def address(self, array: Array) -> int:
-        return int(array.ctypes.data)
+        """That of a native array's first element."""
+        # NumPy's C interface has it straight after the object's header. ``array.ctypes.data`` takes ten times as long.
+        return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value

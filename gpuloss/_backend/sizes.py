@@ -41,6 +41,8 @@ class Cpu(NamedTuple):
     """See `Cuda`."""
     levels_from: int = 1 << 15
     """From this many 16-bit scores, counting each value is quicker than sorting."""
+    borrowed_from: int = 1 << 15
+    """From here binary scores are ranked where they lie. Fewer are copied by the pass, which can then be repeated."""
 
     shared_sort_from: int = 1 << 17
     """The keys whose sort is worth sharing among the threads."""
@@ -102,6 +104,7 @@ class Cuda(NamedTuple):
     whole_row_cells: int = 1 << 21
     folded_from: int = 1 << 22
     levels_from: int = 1 << 15
+    borrowed_from: int = 1 << 15
     dense_pairs_by_row: float = float("inf")
     finished_from: int = 1 << 16
     """Groups and priors take some twenty launches, so smaller totals than this are finished on the host."""

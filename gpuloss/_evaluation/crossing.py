@@ -106,7 +106,6 @@ def scan_groupings(
         totals.add_pairs(keys, weights)
     totals.data[:HEADER] = header
     totals.count(batch.labels.size)
-    totals.latest = None
     wanted = [name for name in names if name != "group"]
     if of_groups:
         wanted += map(column_name, batch.groupings)

@@ -7,14 +7,14 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, Unpack
 
-from .._backend import HOST_ORIGIN, Array, Backend, Origin, locate
-from .._inputs import KINDS, Batch, Options, backend_for, further, glance, one_of, opened
+from .._backend import HOST_ORIGIN, Array, Backend, Origin, locate, select
+from .._inputs import KINDS, Batch, Options, further, glance, one_of, opened
 from .._inputs.groupings import argument_name, checked_groups, declared_for, groupings_of
 from .._inputs.head import has_head
 from .._inputs.options import EvaluatorOptions
 from .._inputs.outcomes import costs_in, is_by_row, of_batch
 from .._inputs.signatures import documented, shared_options
-from .._scan import Pass
+from .._scan import Pass, pass_to_repeat
 from . import snapshot
 from .merging import empty_state, require_same, snapshot_of
 from .plan import Plan, Request
@@ -139,7 +139,7 @@ class Evaluator:
             if state:
                 state.require_whole()
                 seen = (
-                    glance(state.backend, (y, scores, weights, by, reference))
+                    glance(state.backend, (scores, y, weights, by, reference))
                     if clusters is None and cost is None
                     else None
                 )
@@ -163,7 +163,7 @@ class Evaluator:
                 return
             origin, inputs = locate(scores), (y, scores, weights, clusters, reference, *keys, *(cost or {}).values())
             if origin.cuda is not None and state.backend.origin.cuda is None:
-                state = self._moved(backend_for(self._device, origin, math.inf), origin)
+                state = self._moved(select(self._device, origin, math.inf), origin)
             with state.backend.scope(origin, self._home, inputs, waits=False):
                 self._add(state, further(y, scores, options, by, self._groups, state.problem, state.backend), seen)
                 state.backend.hold(inputs)
@@ -205,8 +205,8 @@ class Evaluator:
                 state.totals = before
                 groups.cut_to(known)
             raise
-        if seen and len(self._passes) < MOST_KNOWN_BATCHES and (prepared := state.pass_to_repeat(batch, seen[1])):
-            self._passes[seen[0]] = prepared
+        if seen and len(self._passes) < MOST_KNOWN_BATCHES and (found := pass_to_repeat(state.totals, batch, seen[1])):
+            self._passes[seen[0]] = found[0]
 
     @staticmethod
     def _require_alike(state: State, batch: Batch) -> None:
@@ -266,7 +266,7 @@ class Evaluator:
                     self._absorb_into(state, part)
             else:
                 origin = like.origin if like else HOST_ORIGIN
-                self._restore(part, backend_for(self._device, origin, 0), origin)
+                self._restore(part, select(self._device, origin, 0), origin)
 
     def merge(self, other: "Evaluator") -> Self:
         """Add another evaluator's batches to this one's, and return this one.

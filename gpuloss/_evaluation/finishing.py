@@ -1,6 +1,6 @@
 """From totals, and the rows that were kept, to a report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +17,10 @@ from .ranking import AREAS, Extras, Rankings, fill_binned, no_rows
 from .report import GroupColumns, Groups, Report
 from .results import Tallied
 from .roster import Roster, each_group, each_grouping
+from .worst import Worst
+
+NO_GROUPS, NO_EXTRAS = Groups(), Extras()
+"""Shared by all reports that have none, so nothing is ever added to them."""
 
 
 def _values(plan: Plan, sums: Sums, header: Array) -> tuple[Array, Array]:
@@ -93,7 +97,7 @@ class _GroupValues:
         for name, values in self.areas.items():
             own.add(name, values[place], self.titles)
         tallied = replace(self.tallied, group=place)
-        return _report(self.plan, self.device, self.table[:, place], tallied, own, [], Groups())
+        return _report(self.plan, self.device, self.table[:, place], tallied, own, [], NO_GROUPS)
 
     def columns(self) -> GroupColumns:
         problem = self.plan.problem
@@ -156,40 +160,49 @@ def _without_rows(roster: Roster, groups: Groups) -> list[str]:
     return [f"{which} no report, for lack of rows that are not ignored and have weight"]
 
 
+def _pooled(sums: Sums, roster: Roster) -> Sums:
+    if roster.several:  # each grouping has all the rows
+        return sums.pooled_over(np.array(next(iter(roster.members().values()))))
+    return sums.pooled()
+
+
 def finished(
     plan: Plan,
-    totals: Totals,
     roster: Roster,
     origin: Origin,
+    level_dtype: Any,
+    worst: Worst | None,
+    totals: Totals,
+    columns: dict[str, Array],
     batch: Batch | None,
-    rankings_of: Callable[[Batch | None, Array], Rankings],
-    with_intervals: bool,
+    with_intervals: bool = True,
 ) -> Report:
-    """`rankings_of` gives the rows, or the counted 16-bit scores."""
+    """`columns` has the terms of the rows, and `level_dtype` is that of 16-bit scores whose values are counted."""
     problem, backend = plan.problem, totals.backend
     on_host = (bool(roster.orders) or problem.prior is not None) and totals.layout.size < backend.sizes.finished_from
     header, sums = totals.read(on_host or plan.finishes_on_host, snapshot=totals.streaming)
-    pooled = sums.pooled() if len(roster.orders) == 1 else sums
-    if roster.several:  # each grouping has all the rows
-        pooled = sums.pooled_over(np.array(next(iter(roster.members().values()))))
+    pooled = _pooled(sums, roster) if roster.orders else sums
     with np.errstate(all="ignore"):  # 0/0 is NaN by design
         fetched, table = _values(plan, pooled, header)
         check(fetched, problem, batch)
     _require_weight(table := table[:, 0])
 
-    whole = Extras(average_over=problem.average_over)
-    rankings = None
+    whole, rankings = NO_EXTRAS, None
+    if plan.ranked or plan.resamples or plan.percentiles or plan.binned:
+        whole = Extras(average_over=problem.average_over)
     if plan.ranked or plan.resamples or plan.percentiles:
-        rankings = rankings_of(batch, sums.backend.get(sums.tables["levels"]) if "levels" in sums.tables else None)
-    if rankings:
+        levels = None if level_dtype is None else (sums.backend.get(sums.tables["levels"]), level_dtype)
+        rankings = Rankings(problem, backend, origin, columns, batch, levels)
         _fill([whole], plan, plan.ranked, rankings)
     if plan.binned:
         fill_binned([whole], plan.binned, pooled.backend.get(pooled.tables["grid"]), problem)
-    groups, notes = Groups(), plan.notes + _infinite(plan, fetched, table)
+    groups, notes = NO_GROUPS, plan.notes + _infinite(plan, fetched, table)
     if roster.orders:
         groups = _groups(plan, backend.name, Tallied(sums.by_group(), problem, origin), header, roster, rankings)
         notes += _without_rows(roster, groups)
     report = _report(plan, backend.name, table, Tallied(pooled, problem, origin), whole, notes, groups)
+    if worst:
+        report = replace(report, worst=worst.rows(), worst_by=worst.loss)
     if not (rankings and plan.resamples and with_intervals):
         return report
     reported = set(groups.codes.values())

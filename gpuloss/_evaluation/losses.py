@@ -13,11 +13,12 @@ from .._inputs.options import LabelOptions, LossOptions, PredictOptions, ScoreOp
 from .._inputs.positive import with_one_of_two
 from .._inputs.signatures import shared_options
 from .._metrics import LOSSES, find_metric, require_readable, unknown_name
-from .._scan import Job, Loss, scan_once
+from .._scan import Job, Loss, Totals, checked_tables, scan_once, scan_only
 from .._scan.job import real_dtype, sum_tolerance
 from .._scan.rows import transformed
 from .heads import by_row
 from .plan import Request
+from .repeats import Begun, run_once
 from .report import Report
 from .running import report_for
 
@@ -30,9 +31,17 @@ def _effort(options: Mapping[str, Any]) -> float:
     return 1 + len(cost) / 30 if hasattr(cost, "shape") and np.ndim(cost) == 2 else 1
 
 
-def _term(problem: Problem, batch: Batch, name: str) -> Array:
-    """One term of every row, flat and native; 0 where the row is ignored."""
-    return scan_once(Job(tallied=False), problem, batch, [name])[0][name]
+def _of_each_row(
+    problem: Problem, batch: Batch, term: str, convert: Callable[[Array], Array] | None = None
+) -> Begun[Array]:
+    """Begin a call that gives one term of every row, or what `convert` makes of it. Ignored rows have 0."""
+    export = batch.exporter()
+
+    def finish(totals: Totals, columns: dict[str, Array], at_hand: Batch | None) -> Array:
+        checked_tables(totals, problem, at_hand)
+        return export(convert(columns[term]) if convert else columns[term])
+
+    return *scan_only(Job(tallied=False), problem, batch, [term]), finish
 
 
 def _zero_one_cost(k: int) -> Array:
@@ -162,14 +171,28 @@ def loss(
         return report[name] if reduction == "mean" else _summed(report, name)
     if not callable(name) and has_head(scores, given.get("reference")):
         return by_row(partial(loss, name=name, reduction="none", positive=positive), y, scores, given)
-    with opened(y, scores, given, labelled=None, effort=_effort(options)) as (problem, batch):
+
+    def checked(problem: Problem) -> Problem:
         problem = with_one_of_two(problem, positive)
         if problem.has_reference and (callable(name) or not find_metric(name, problem).compares):
             raise ValueError("this loss does not read reference=; leave it out")
-        if callable(name):
-            return _custom_loss(name, problem, batch)
-        terms = _term(problem, batch, find_metric(name, problem).term or name)
-        return batch.export(terms / problem.n_classes if name == "crossentropy" else terms)
+        return problem
+
+    if callable(name):
+        with opened(y, scores, given, labelled=None, effort=_effort(options)) as (problem, batch):
+            return _custom_loss(name, checked(problem), batch)
+
+    def begin(problem: Problem, batch: Batch) -> Begun[Array]:
+        problem = checked(problem)
+        convert = (lambda terms: terms / problem.n_classes) if name == "crossentropy" else None
+        return _of_each_row(problem, batch, find_metric(name, problem).term or name, convert)
+
+    return run_once(("loss", name), begin, y, scores, given, positive, labelled=None, effort=_effort(options))
+
+
+def _begin_margin(problem: Problem, batch: Batch) -> Begun[Array]:
+    require_readable("margin", "scores", problem)
+    return _of_each_row(problem, batch, "margin")
 
 
 @shared_options
@@ -195,9 +218,7 @@ def margin(y: Array, scores: Array, **options: Unpack[ScoreOptions]) -> Array:
     """
     if has_head(scores):
         return by_row(margin, y, scores, cast(Options, options))
-    with opened(y, scores, cast(Options, options)) as (problem, batch):
-        require_readable("margin", "scores", problem)
-        return batch.export(_term(problem, batch, "margin"))
+    return run_once("margin", _begin_margin, y, scores, cast(Options, options))
 
 
 @shared_options
@@ -219,6 +240,24 @@ def edge(y: Array, scores: Array, **options: Unpack[ScoreOptions]) -> float:
     -0.5
     """
     return report_for(y, scores, cast(Options, options), Request(("edge",)))["edge"]
+
+
+def _begin_prediction(positive: Any, problem: Problem, batch: Batch) -> Begun[Array]:
+    problem = with_one_of_two(problem, positive)
+    require_readable("predict", "decisions", problem)
+    term = "predicted"
+    if problem.cost is not None and problem.kind != "decision":
+        require_readable("predict with a cost", "probabilities", problem)
+        if problem.threshold is not None:
+            raise ValueError("cost and threshold each fix where a score turns positive; pass only one")
+        term = "cheapest" if find_metric("mincost", problem).term == "mincost" else term
+    if problem.names is None or problem.multilabel:
+        return _of_each_row(problem, batch, term, lambda indices: indices.astype(np.int64))
+    names = np.asarray(problem.names, dtype=None if len(set(map(type, problem.names))) == 1 else object)
+    if names.dtype.kind in "biuf":
+        return _of_each_row(problem, batch, term, partial(batch.backend.look_up, names))
+    totals, columns, finish = _of_each_row(problem, batch, term)
+    return totals, columns, lambda *found: names[to_numpy(finish(*found))]  # text is on the host
 
 
 @shared_options
@@ -246,23 +285,8 @@ def predict(scores: Array, *, positive: Any = None, **options: Unpack[PredictOpt
         return by_row(
             lambda _, rows, **own: predict(rows, positive=positive, **own), None, scores, cast(Options, options)
         )
-    with opened(None, scores, cast(Options, options), labelled=False, effort=_effort(options)) as (problem, batch):
-        problem = with_one_of_two(problem, positive)
-        require_readable("predict", "decisions", problem)
-        term = "predicted"
-        if problem.cost is not None and problem.kind != "decision":
-            require_readable("predict with a cost", "probabilities", problem)
-            if problem.threshold is not None:
-                raise ValueError("cost and threshold each fix where a score turns positive; pass only one")
-            term = "cheapest" if find_metric("mincost", problem).term == "mincost" else term
-        xp = batch.backend.native
-        indices = _term(problem, batch, term).astype(np.int64)
-        if problem.names is None or problem.multilabel:
-            return batch.export(indices)
-        names = np.asarray(problem.names, dtype=None if len(set(map(type, problem.names))) == 1 else object)
-        if names.dtype.kind in "biuf":
-            return batch.export(xp.asarray(names)[indices])
-        return names[to_numpy(indices)].reshape(batch.labels.shape)
+    begin = partial(_begin_prediction, positive)
+    return run_once("predict", begin, None, scores, cast(Options, options), positive, None, False, _effort(options))
 
 
 @shared_options
@@ -285,4 +309,4 @@ def normalize_weights(y: Array, **options: Unpack[LabelOptions]) -> Array:
     [0.125, 0.125, 0.125, 0.125, 0.5]
     """
     with opened(y, y, cast(Options, options) | {"kind": "labels"}) as (problem, batch):
-        return batch.export(_normalized(problem, batch)[1])
+        return batch.exporter()(_normalized(problem, batch)[1])

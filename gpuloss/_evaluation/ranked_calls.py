@@ -6,8 +6,8 @@ from typing import Any, Literal, Unpack, cast, overload
 
 import numpy as np
 
-from .._backend import HOST, Array, locate, to_numpy
-from .._inputs import Batch, Form, Options, Problem, backend_for, one_of, opened, problem_for
+from .._backend import HOST, Array, locate, select, to_numpy
+from .._inputs import Batch, Form, Options, Problem, one_of, opened, problem_for
 from .._inputs.options import ScoreOptions
 from .._inputs.positive import column_of
 from .._inputs.signatures import shared_options
@@ -48,12 +48,7 @@ def _few_plain_rows(y: Any, scores: Any, options: Options) -> tuple[Array, Array
         or not (type(y) is np.ndarray or origin.library == "torch")
     ):
         return None
-    if (
-        y.shape != scores.shape
-        or y.ndim != 1
-        or not 0 < y.shape[0] < FEW_ROWS
-        or backend_for(None, origin, 0) is not HOST
-    ):
+    if y.shape != scores.shape or y.ndim != 1 or not 0 < y.shape[0] < FEW_ROWS or select(None, origin, 0) is not HOST:
         return None
     try:
         y, scores = to_numpy(y), to_numpy(scores)

@@ -1,26 +1,18 @@
-"""Run a one-shot call: on arrays, on Dask arrays, or by repeating the pass of an earlier one."""
+"""Run a one-shot call that gives a report: on arrays, on a `Head`, or on Dask arrays."""
 
-import contextlib
 import sys
 from typing import Any
 
-from .._backend import locate
-from .._inputs import Form, Options, backend_for, glance, is_labelled, is_mapped, opened
+from .._inputs import Batch, Options, Problem, is_labelled, is_mapped
 from .._inputs.head import has_head
-from .._scan import Pass, Rules
 from .heads import evaluator_of_head
-from .plan import Plan, Request, plan_for
+from .plan import Request, plan_for
+from .repeats import Begun, run_once
 from .report import Report
-from .roster import Roster
 from .state import State
 
 MOST_MAPPED_RANKED = 1 << 24
 """A memory map with more scores counts as not in memory, so the default report keeps no rows."""
-_PLAIN = {str, int, float, bool, range, type(None)}
-
-# Checking the arguments takes as long as a GPU needs for half a gigabyte, or a CPU for one megabyte.
-# So a call that differs from an earlier one only in its arrays' addresses goes straight to that one's pass.
-_earlier_calls: dict[Any, tuple[Plan, Rules, Pass, Any]] = {}
 
 
 def _is_lazy(y: Any, scores: Any, reference: Any) -> bool:
@@ -39,32 +31,11 @@ def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any 
 
         return report_of_blocks(y, scores, options, request, by)
 
-    origin, addresses = locate(scores), []
-    call: Any = None
-    backend = backend_for(options.get("device"), origin, 0)
-    if by is None and y is not None and request.confidence_level is None:
-        plain = [(name, type(value), value) for name, value in options.items() if name not in ("weights", "reference")]
-        if _PLAIN.issuperset([type(request.positive), *[kind for _, kind, _ in plain]]):
-            seen, addresses = glance(backend, (y, scores, options.get("weights"), None, options.get("reference"))) or (
-                None,
-                [],
-            )
-            call = seen and (backend, backend.sizes, request, type(request.positive), seen, *plain)
-    if known := _earlier_calls.get(call):
-        plan, rules, prepared, level_dtype = known
-        with backend.scope(origin), contextlib.suppress(ValueError):  # the full path words the error
-            state = State(plan, rules, prepared.work.layout, origin, Roster(), level_dtype)
-            if state.repeat(prepared, addresses):
-                return state.report()
-
-    with opened(y, scores, options, by, labelled=None, effort=effort) as (problem, batch):
+    def begin(problem: Problem, batch: Batch) -> Begun[Report]:
         plan = plan_for(problem, request, not is_mapped(scores) or batch.labels.size <= MOST_MAPPED_RANKED)
         state = State.starting(plan, batch)
         state.add(batch)
-        report = state.report(batch)
-        from_values = problem.shift is not None or (problem.form == Form.HARD and options.get("classes") is None)
-        if call and not from_values and batch.backend is backend and (found := state.pass_to_repeat(batch, addresses)):
-            if len(_earlier_calls) > 256:
-                _earlier_calls.clear()
-            _earlier_calls[call] = plan, state.rules, found, state.level_dtype
-        return report
+        return state.totals, state.columns, state.finish()
+
+    purpose = request if request.confidence_level is None else None  # with intervals, it has a seed of its own
+    return run_once(purpose, begin, y, scores, options, request.positive, by, None, effort)

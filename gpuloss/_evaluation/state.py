@@ -1,8 +1,8 @@
 """The mergeable state behind every report: one-shot, streaming and distributed."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from .._backend import Array, Backend, Origin
 from .._inputs import Batch, Form
 from .._ranking import add_to_grid, matrix_of
-from .._scan import Pass, Rules, Totals, check, lay_out, scan, terms
+from .._scan import Pass, Rules, Totals, check, lay_out, repeat, scan, terms
 from .._scan.clusters import GROUP_OF, folded
 from .._scan.kept import Kept, row_bytes
 from .._scan.totals import HEADER, Layout
@@ -135,6 +135,8 @@ class State:
             size = self._bytes_in_row(batch, names, keeps_matrix) if incoming else 0
             self._require_room(self.totals.nbytes, kept.bytes_with(incoming, size))
         columns = self._scan(batch, names)
+        if keeps_matrix or plan.binned or self.worst:
+            batch.repeatable = False
         if batch.clusters is not None:
             columns["cluster"] = self.backend.as_native(batch.clusters.reshape(-1))
         if folds and (batch.labels.size >= self.backend.sizes.folded_from or not (kept or plan.by_class)):
@@ -187,17 +189,15 @@ class State:
 
     def repeat(self, prepared: Pass, addresses: Sequence[int]) -> bool:
         """Add a batch like an earlier one, from its addresses. False if the CPU finds a bad row, which `add` words."""
-        totals = self.totals
-        if prepared(addresses, self.rules, totals, {}):
+        if prepared.work.emits:
+            assert self.kept is not None
+            self._require_room(self.totals.nbytes, self.kept.bytes_with(prepared.size, 0))
+        if (columns := repeat(prepared, addresses, self.rules, self.totals)) is None:
             return False
-        totals.count(prepared.size)
-        totals.torn = False
+        if columns:
+            self._keep(columns)
+        self.totals.torn = False
         return True
-
-    def pass_to_repeat(self, batch: Batch, addresses: Sequence[int]) -> Pass | None:
-        """The pass that has just added this batch, if it did all the work, on the caller's own arrays."""
-        prepared, read = self.totals.latest or (None, ())
-        return prepared if batch.repeatable and list(read) == list(addresses) else None
 
     def absorb(self, totals: Mapping[str, Array], rows: Mapping[str, Array], shape: Mapping[str, Any]) -> None:
         """Add the parts of another stream's snapshot."""
@@ -232,11 +232,13 @@ class State:
         self._fold()
         return self.kept.columns
 
-    def rankings(self, batch: Batch | None, levels: Array | None = None) -> Rankings:
-        counted = None if levels is None else (levels, self.level_dtype)
-        return Rankings(self.problem, self.backend, self.origin, self.columns, batch, counted)
+    def rankings(self, batch: Batch | None) -> Rankings:
+        return Rankings(self.problem, self.backend, self.origin, self.columns, batch)
+
+    def finish(self) -> Callable[..., Report]:
+        """`finished`, short of the totals, the rows' terms and the batch."""
+        return partial(finished, self.plan, self.groups, self.origin, self.level_dtype, self.worst)
 
     def report(self, batch: Batch | None = None, with_intervals: bool = True) -> Report:
         """Wait for the device, raise any flagged fault, and compute. `batch` is the only one, if at hand."""
-        report = finished(self.plan, self.totals, self.groups, self.origin, batch, self.rankings, with_intervals)
-        return replace(report, worst=self.worst.rows(), worst_by=self.worst.loss) if self.worst else report
+        return self.finish()(self.totals, self.columns, batch, with_intervals)

@@ -1,7 +1,7 @@
 """Any caller's arguments become one checked batch."""
 
 from .arrays import is_mapped
-from .batch import Batch, Grouping, Piece, grids_of, pieces, split
+from .batch import ARRAYS, Batch, Grouping, Piece, grids_of, pieces, split
 from .classes import check_names
 from .columns import is_index, match_columns, match_labels, value_of
 from .defining import problem_for, with_inputs
@@ -21,10 +21,11 @@ from .frames import is_labelled, require_same_rows
 from .groups import factorize
 from .options import Options, fraction, one_of, positive_integer, suggestion
 from .problem import KINDS, Form, Problem
-from .reading import backend_for, further, glance, opened
+from .reading import further, glance, opened
 from .tables import check_cost, check_prior
 
 __all__ = [
+    "ARRAYS",
     "IGNORED_CODE",
     "KINDS",
     "Batch",
@@ -34,7 +35,6 @@ __all__ = [
     "Options",
     "Piece",
     "Problem",
-    "backend_for",
     "brief",
     "check_cost",
     "check_ignore",

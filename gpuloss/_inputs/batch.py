@@ -3,13 +3,17 @@
 import itertools
 import math
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backend import Array, Backend, Origin, is_float, to_numpy
+
+ARRAYS = ("scores", "labels", "weights", "groups", "reference")
+"""Those of a batch that a pass reads, in the order in which they are always listed."""
 
 
 class Grouping(NamedTuple):
@@ -57,13 +61,12 @@ class Batch:
     native: bool = False
     """Whether these are the backend's own arrays, not a caller's."""
     repeatable: bool = True
-    """False if another batch of this layout must be read afresh, because its keys are recoded or its values checked."""
+    """Whether the pass alone can take another batch of this layout. Whatever else reads the arrays clears it."""
     costs: list[Array | float] | None = None
     """Costs that come with the rows, in the order of `outcomes.OUTCOMES`."""
 
     @property
     def arrays(self) -> list[Array | None]:
-        """Those that are split into pieces, in the order of `Piece.arrays`."""
         return [self.scores, self.labels, self.weights, self.groups, self.reference]
 
     @property
@@ -90,14 +93,18 @@ class Batch:
             if 0 <= start < len(self.mapping):
                 self.mapping.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, piece.scores.nbytes)
 
-    def export(self, values: Array) -> Array:
-        """One value a row, in the shape, library and device of the caller's labels."""
-        values = (values if self.resident else to_numpy(values)).reshape(self.labels.shape)
-        if self.label_axis != -1:
-            axes = list(range(values.ndim - 1))
-            axes.insert(self.label_axis % values.ndim, values.ndim - 1)
-            values = values.transpose(axes)
-        return self.origin.export(values)
+    def exporter(self) -> Callable[[Array], Array]:
+        """What gives one value a row the shape, library and device of the caller's labels. It holds no array."""
+        return partial(_exported, self.origin, self.resident, self.labels.shape, self.label_axis)
+
+
+def _exported(origin: Origin, resident: bool, shape: tuple[int, ...], label_axis: int, values: Array) -> Array:
+    values = (values if resident else to_numpy(values)).reshape(shape)
+    if label_axis != -1:
+        axes = list(range(values.ndim - 1))
+        axes.insert(label_axis % values.ndim, values.ndim - 1)
+        values = values.transpose(axes)
+    return origin.export(values)
 
 
 class Piece(NamedTuple):
@@ -107,13 +114,13 @@ class Piece(NamedTuple):
     labels: Array
     weights: Array | None
     groups: Array | None
+    reference: Array | None
     start: int
     steps: tuple[int, int]
-    reference: Array | None = None
 
     @property
-    def arrays(self) -> tuple[Array, Array, Array | None, Array | None, Array | None]:
-        return (*self[:4], self.reference)
+    def arrays(self) -> tuple[Array | None, ...]:
+        return self[: len(ARRAYS)]
 
     @property
     def sides(self) -> list[Array]:
@@ -122,8 +129,7 @@ class Piece(NamedTuple):
 
     def holding(self, arrays: list[Array | None]) -> "Piece":
         """The same rows, read from other arrays."""
-        scores, labels, weights, groups, reference = arrays
-        return Piece(scores, labels, weights, groups, self.start, self.steps, reference)
+        return Piece._make([*arrays, self.start, self.steps])
 
     def view(self, values: Array) -> Array:
         """These rows' entries in a flat NumPy array that has one for each row of the batch."""
@@ -161,7 +167,7 @@ def _grids(batch: Batch) -> Iterator[Piece]:
     steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     strides = arrays[0].strides  # type: ignore[union-attr]
     if len(shape) == 2 and (shape[0] == 1 or abs(strides[0]) >= abs(strides[1])):
-        yield Piece(arrays[0], arrays[1], arrays[2], arrays[3], 0, (steps[0], 1), arrays[4])
+        yield Piece._make([*arrays, 0, (steps[0], 1)])
         return
     # Loop over the shortest axes. Of the two that remain, the one nearest in memory is inner.
     *looped, first, second = sorted(range(len(shape)), key=shape.__getitem__)
@@ -170,8 +176,8 @@ def _grids(batch: Batch) -> Iterator[Piece]:
     arrays = [None if a is None else a.transpose(order[: a.ndim]) for a in arrays]
     for index in itertools.product(*[range(shape[axis]) for axis in looped]):
         start = sum(i * steps[axis] for i, axis in zip(index, looped, strict=True))
-        scores, labels, weights, groups, reference = [None if a is None else a[index] for a in arrays]
-        yield Piece(scores, labels, weights, groups, start, (steps[outer], steps[inner]), reference)
+        own = [None if a is None else a[index] for a in arrays]
+        yield Piece._make([*own, start, (steps[outer], steps[inner])])
 
 
 def split(grid: Piece, most_rows: int) -> Iterator[Piece]:
@@ -191,8 +197,8 @@ def grids_of(batch: Batch) -> list[Piece]:
     """The fewest pieces that cover a batch."""
     if batch.labels.ndim > 1:
         return list(_grids(batch))
-    scores, labels, weights, groups, reference = [None if a is None else a[None] for a in batch.arrays]
-    return [Piece(scores, labels, weights, groups, 0, (batch.labels.size, 1), reference)]
+    arrays = [None if a is None else a[None] for a in batch.arrays]
+    return [Piece._make([*arrays, 0, (batch.labels.size, 1)])]
 
 
 def pieces(batch: Batch, most_rows: int) -> Iterator[Piece]:

@@ -25,7 +25,7 @@ def _count_classes(batch: Batch, options: Options) -> int:
     for table in tables:
         if table is not None and not isinstance(table, str) and not hasattr(table, "items") and np.ndim(table):
             return max(len(table), 2)
-    xp = batch.xp
+    xp, batch.repeatable = batch.xp, False
     ignored = encoding.matches(xp, batch.labels, batch.ignore) if batch.ignore else None
 
     def top(values: Array) -> float:
@@ -44,7 +44,7 @@ def _count_classes(batch: Batch, options: Options) -> int:
 
 
 def _empirical_prior(batch: Batch, problem: Problem) -> Array:
-    xp, k = batch.xp, problem.n_classes
+    xp, k, batch.repeatable = batch.xp, problem.n_classes, False
     labels = xp.astype(batch.labels, xp.float64)
     counted = ~encoding.matches(xp, labels, batch.ignore) & (labels >= -problem.signed) & (labels < k)
     weights = None if batch.weights is None else xp.astype(batch.weights, xp.float64)[counted]

@@ -218,10 +218,6 @@ def further(y: Any, scores: Any, options: Options, by: Any, groups: Any, problem
     return batch
 
 
-def backend_for(device: Any, origin: Origin, work: float) -> Backend:
-    return select(device, origin, work)
-
-
 def glance(backend: Backend, arrays: Sequence[Any]) -> tuple[tuple[Hashable, ...], list[int]] | None:
     """The signatures and addresses of some arrays, or Nones, if the device can read them all as they are."""
     signatures, addresses, library = [], [], type(arrays[0])

@@ -1,9 +1,25 @@
 """The pass that reads each row once: it checks the row, finds a few numbers for it, and adds them to the totals."""
 
 from .job import Job, Rules
-from .passes import check, scan, scan_once
+from .passes import check, checked_tables, pass_to_repeat, repeat, scan, scan_once, scan_only
 from .signature import Pass
 from .totals import Sums, Totals, lay_out
 from .user_loss import Loss, Row
 
-__all__ = ["Job", "Loss", "Pass", "Row", "Rules", "Sums", "Totals", "check", "lay_out", "scan", "scan_once"]
+__all__ = [
+    "Job",
+    "Loss",
+    "Pass",
+    "Row",
+    "Rules",
+    "Sums",
+    "Totals",
+    "check",
+    "checked_tables",
+    "lay_out",
+    "pass_to_repeat",
+    "repeat",
+    "scan",
+    "scan_once",
+    "scan_only",
+]

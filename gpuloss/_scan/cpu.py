@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from .._backend import HOST, Array
-from .._inputs import Batch, Form, Piece, split
+from .._inputs import ARRAYS, Batch, Form, Piece, split
 from .job import Rules
-from .numpy import ArrayPass, Outcome, cheapest
+from .numpy import ArrayPass, cheapest
 from .pass_loop import COPIES, REFUSED, Loop, LoopShape, compiled
 from .rows import widen
-from .signature import ARRAYS, Refusal, Signature
-from .tally import Entries, add_marginals
-from .totals import HEADER, Totals
+from .sharing import Outcome, add_pieces
+from .signature import Refusal, Signature
+from .tally import add_marginals
+from .totals import HEADER, Addend, Totals
 from .traverse import describe, readable, view_of
 
 Call = tuple[Loop, dict[str, Any], tuple[int, int, tuple[int, int]]]
@@ -69,7 +70,7 @@ class LoopPass(ArrayPass):
         copies = COPIES if size > max(32 * layout.size, 4096) else 1
         types = tuple([(name, a.dtype) for name, a in arrays.items()])
         loop = compiled(LoopShape(self.work, tuple(views), types, listed, copies > 1 and "pairs" in layout.tables))
-        fields |= {name: a.ctypes.data for name, a in arrays.items()}
+        fields |= {name: HOST.address(a) for name, a in arrays.items()}
         fields |= {"copies": copies, "copy_step": layout.size if copies > 1 else 0}
         return (loop, fields, (piece.start, piece.labels.shape[1], piece.steps)), arrays
 
@@ -79,19 +80,20 @@ class LoopPass(ArrayPass):
         layout, fields = self.work.layout, fields | arguments
         size = fields["outer"] * fields["inner"]
         copies = np.zeros((fields["copies"], HEADER if shape.listed else layout.size))
-        fields["table"], found = copies.ctypes.data, []
+        fields["table"] = HOST.address(copies)
+        found: list[Addend] = []
         for part in lists:
             keys, values = np.empty(size, np.int32), None if part.values is None else np.empty(size)
-            fields[part.keys] = keys.ctypes.data
+            fields[part.keys] = HOST.address(keys)
             if values is not None:
-                fields[str(part.values)] = values.ctypes.data
-            found.append(Entries(part.offset, part.size, keys, values))
+                fields[str(part.values)] = HOST.address(values)
+            found.append((part.offset, part.size, keys, values))
         if (infinite := routine(fields)) == REFUSED:
             return None
         table = copies[0] if len(copies) == 1 else copies.sum(axis=0)
         if shape.joint:
             add_marginals(layout, table)
-        found.append(Entries(0, len(table), None, table))
+        found.append((0, len(table), None, table))
         position = start + infinite // inner * steps[0] + infinite % inner * steps[1]
         return Outcome(size, None, found, position if infinite < size else None)
 
@@ -99,7 +101,7 @@ class LoopPass(ArrayPass):
         call, _kept_alive = self._call_for(piece, rules)
         targets = [piece.view(target) for target in outputs.values()]
         written = [a if a.flags.c_contiguous else np.empty(a.shape, a.dtype) for a in targets]
-        arguments = {f"output_{i}": a.ctypes.data for i, a in enumerate(written)}
+        arguments = {f"output_{i}": HOST.address(a) for i, a in enumerate(written)}
         if outcome := self._run(call, arguments | rules.arguments(self.needs, self.reading)):
             for target, a in zip(targets, written, strict=True):
                 if a is not target:
@@ -109,7 +111,7 @@ class LoopPass(ArrayPass):
         refusal = min([part.refusal for part in parts if part.refusal], default=None)
         # A sum of probabilities may fall either side of its tolerance, so the definitions may refuse nothing.
         infinite = min([part.infinite for part in parts if part.infinite is not None], default=None)
-        return Outcome(piece.labels.size, refusal, [entry for part in parts for entry in part.entries], infinite)
+        return Outcome(piece.labels.size, refusal, [entry for part in parts for entry in part.addends], infinite)
 
     def _lay_out(self, addresses: Sequence[int], rules: Rules) -> list[Call]:
         """Each piece's call; none if a piece must be copied."""
@@ -145,4 +147,4 @@ class LoopPass(ArrayPass):
             with np.errstate(all="ignore"):
                 return self.outcome(self.pieces(self.batch_at(addresses))[index], rules, outputs)
 
-        return self.add(work, range(len(self._calls)), totals)
+        return add_pieces(work, range(len(self._calls)), self.size, totals, parallel=True)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from .._backend import Array, Kernel, Macros, is_float
 from .._backend.sizes import Cuda
 from .._backend.sources import THREADS
-from .._inputs import Batch, Form, Piece
+from .._inputs import ARRAYS, Batch, Form, Piece
 from .cuda_cheapest import cheapest
 from .cuda_code import printed
 from .device import Stored, describe, device_pieces
 from .job import Rules, real_dtype
-from .signature import ARRAYS, Pass, Signature, Work
+from .signature import Pass, Signature, Work
 from .totals import Layout, Totals
 
 CACHE_LINES = 256

@@ -44,7 +44,7 @@ class Stored(NamedTuple):
 
 def describe(backend: Backend, piece: Piece) -> tuple[Stored, dict[str, Any]]:
     """A piece's types, and the fields of kernels/piece.cuh."""
-    scores, labels, weights, groups, start, steps, reference = piece
+    scores, labels, weights, groups, reference, start, steps = piece
     outer, inner, columns = scores.shape
     fields = {"rows": outer * inner, "inner": inner, "columns": columns}
     alignment, adjacent = 16, True

@@ -1,32 +1,22 @@
 """The pass by its array definitions, a piece at a time on all threads. It serves small inputs, and finds bad rows."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._backend import HOST, Array, is_float, progress, threads
+from .._backend import HOST, Array, is_float
 from .._inputs import Batch, Form, Piece, grids_of, split
 from . import terms
 from .job import Reading, Rules
 from .reductions import REDUCTIONS, Scores, steps
 from .rows import Rows, transformed, widen
+from .sharing import Outcome, add_pieces
 from .signature import Pass, Refusal, Signature
-from .tally import Entries, entries, infinite_loss
-from .totals import SAW_MINUS_ONE, Totals
-
-
-class Outcome(NamedTuple):
-    """What a piece of `size` rows adds to the totals. Entries without keys are whole tables."""
-
-    size: int
-    refusal: Refusal | None
-    entries: list[Entries]
-    infinite: int | None = None
-    """The position of a row whose log loss is infinite."""
+from .tally import entries, infinite_loss
+from .totals import SAW_MINUS_ONE, Addend, Totals
 
 
 def cheapest(xp: Any, scores: Array, logits: bool, regret: Array) -> Array:
@@ -177,7 +167,8 @@ class ArrayPass(Pass):
 
     def outcome(self, piece: Piece, rules: Rules, outputs: Mapping[str, Array]) -> Outcome:
         backend, size, xp, layout = self.backend, piece.labels.size, self.backend.xp, self.work.layout
-        rows, found = self._rows(piece, rules), []
+        rows = self._rows(piece, rules)
+        found: list[Addend] = []
 
         def first(mask: Array) -> int:
             return int(piece.positions()[backend.get(mask)].min())
@@ -186,35 +177,15 @@ class ArrayPass(Pass):
             return Outcome(size, min([(first(bad), fault) for fault, bad in rows.faults]), [])
         if self.reading.signed:
             seen = backend.put(np.array([float(xp.any(seen)) for seen in rows.signs]))
-            found.append(Entries(SAW_MINUS_ONE, 2, None, seen))
-        for part in entries(xp, layout, rows):
-            if part.size <= 2 * size + 256:
-                part = Entries(part.offset, part.size, None, backend.segment_sum(part.keys, part.values, part.size))
-            found.append(part)
+            found.append((SAW_MINUS_ONE, 2, None, seen))
+        for offset, cells, keys, values, _, _ in entries(xp, layout, rows):
+            if cells <= 2 * size + 256:
+                keys, values = None, backend.segment_sum(keys, values, cells)
+            found.append((offset, cells, keys, values))
         for name, target in outputs.items():
             piece.view(target)[...] = backend.get(rows.emitted(terms.term(xp, name, rows))).reshape(piece.labels.shape)
         infinite = infinite_loss(layout, rows)
         return Outcome(size, None, found, first(infinite) if infinite is not None and xp.any(infinite) else None)
-
-    def add(self, work: Callable[[Any], Outcome], parts: Sequence[Any], totals: Totals) -> Refusal | None:
-        """Add the outcome of each part, in an order that does not depend on the threads."""
-        if len(parts) == 1:
-            return self._add_all([work(parts[0])], totals)
-        with closing(threads.imap(work, parts, not self.product)) as outcomes:  # a product has threads of its own
-            return self._add_all(progress.shown(outcomes, self.size, "rows", lambda outcome: outcome.size), totals)
-
-    @staticmethod
-    def _add_all(outcomes: Iterable[Outcome], totals: Totals) -> Refusal | None:
-        if totals.streaming:  # nothing is added unless every row is good
-            outcomes = list(outcomes)
-            outcomes = [outcome for outcome in outcomes if outcome.refusal] or outcomes
-        refusals = []
-        for outcome in outcomes:
-            if outcome.refusal:
-                refusals.append(outcome.refusal)
-            else:
-                totals.add(outcome.entries, outcome.infinite)
-        return min(refusals, default=None)
 
     def __call__(
         self,
@@ -232,4 +203,6 @@ class ArrayPass(Pass):
             batch.release(piece)
             return outcome
 
-        return self.add(work, self.pieces(batch), totals)
+        return add_pieces(
+            work, self.pieces(batch), self.size, totals, not self.product
+        )  # a product has its own threads

@@ -28,22 +28,21 @@ def _run(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str]) -> di
     precise = not job.tallied and ("kl" in names or "reverse_kl" in names)
     reading = rules.reading(batch, (*job.sums, *names), precise)
     emits = tuple([(name, terms.dtype(name, reading, batch.weights)) for name in names])
-    owner, arrays = (
-        backend if resident else HOST,
-        (batch.labels, batch.scores, batch.weights, batch.groups, batch.reference),
-    )
-    seen, addresses = zip(*[(None, 0) if array is None else owner.describe(array) for array in arrays], strict=True)
+    describe = (backend if resident else HOST).describe
+    seen, addresses = zip(*[(None, 0) if array is None else describe(array) for array in batch.arrays], strict=True)
     compiled = backend.compiles(batch.scores.size, totals.streaming)
     prepared = prepare(Signature(backend, backend.sizes, Work(totals.layout, reading, emits), compiled, resident, seen))
     outputs = {name: prepared.output(dtype) for name, dtype in emits}
     if refusal := prepared(addresses, rules, totals, outputs, batch):
         raise explain(refusal[1], refusal[0], rules.problem, batch, totals.batches if totals.streaming else None)
-    totals.latest = None if emits else (prepared, addresses)
+    totals.latest = prepared, rules, addresses
     return outputs
 
 
 def _borrows_scores(batch: Batch, rules: Rules) -> bool:
     """Whether the batch's own scores are the "score" term already."""
+    if batch.labels.size < batch.backend.sizes.borrowed_from:
+        return False
     scores, reading = batch.scores, rules.reading(batch)
     native = batch.resident or batch.backend.native is HOST.native
     as_given = (
@@ -67,7 +66,6 @@ def _add_whole_rows(batch: Batch, rules: Rules, totals: Totals) -> None:
         return _run(part, rules, scratch, names)  # the main pass has reported any bad row
 
     whole_rows.add(totals, cells, len(batch.labels), batch.labels.size)
-    totals.latest = None
 
 
 def scan(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str] = ()) -> dict[str, Array]:
@@ -86,11 +84,30 @@ def scan(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str] = ()) 
     if layout.job.whole_rows:
         _add_whole_rows(batch, rules, totals)
     if borrows:
-        columns["score"], totals.latest = batch.scores.reshape(-1), None
+        columns["score"] = batch.scores.reshape(-1)
     if batch.costs:
         columns |= row_costs.add(totals, rules.problem, batch, columns)
+    if layout.sparse_pairs or layout.job.whole_rows or borrows or batch.costs:
+        batch.repeatable, columns = False, {name: columns[name] for name in names}
     totals.count(batch.labels.size)
-    return {name: columns[name] for name in names}
+    return columns
+
+
+def pass_to_repeat(totals: Totals, batch: Batch, addresses: Sequence[int]) -> tuple[Pass, Rules] | None:
+    """The pass that has just added this batch, if it did all the work, on the arrays at these addresses."""
+    if not (batch.repeatable and totals.latest):
+        return None
+    prepared, rules, read = totals.latest
+    return (prepared, rules) if read == tuple(addresses) else None
+
+
+def repeat(prepared: Pass, addresses: Sequence[int], rules: Rules, totals: Totals) -> dict[str, Array] | None:
+    """As `scan`, for a batch like an earlier one. None if the CPU finds a bad row, which `scan` then explains."""
+    outputs = {name: prepared.output(dtype) for name, dtype in prepared.work.emits}
+    if prepared(addresses, rules, totals, outputs):
+        return None
+    totals.count(prepared.size)
+    return outputs
 
 
 def check(header: Array, problem: Problem, batch: Batch | None = None) -> None:
@@ -104,13 +121,23 @@ def check(header: Array, problem: Problem, batch: Batch | None = None) -> None:
         raise explain_mixed_signs(problem, batch)
 
 
+def scan_only(job: Job, problem: Problem, batch: Batch, names: Sequence[str]) -> tuple[Totals, dict[str, Array]]:
+    """Scan the only batch there is. Returns its totals, and the terms as `scan` does."""
+    layout = lay_out(job, 1, problem.n_labels, problem.n_classes, batch.weights is not None)
+    totals = Totals(layout, batch.backend)
+    return totals, scan(batch, Rules(problem, batch.backend), totals, names)
+
+
+def checked_tables(totals: Totals, problem: Problem, batch: Batch | None) -> dict[str, Array]:
+    """Wait for the device, raise any flagged fault, and return the tables on the host."""
+    data = totals.backend.get(totals.data)
+    check(data, problem, batch)
+    return totals.layout.tables_in(HOST.xp, data)
+
+
 def scan_once(
     job: Job, problem: Problem, batch: Batch, names: Sequence[str]
 ) -> tuple[dict[str, Array], dict[str, Array]]:
-    """Scan the only batch there is, and wait. Returns the terms as `scan` does, and the tables on the host."""
-    layout = lay_out(job, 1, problem.n_labels, problem.n_classes, batch.weights is not None)
-    totals = Totals(layout, batch.backend)
-    columns = scan(batch, Rules(problem, batch.backend), totals, names)
-    header, sums = totals.read(on_host=True)
-    check(header, problem, batch)
-    return columns, sums.tables
+    """`scan_only`'s terms, and its `checked_tables`."""
+    totals, columns = scan_only(job, problem, batch, names)
+    return columns, checked_tables(totals, problem, batch)

@@ -11,8 +11,6 @@ from . import terms
 from .job import Reading, Rules
 from .totals import Layout, Totals
 
-ARRAYS = ("labels", "scores", "weights", "groups", "reference")
-"""The arrays of a batch, in the order of their addresses."""
 Emits = tuple[tuple[str, Any], ...]
 """The terms to write out for each row, with their dtypes."""
 Refusal = tuple[int, Fault]
@@ -48,12 +46,12 @@ class Pass(ABC):
         self.signature = signature
         self.backend, self.work, self.needs = signature.backend, signature.work, signature.work.needs["scores"]
         self.needs_by_matrix = signature.work.needs
-        self.size: int = math.prod(signature.arrays[0][1])
+        self.size: int = math.prod(signature.arrays[1][1])
         """The rows, or multilabel cells, in a batch."""
 
     def batch_at(self, addresses: Sequence[int]) -> Batch:
         owner = self.backend if self.signature.resident else HOST
-        labels, scores, weights, groups, reference = [
+        scores, labels, weights, groups, reference = [
             seen and owner.view(seen, address) for seen, address in zip(self.signature.arrays, addresses, strict=True)
         ]
         return Batch(

@@ -35,6 +35,9 @@ MOST_DENSE_PAIRS = 1 << 24
 MOST_CELLS = 1 << 29
 MOST_PENDING_PAIRS = 1 << 22
 
+Addend = tuple[int, int, Array | None, Array | None]
+"""An offset and a size, then keys below that size and their values. No keys stand for all, and no values for ones."""
+
 
 def _group_axis(table: str) -> int:
     return 0 if table in ("pairs", "levels", "grid") else 1
@@ -59,6 +62,10 @@ class Layout:
 
     def cells(self, name: str) -> int:
         return math.prod(self.tables[name][1]) if name in self.tables else 0
+
+    def tables_in(self, xp: Any, data: Array) -> dict[str, Array]:
+        """Views of the totals' one array."""
+        return {name: xp.reshape(data[at : at + math.prod(shape)], shape) for name, (at, shape) in self.tables.items()}
 
     def around_groups(self, name: str) -> tuple[int, int]:
         """The cells of a table's axes before that of the groups, and of those after it."""
@@ -183,7 +190,7 @@ class Totals:
         self.torn = False
         """Set by whatever begins to change them, and cleared by their owner once all of a batch is in."""
         self.latest: Any = None
-        """The pass and the addresses that added the last batch, if nothing more was needed."""
+        """The pass, the rules and the addresses that added the last batch."""
         self._pairs: list[SparsePairs] = []  # on the host
         self._pending: list[tuple[Array, Array | None]] = []
         self._pending_rows = 0
@@ -202,10 +209,10 @@ class Totals:
         self.batches, self.cells = self.batches + batches, self.cells + cells
 
     @np.errstate(all="ignore")
-    def add(self, entries: Iterable[Any], infinite: int | None = None) -> None:
-        """Add a tally's entries, and note the position in their batch of a row with an infinite log loss."""
+    def add(self, addends: Iterable[Addend], infinite: int | None = None) -> None:
+        """Also note the position in their batch of a row with an infinite log loss."""
         self.torn, data = True, self.data
-        for offset, size, keys, values, *_ in entries:
+        for offset, size, keys, values in addends:
             if keys is None:
                 data[offset : offset + size] += values
             else:
@@ -242,10 +249,8 @@ class Totals:
             data = backend.xp.asarray(data, copy=True)
         if on_host:
             backend, data = HOST, backend.get(data)
-        reshape = backend.xp.reshape
-        tables = {name: reshape(data[at : at + math.prod(shape)], shape) for name, (at, shape) in layout.tables.items()}
         sparse = SparsePairs(*map(backend.put, self._sparse_pairs())) if layout.sparse_pairs else None
-        return data[:HEADER], Sums(backend, layout.columns, tables, sparse)
+        return data[:HEADER], Sums(backend, layout.columns, layout.tables_in(backend.xp, data), sparse)
 
     def export(self) -> dict[str, Array]:
         """Host arrays by name, with the group axis first. Saved files hold these, whatever the layout."""
