@@ -5,21 +5,3 @@ from .base import Backend, Kernel, Macros
 from .host import HOST, Host
 from .lazy import lazy
 from .selection import select
-
-__all__ = [
-    "HOST",
-    "HOST_ORIGIN",
-    "Array",
-    "Backend",
-    "Host",
-    "Kernel",
-    "Macros",
-    "Origin",
-    "bfloat16",
-    "is_bfloat16",
-    "is_float",
-    "lazy",
-    "locate",
-    "select",
-    "to_numpy",
-]

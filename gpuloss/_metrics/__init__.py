@@ -16,23 +16,3 @@ from .catalog import (
     unknown_name,
 )
 from .weighted import Weighted, over_labels, reweighted, tables_of
-
-__all__ = [
-    "LOSSES",
-    "MARGIN_LOSSES",
-    "NAMES",
-    "Metric",
-    "Weighted",
-    "default_metrics",
-    "find_metric",
-    "higher_is_better",
-    "is_metric",
-    "job_for",
-    "needs_probabilities",
-    "over_labels",
-    "require_readable",
-    "reweighted",
-    "split_average",
-    "tables_of",
-    "unknown_name",
-]

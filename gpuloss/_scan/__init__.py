@@ -5,21 +5,3 @@ from .passes import check, checked_tables, pass_to_repeat, repeat, scan, scan_on
 from .signature import Pass
 from .totals import Sums, Totals, lay_out
 from .user_loss import Loss, Row
-
-__all__ = [
-    "Job",
-    "Loss",
-    "Pass",
-    "Row",
-    "Rules",
-    "Sums",
-    "Totals",
-    "check",
-    "checked_tables",
-    "lay_out",
-    "pass_to_repeat",
-    "repeat",
-    "scan",
-    "scan_once",
-    "scan_only",
-]
