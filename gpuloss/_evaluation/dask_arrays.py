@@ -10,21 +10,20 @@ import numpy as np
 from .._backend import to_numpy
 from .._inputs import Options, check_ignore, is_numeric, require_same_rows
 from .._inputs.frames import keys_at
-from .._inputs.groupings import argument_name, groupings_of, joined, ordered_categories
+from .._inputs.groupings import groupings_of, ordered_categories
+from .._inputs.per_row import converted, each_array, per_row, rows_of
 from .evaluator import Evaluator
 from .plan import Request
 from .report import Report
-from .snapshot import Snapshot, frozen
+from .snapshot import Snapshot, of_call
 
 FAN_IN = 8
 
 
-def _block(settings: dict[str, Any], device: Any, start: int, arrays: dict[str, Any], titles: list[Any]) -> Snapshot:
-    evaluator = Evaluator._from([Snapshot(settings, None, {}, {})], device)
+def _block(empty: Snapshot, device: Any, start: int, y: Any = None, **arrays: Any) -> Snapshot:
+    evaluator = Evaluator._from([empty], device)
     try:
-        by = {title: to_numpy(arrays[argument_name(title)]) for title in titles}
-        others = {name: array for name, array in arrays.items() if name not in map(argument_name, titles)}
-        evaluator.update(**{"y": None} | others, by=joined(by))
+        evaluator.update(y, **converted(arrays, lambda name, own: to_numpy(own) if name.startswith("by") else own))
         return evaluator._snapshot()
     except ValueError as error:
         raise ValueError(
@@ -53,48 +52,45 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
     return options | {"classes": range(max(2, int(max(highs)) + 1))} if hard else options
 
 
+def _as_dask(name: str, value: Any) -> Any:
+    if name.startswith("by") and not dask.is_dask_collection(value):
+        return da.atleast_1d(da.from_array(to_numpy(value), chunks=-1, name=False))  # Dask chooses no chunks for text
+    array = da.atleast_1d(da.asarray(value))
+    return array.compute_chunk_sizes() if np.isnan(array.shape).any() else array
+
+
 def report_of_blocks(y: Any, scores: Any, options: Options, request: Request, by: Any) -> Report:
-    given = {"y": y, "scores": scores, "weights": options.get("weights"), "clusters": options.get("clusters")}
-    given["reference"] = options.get("reference")
-    groupings = groupings_of(by, y)
-    given |= {argument_name(title): keys for title, keys in groupings.items()}
-    require_same_rows(**given)
-    for name in map(argument_name, groupings):
-        if not dask.is_dask_collection(given[name]):  # Dask takes no categories, nor chooses chunks for text
-            given[name] = da.from_array(to_numpy(given[name]), chunks=-1, name=False)
-    arrays = {name: da.atleast_1d(da.asarray(a)) for name, a in given.items() if a is not None}
-    arrays = {name: a.compute_chunk_sizes() if np.isnan(a.shape).any() else a for name, a in arrays.items()}
-    y, scores = arrays.get("y"), arrays["scores"]
+    given = per_row(options, y=y, scores=scores, by=by, cost=None)
+    require_same_rows(**each_array(given))
+    arrays = converted(given, _as_dask)
+    scores = arrays["scores"]
     # Rows lie along the first axis that is not the classes'.
     axis = int(
         scores.ndim > 1 and options.get("class_axis", -1) in (0, -scores.ndim) and options.get("kind") != "labels"
     )
-    rows, blocks = scores.chunks[axis], {}
-    for name, array in arrays.items():
+    rows = scores.chunks[axis]
+
+    def in_blocks(name: str, array: Any) -> Any:
         own = axis if array.ndim == scores.ndim else 0
         if array.shape[own] == 1 and name not in ("y", "scores", "reference"):
             array = da.repeat(array, sum(rows), own)
         if array.shape[own] != sum(rows):
             raise ValueError(f"{name} has {array.shape[own]} rows, but scores has {sum(rows)}")
-        blocks[name] = array.rechunk({i: rows if i == own else -1 for i in range(array.ndim)}).to_delayed().ravel()
+        return array.rechunk({i: rows if i == own else -1 for i in range(array.ndim)}).to_delayed().ravel()
 
-    shared = {
-        name: value for name, value in _with_classes(y, scores, options).items() if name not in (*given, "device")
-    }
-    settings = frozen({"request": request._asdict(), "options": shared, "groups": None, "memory_limit": np.inf})
-    delayed, device = dask.delayed, options.get("device")
-    once = delayed(settings, traverse=False)
+    blocks, delayed, device = converted(arrays, in_blocks), dask.delayed, options.get("device")
+    empty = delayed(of_call(request, _with_classes(arrays.get("y"), scores, options), given), traverse=False)
     parts = [
-        delayed(_block)(once, device, int(start), {name: own[i] for name, own in blocks.items()}, list(groupings))
+        delayed(_block)(empty, device, int(start), **rows_of(blocks, i))
         for i, start in enumerate(np.cumsum([0, *rows[:-1]]))
     ]
     while len(parts) > 1:
         parts = [delayed(_merged)(parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
     whole = parts[0].compute()
     if whole.shape:  # blocks are plain arrays, which have no order of categories, and no keys
-        whole.shape["groupings"] = {title: ordered_categories(keys) for title, keys in groupings.items()}
+        whole.shape["groupings"] = {title: ordered_categories(keys) for title, keys in groupings_of(by, y).items()}
     report = Evaluator._from([whole], device).result()
-    if not (report.worst and hasattr(given["y"], "iloc")) or dask.is_dask_collection(given["y"]):
+    if not (report.worst and hasattr(y, "iloc")) or dask.is_dask_collection(y):
         return report
-    keys = keys_at({None: given["y"].index}, np.array([own.row for own in report.worst]))
+    keys = keys_at({None: y.index}, np.array([own.row for own in report.worst]))
     return replace(report, worst=tuple([own._replace(key=key) for own, key in zip(report.worst, keys, strict=True)]))

@@ -12,22 +12,16 @@ from .._backend import Array, to_numpy
 from .._inputs import Options
 from .._inputs.groupings import declared_for, ordered_categories
 from .._inputs.head import Blocks
-from .._inputs.outcomes import costs_in
+from .._inputs.per_row import per_row
 from .._scan import check
 from .._scan.totals import FIRST_INFINITE, HEADER, NO_FAULT, first_infinite
+from . import snapshot
 from .evaluator import Evaluator
 from .plan import Request
 from .ranking import no_rows
-from .snapshot import Snapshot, frozen
 from .state import State
 
 _PLACE = re.compile(r"\b(?:in batch (\d+),|at) row (?:(\d+)|\((\d+)((?:, \d+)+)\))")
-
-
-def _with_the_rows(options: Options) -> dict[str, Any]:
-    """The options that hold something for each row."""
-    found: dict[str, Any] = {name: options.get(name) for name in ("weights", "clusters", "reference")}
-    return found | {"cost": costs} if (costs := costs_in(options)) else found
 
 
 @contextmanager
@@ -94,7 +88,7 @@ def _complete_groups(evaluator: Evaluator, state: State, blocks: Blocks) -> None
 
 def add_head(evaluator: Evaluator, arrays: Mapping[str, Any], streaming: bool = True) -> None:
     """Add all the blocks as one batch, or none of them. The caller holds the evaluator's lock."""
-    blocks, state = Blocks(arrays, evaluator._options), evaluator._state
+    blocks, state = Blocks(per_row(arrays), evaluator._options), evaluator._state
     number = state.totals.batches if state else evaluator._empty_batches
     before = vars(evaluator).copy()
     try:
@@ -117,10 +111,8 @@ def add_head(evaluator: Evaluator, arrays: Mapping[str, Any], streaming: bool = 
 
 def evaluator_of_head(y: Any, scores: Any, options: Options, request: Request, by: Any) -> Evaluator:
     """One that has all the rows of a one-shot call."""
-    arrays = {"y": y, "scores": scores, "by": by} | _with_the_rows(options)
-    shared = {name: value for name, value in options.items() if name not in (*arrays, "device")}
-    settings = frozen({"request": request._asdict(), "options": shared, "groups": None, "memory_limit": np.inf})
-    evaluator = Evaluator._from([Snapshot(settings, None, {}, {})], options.get("device"))
+    arrays = per_row(options, y=y, scores=scores, by=by)
+    evaluator = Evaluator._from([snapshot.of_call(request, options, arrays)], options.get("device"))
     add_head(evaluator, arrays, streaming=False)
     return evaluator
 
@@ -130,7 +122,7 @@ def by_row(call: Callable[..., Array], y: Any, scores: Any, options: Options) ->
     prior = options.get("prior")
     if options.get("score_prior") is not None and (prior is None or (isinstance(prior, str) and prior == "empirical")):
         raise ValueError('with a Head, score_prior needs the prior to shift to: pass "uniform", a vector or a mapping')
-    blocks = Blocks({"y": y, "scores": scores} | _with_the_rows(options), options)
+    blocks = Blocks(per_row(options, y=y, scores=scores), options)
     found: Array = None
 
     def add(positions: Array, arrays: dict[str, Array]) -> None:

@@ -5,14 +5,13 @@ of the last batch is a repeat. Lightning tells a metric nothing of its loader, s
 """
 
 import inspect
-from collections.abc import Mapping
-from numbers import Real
 from typing import Any
 
 from torch.utils.data import BatchSampler
 
 from .._backend import Array
 from .._inputs.head import Head
+from .._inputs.per_row import converted
 
 _ADVICE = "Give the DataLoader sampler=gpuloss.distributed.shard(dataset), which repeats nothing"
 
@@ -50,8 +49,6 @@ def without_padding(arrays: dict[str, Array]) -> dict[str, Array]:
     has_repeat = samples == samples_left and last_place >= len(sampler.dataset)
 
     def unpadded(name: str, array: Any) -> Any:
-        if isinstance(array, Mapping):  # several groupings, or costs, of which some may be one number
-            return {key: own if isinstance(own, Real) else unpadded(name, own) for key, own in array.items()}
         if isinstance(array, Head):
             return Head(unpadded(name, array.hidden), array.layer)
         if not hasattr(array, "__len__") or len(array) != samples:
@@ -61,4 +58,4 @@ def without_padding(arrays: dict[str, Array]) -> dict[str, Array]:
             )
         return array[:-1] if has_repeat else array
 
-    return {name: unpadded(name, array) for name, array in arrays.items()}
+    return converted(arrays, unpadded)

@@ -6,7 +6,7 @@ The file is an uncompressed ``.npz``. Its member ``meta`` is UTF-8 JSON; docs/lo
 import json
 import os
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import nullcontext
 from typing import IO, Any, NamedTuple
 
@@ -16,6 +16,7 @@ from .._atomic import replacing
 from .._backend import Array, bfloat16, is_bfloat16, locate, to_numpy
 from .._scan import Loss
 from .migration import from_format_1
+from .plan import Request
 
 FORMAT = "gpuloss-evaluator"
 VERSION = 2
@@ -45,6 +46,13 @@ def frozen(value: Any) -> Any:
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | range | tuple | set | frozenset):
         return [frozen(item) for item in value]
     return tuple(map(frozen, value)) if isinstance(value, tuple) else value
+
+
+def of_call(request: Request, options: Mapping[str, Any], by_row: Container[str]) -> Snapshot:
+    """The empty state for a one-shot call whose rows come in blocks, each with the options that are `by_row`."""
+    shared = {name: value for name, value in options.items() if name not in by_row and name != "device"}
+    settings = {"request": request._asdict(), "options": shared, "groups": None, "memory_limit": np.inf}
+    return Snapshot(frozen(settings), None, {}, {})
 
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:

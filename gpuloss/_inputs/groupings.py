@@ -39,11 +39,6 @@ def groupings_of(by: Any, y: Any = None) -> dict[Any, Any]:
     return dict(zip(titles, columns, strict=True))
 
 
-def joined(groupings: dict[Any, Any]) -> Any:
-    """The ``by=`` that has these groupings."""
-    return groupings.get(None, groupings or None)
-
-
 def argument_name(title: Any) -> str:
     return "by" if title is None else f"by[{title!r:.60}]"
 

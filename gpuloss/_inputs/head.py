@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -14,8 +14,9 @@ from .arrays import as_array
 from .classes import ignored_labels
 from .encoding import IGNORED_CODE, encode, index_text, occurring
 from .frames import is_labelled, keys_at, require_same_rows
-from .groupings import argument_name, groupings_of, joined
+from .groupings import groupings_of
 from .options import Options
+from .per_row import Arguments, converted, each_array, rows_of
 from .shapes import spread
 
 SCORED = ("scores", "reference")
@@ -156,12 +157,8 @@ class Blocks:
     Labels, weights, groups, clusters and costs come to the host once, so that no block has to wait for a device.
     """
 
-    def __init__(self, arrays: Mapping[str, Any], options: Options) -> None:
-        given = {name: value for name, value in arrays.items() if value is not None}
-        self.groupings = groupings_of(given.pop("by", None), given.get("y"))
-        given |= {argument_name(title): keys for title, keys in self.groupings.items()}
-        self._costs = given.pop("cost", {})
-        given |= {f"cost[{outcome!r}]": own for outcome, own in self._costs.items() if np.ndim(own)}
+    def __init__(self, given: Arguments, options: Options) -> None:
+        self.groupings = groupings_of(given.get("by"), given.get("y"))
         self._index = given["y"].index if hasattr(given.get("y"), "iloc") else None
         self._leader = next(name for name in SCORED if isinstance(given.get(name), Head))
         self.shape: tuple[int, ...] = tuple(given[self._leader].hidden.shape[:-1])
@@ -171,12 +168,12 @@ class Blocks:
                 "a Head has its features, and so its classes, on the last axis; move them there in hidden, "
                 "as with movedim or moveaxis, and leave class_axis out"
             )
-        for name, value in given.items():
+        for name, value in (arrays := each_array(given)).items():
             if is_labelled(value) and len(value.shape) > 1:
                 raise ValueError(f"{name} is a table, but a Head has no names to pair its columns by; pass an array")
-        require_same_rows(**given)
+        require_same_rows(**arrays)
         self._ignore = ignored_labels(options)
-        self._sources = [_Source(name, given.pop(name)) for name in SCORED if name in given]
+        self._sources = [_Source(name, given[name]) for name in SCORED if name in given]
         self.origin = self._sources[0].origin
         for source in self._sources:
             own = tuple(source.array.shape)
@@ -187,27 +184,29 @@ class Blocks:
     def _mismatch(self, name: str, shape: tuple[int, ...]) -> ValueError:
         return ValueError(f"{name} has the shape {shape}, but the Head of {self._leader} has the rows {self.shape}")
 
-    def _on_host(self, given: Mapping[str, Any], multilabel: bool) -> dict[str, Array]:
-        """Each array with the rows' axes first."""
-        found = {name: as_array(name, value, None, HOST_ORIGIN, name != "weights") for name, value in given.items()}
-        cells = self.shape
-        if (labels := found.get("y")) is not None:
+    def _on_host(self, given: Arguments, multilabel: bool) -> Arguments:
+        """All but the scores, each with the rows' axes first."""
+        found, cells = {}, self.shape
+        if "y" in given:
+            labels = as_array("y", given["y"], None, HOST_ORIGIN, labels=True)
             if not multilabel and labels.squeeze().shape == tuple(n for n in self.shape if n != 1):
-                found["y"] = labels.reshape(self.shape)
+                labels = labels.reshape(self.shape)
             elif labels.shape[:-1] != self.shape:
                 raise self._mismatch("y", labels.shape)
-            cells = found["y"].shape
-        for name in found.keys() - {"y"}:
-            shape = cells if found[name].ndim > len(self.shape) else self.shape
-            found[name] = spread(np, name, found[name], shape, None, multilabel)
-        return found
+            found["y"], cells = labels, labels.shape
+
+        def for_each_row(name: str, value: Any) -> Array:
+            array = as_array(name, value, None, HOST_ORIGIN, name != "weights")
+            return spread(np, name, array, cells if array.ndim > len(self.shape) else self.shape, None, multilabel)
+
+        return found | converted({name: own for name, own in given.items() if name not in ("y", *SCORED)}, for_each_row)
 
     def key_of(self, row: int) -> Any:
         return None if self._index is None else keys_at({None: self._index}, np.array([row]))[0]
 
     def groups_in(self, title: Any) -> list[Any]:
         """Those of one grouping that the blocks may not show, because their rows may all be ignored."""
-        return occurring(self._host[argument_name(title)]) if self._ignore else []
+        return occurring(groupings_of(self._host["by"])[title]) if self._ignore else []
 
     def spans(self) -> Iterator[tuple[range, Array]]:
         """Runs of rows, counted in C order and few enough to list, each with those of them that are not ignored."""
@@ -239,13 +238,9 @@ class Blocks:
         while start < len(positions):
             rows = slice(start, start + self._rows_in_block())
             first_row = index_text(positions[start], self.shape)
-            arrays = {name: array[tuple(axis[rows] for axis in index)] for name, array in self._host.items()}
+            arrays = rows_of(self._host, tuple(axis[rows] for axis in index))
             for source, own in zip(self._sources, indices, strict=True):
                 arrays[source.name] = source.block(tuple(axis[rows] for axis in own), first_row)
             _require_same_columns([tuple(arrays[source.name].shape[1:]) for source in self._sources])
-            if self.groupings:
-                arrays["by"] = joined({title: arrays.pop(argument_name(title)) for title in self.groupings})
-            if self._costs:
-                arrays["cost"] = {key: arrays.pop(f"cost[{key!r}]", own) for key, own in self._costs.items()}
             take(positions[rows], arrays)
             start = rows.stop

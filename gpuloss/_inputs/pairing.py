@@ -14,7 +14,8 @@ from .encoding import brief, is_numeric, occurring
 from .frames import Keys, header_of, is_default, is_labelled, require_same_keys, row_keys, without_keys
 from .groupings import argument_name, groupings_of
 from .options import Options
-from .outcomes import RowCosts, costs_in
+from .outcomes import costs_in
+from .per_row import converted, per_row
 from .problem import Problem
 
 _ROWS_LOOKED_AT = 64
@@ -37,36 +38,35 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
     `by` comes back as a dict of groupings.
     """
     by = groupings_of(by, y)
-    weights, clusters, reference = options.get("weights"), options.get("clusters"), options.get("reference")
-    costs = costs_in(options)
-    arrays = (y, scores, weights, clusters, reference, *by.values(), *costs.values())
-    if not any([value is not None and is_labelled(value) for value in arrays]):
+    arrays = y, scores, options.get("weights"), options.get("clusters"), options.get("reference")
+    if not any([own is not None and is_labelled(own) for own in (*arrays, *by.values(), *costs_in(options).values())]):
         return y, scores, by, options, None
-    given = {"y": y, "scores": scores, "weights": weights, "clusters": clusters, "reference": reference}
-    given |= {argument_name(title): groups for title, groups in by.items()}
-    given |= {f"cost[{outcome!r}]": value for outcome, value in costs.items()}
     transposed = options.get("class_axis", -1) in (0, -2)
     if isinstance(listed := options.get("classes"), Iterator):  # which can be read only once
         options = options | {"classes": list(listed)}
-    classes, keys = set(given_classes(options) or ()), {}
-    for name, value in given.items():
+    classes = set(given_classes(options) or ())
+    keys: dict[str, Keys] = {}
+    names: dict[str, list[Any] | None] = {}
+
+    def take_apart(name: str, value: Any) -> Any:
         if is_labelled(value):
-            given[name], keys[name] = without_keys(value, classes, transposed and len(value.shape) == 2)
+            value, keys[name] = without_keys(value, classes, transposed and len(value.shape) == 2)
+            names[name] = header_of(value, transposed)
+        return value
+
+    given: Any = converted(per_row(options, y=y, scores=scores, by=by.get(None, by or None)), take_apart)
     for title, groups in by.items():  # a grouping that has the name of a key must agree with it
         if title is not None and is_labelled(groups) and str(title).casefold() in row_keys(keys):
             keys[argument_name(title)][str(title).casefold()] = np.asarray(groups)
     require_same_keys(keys)
-    headers = Headers(header_of(given["y"], transposed), header_of(given["scores"], transposed), 0 if transposed else 1)
-    headers = headers._replace(reference=header_of(given["reference"], transposed), keys=row_keys(keys))
-    for name in keys.keys() - {"y", "scores", "reference"}:
-        own, wanted = header_of(given[name], transposed), headers.scores or headers.y
+    truth, columns, reference = (names.pop(name, None) for name in ("y", "scores", "reference"))
+    wanted = columns or truth
+    for name, own in names.items():
         if own and wanted and len(own) > 1 and _truth_order(own, wanted) not in (None, list(range(len(own)))):
             raise ValueError(f"{name} has the columns {brief(own)}; put them in the order of {brief(wanted)}")
-    options = options | {"weights": given["weights"], "clusters": given["clusters"], "reference": given["reference"]}
-    if costs:
-        options["cost"] = RowCosts({outcome: given[f"cost[{outcome!r}]"] for outcome in costs})
-    by = {title: given[argument_name(title)] for title in by}
-    return given["y"], given["scores"], by, options, headers
+    y, scores = given.pop("y", None), given.pop("scores", None)
+    by = {None: given.pop("by")} if None in by else given.pop("by", {})
+    return y, scores, by, options | given, Headers(truth, columns, 0 if transposed else 1, reference, row_keys(keys))
 
 
 def _texts(header: Sequence[Any]) -> tuple[str, ...]:

@@ -15,9 +15,9 @@ from .._evaluation.losses import LossFunction
 from .._evaluation.report import Report
 from .._evaluation.settings import positive_of
 from .._inputs import brief, check_names, distinct, one_of, positive_integer, require_same_rows
-from .._inputs.groupings import argument_name, groupings_of
 from .._inputs.options import Cost, Prior
 from .._inputs.outcomes import costs_in
+from .._inputs.per_row import each_array, per_row
 from .._inputs.positive import UNNAMED
 from .._inputs.signatures import documented
 from .data import (
@@ -195,9 +195,7 @@ class Classifier:
     ) -> R:
         """Score the rows, or with None for X those of training, and pass them to an array call."""
         X, y = features_and_labels(X, y)
-        by_row = {name: given.get(name) for name in ("weights", "clusters")} | dict(costs_in(given))
-        by_row |= {argument_name(title): keys for title, keys in groupings_of(given.get("by"), y).items()}
-        require_same_rows(X=self.X if X is None else X, y=y, **by_row)
+        require_same_rows(X=self.X if X is None else X, **each_array(per_row(given, y=y)))
         scores, options = self._scored(X, names, given)
         own: dict[str, Any] = {}
         if X is None:
