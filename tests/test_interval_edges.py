@@ -152,8 +152,8 @@ def test_replicates_hold_only_the_classes_that_occur(backend, monkeypatch, prior
     y, scores = sample(np.random.default_rng(0), 60, 4, dtype=float)
     places, wide = np.array([5, 70, 71, 900]), np.full((60, 1000), -1e4)
     wide[:, places] = scores
-    sizes, resampled_sums = [], replicates.resampled_sums
-    monkeypatch.setattr(replicates, "resampled_sums", lambda *given: sizes.append(given[-1]) or resampled_sums(*given))
+    sizes, original = [], replicates.Contributions
+    monkeypatch.setattr(replicates, "Contributions", lambda *given: sizes.append(given[3]) or original(*given))
     names, options = ["f1", "recall", "mcc"], {"kind": "logits", "prior": prior, **WITH_INTERVALS}
     found, narrow = gl.evaluate(places[y], wide, names, **options), gl.evaluate(y, scores, names, **options)
     assert max(sizes) < 100

@@ -58,6 +58,8 @@ class Cpu(NamedTuple):
     """A table of more positives than this no longer stays in cache."""
     loop_replicates: int = 256
     """The most in one call of a bootstrap loop."""
+    summed_rows: int = 1 << 16
+    """The rows that are summed into a bootstrap's blocks at once."""
     replicated_counts: int = 1 << 20
     """The counts, rows times replicates, that array code holds at once."""
     hull_points: int = 1 << 14
@@ -103,6 +105,7 @@ class Cuda(NamedTuple):
     """The free device memory that is kept between calls."""
     whole_row_cells: int = 1 << 21
     folded_from: int = 1 << 22
+    summed_rows: int = 1 << 22
     levels_from: int = 1 << 15
     borrowed_from: int = 1 << 15
     dense_pairs_by_row: float = float("inf")

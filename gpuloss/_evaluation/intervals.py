@@ -1,20 +1,21 @@
 """An interval beside each value of a report, by the method that holds for it. See docs/statistics.md."""
 
 import math
-from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
 from .._backend import Array, lazy, to_numpy
 from .._metrics import Metric, Weighted, counts, split_average
-from .._ranking import Draws, Scored
+from .._ranking import Draws
 from .._scan import Loss
+from .._scan.clusters import numbered
 from .._statistics import Interval, intervals, replicates, unseen
 from .._statistics.intervals import Bounds
 from .._statistics.recalibration import FITTED
-from .._statistics.replicates import Replicates, Spread, spread_of
+from .._statistics.replicates import Replicates, Spread, Tally, spread_of
 from .._statistics.sample import Sample
 from .._statistics.thresholds import Resampler
 from .._statistics.unseen import Side, is_share
@@ -41,37 +42,32 @@ _WORST_AND_BEST = {
 """For the bounded values that do not run from 0 to 1."""
 
 
-def sample_of(
-    rankings: Rankings,
-    column: int | None,
-    name: str = "roc_auc",
-    group: int | None = None,
-    cells: Array = None,
-    n_groups: int = 1,
-) -> Sample:
-    """All rows, or one group's, whose `cells` are given, ranked for the metric or view `name`.
+def _rows_of_group(rankings: Rankings, group: int, cells: Array) -> Rankings:
+    """The rows of one group, whose `cells` are given, as if there were no others."""
+    problem, backend, labels = rankings.problem, rankings.backend, rankings.problem.n_labels
+    rows = numbered(backend, cells // labels)[1] if labels > 1 else cells
+    columns = {name: a for name, a in rankings.columns.items() if name != "matrix"}
+    columns = {name: a.reshape(-1, labels).take(rows, axis=0).reshape(-1) for name, a in columns.items()}
+    columns["mark"] *= columns.pop("group") == group
+    if "truth" in columns and not problem.multilabel:
+        scores = rankings.matrix.scores
+        places = to_numpy(rows) if isinstance(scores, np.ndarray) else rows
+        columns["matrix"] = backend.as_native(scores[np.unravel_index(places, scores.shape[:-1])])
+    return Rankings(problem, backend, rankings.origin, columns, None)
+
+
+def sample_of(rankings: Rankings, column: int | None, name: str = "roc_auc", *group: Any) -> Sample:
+    """All rows, or those of a `group` from `each_group`, ranked for the metric or view `name`.
 
     `column` limits ranking to one class.
     """
+    if group:
+        rankings = _rows_of_group(rankings, *group[:2])
     view = RISK if name == "aurc" else name
-    problem, backend, columns = rankings.problem, rankings.backend, rankings.columns
-    columns, rows, labels = {name: a for name, a in columns.items() if name != "matrix"}, None, problem.n_labels
-    if group is not None:
-        rows = backend.native.unique(cells // labels)
-        columns = {name: a.reshape(-1, labels)[rows].reshape(-1) for name, a in columns.items()}
-        columns["mark"] = columns["mark"] * (columns["group"] == group)
+    columns = {name: a for name, a in rankings.columns.items() if name != "matrix"}
     chosen = rankings.columns_of(view, column)
-
-    def problems() -> Iterator[Scored]:
-        for own in chosen:
-            scored = rankings.rows_of(view, own, n_groups)
-            if rows is not None:
-                scored = scored.take(rows)
-                scored = scored._replace(mark=scored.mark * (columns["mark"][(own or 0) % labels :: labels] != 0))
-            yield scored
-
     prior = None if rankings.ranks_by_confidence(view) else rankings.prior_of(column)
-    return Sample(problem, backend, columns, problems, chosen, prior)
+    return Sample(rankings.problem, rankings.backend, columns, partial(rankings.rows_of, view), chosen, prior)
 
 
 def _standard(name: str, values: Array) -> Array:
@@ -84,7 +80,7 @@ def _bounded(name: str, values: Array, spread: Spread, reach: Bounds, units: Arr
     """The interval of a bounded value, whose `reach` is on the scale from 0 to 1."""
     worst, best = _WORST_AND_BEST.get(name, (0.0, 1.0))
     span = best - worst
-    bias, variance = (spread.mean - values) / span, spread.variance / span**2
+    bias, variance = spread.bias(values) / span, spread.variance / span**2
     ends = intervals.effective_wilson(_standard(name, values), bias, variance, reach, units, level)
     # No sample makes a value certain. Ends that meet mean that it has too few rows to show the doubt.
     low, high = np.sort(worst + span * np.where(ends[0] < ends[1], ends, math.nan), axis=0)
@@ -103,13 +99,17 @@ def _with_unseen_loss(bounds: Bounds, reach: Bounds) -> Bounds:
     return bounds[0], np.where(reach[1] > bounds[1], reach[1], bounds[1])
 
 
-class _Builder:
-    """Adds the intervals to one report. `sample_for` gives its rows, ranked for a class and a name."""
+class Builder:
+    """Adds the intervals to one report. `group` is as in `sample_of`."""
 
-    def __init__(self, report: Report, plan: Plan, sample_for: Callable[[int | None, str], Sample]) -> None:
+    def __init__(self, report: Report, plan: Plan, rankings: Rankings, *group: Any) -> None:
         assert plan.request.confidence_level is not None
-        sample = sample_for(None, "roc_auc")
-        self.report, self.plan, self.sample, self.sample_for = report, plan, sample, sample_for
+        self.sample_for = cache(partial(sample_of, _rows_of_group(rankings, *group[:2]) if group else rankings))
+        """Gives the report's rows, ranked for a class and a name."""
+        sample = self.sample_for(None, "roc_auc")
+        self.report, self.plan, self.sample = report, plan, sample
+        if group and sample.clustered:
+            report._extras.clusters = to_numpy(sample.clusters)
         self.level, self.problem = plan.request.confidence_level, plan.problem
         self.w: Weighted = report._tallied.weighted
         self.by_class = plan.by_class or not (sample.clustered or report._tallied.group is not None)
@@ -122,10 +122,12 @@ class _Builder:
         """Whether the rows are independent and of equal weight, so that counts are binomial."""
         self.notes: dict[str, list[str]] = {name: [] for name in plan.names}
         self.intervals: dict[str, Interval] = {}
+        self.replicates: dict[str, Array] = {}
+        """Of each value that `build` has resampled. All of a ranking metric's may be off by one constant."""
 
     @lazy
     def draws(self) -> Draws:
-        return Draws.bootstrap(self.plan.request.seed, self.sample.n_units, self.plan.request.n_resamples)
+        return Draws.coarse(self.plan.request.seed, self.sample.n_units, self.plan.request.n_resamples)
 
     @lazy
     def classes(self) -> Side:
@@ -146,7 +148,8 @@ class _Builder:
         low, high = np.minimum(bounds[0], values), np.maximum(bounds[1], values)
         self.report._extras.per_class_intervals[name] = Interval(values, low, high, self.level, method)
 
-    def _note_undefined(self, name: str, drawn: Replicates) -> None:
+    def _keep(self, name: str, drawn: Replicates) -> None:
+        self.replicates[name] = drawn.values
         if (undefined := np.count_nonzero(np.isnan(drawn.values))) and not math.isnan(self.report[name]):
             self.notes[name].append(
                 f"{name} was undefined in {undefined} of {drawn.values.size} resamples, which are left out"
@@ -206,7 +209,7 @@ class _Builder:
     def _add_bounded(self, metric: Metric, drawn: Replicates) -> None:
         name, value, level = metric.name, self.report[metric.name], self.level
         headline, per_class = unseen.of_tallied(metric, value, self.w, self.classes, level)
-        reach, spread = _standard(name, headline), spread_of(drawn.values)
+        reach, spread = _standard(name, headline), drawn.spread()
         self._put(name, _bounded(name, value, spread, reach, self._units(metric), level), EFFECTIVE_WILSON)
         if drawn.per_class:
             units = self._units_by_class(metric)
@@ -224,7 +227,7 @@ class _Builder:
             positive = not self.problem.cost_by_row and bool(cost.min() >= 0)
         bounds = intervals.from_replicates(value, drawn.values, left_out.values, level, min(self.sample.n_units, units))
         if units < math.inf:  # replicates of a few clusters, or heavy rows, cannot reach as far as the t quantile asks
-            low, high = intervals.from_moments(value, spread_of(drawn.values).variance, units, level, positive)
+            low, high = intervals.from_moments(value, drawn.spread().variance, units, level, positive)
             bounds = np.minimum(bounds[0], low), np.maximum(bounds[1], high)
         self._put(name, _with_unseen_loss(bounds, headline), "BCa bootstrap")
         if drawn.per_class:
@@ -240,13 +243,13 @@ class _Builder:
         metrics = [metric for metric in metrics if metric.name not in self.intervals]
         if not metrics:
             return
-        sample = self.sample
+        tally = Tally(self.sample, metrics, self.draws)
         losses = [metric for metric in metrics if metric.term and not is_share(metric)]
         by_class = [metric.name for metric in metrics if self.by_class and self._trials_by_class(metric) is None]
-        drawn = replicates.of_tallied(sample, metrics, self.draws, by_class=by_class)
-        left_out = replicates.of_tallied(sample, losses, Draws.jackknife(self.plan.request.seed, sample.n_units))
+        drawn = tally.replicates(metrics, self.draws, by_class)
+        left_out = tally.replicates(losses, Draws.jackknife(self.plan.request.seed, self.draws.n_blocks))
         for metric in metrics:
-            self._note_undefined(metric.name, drawn[metric.name])
+            self._keep(metric.name, drawn[metric.name])
             if metric in losses:
                 self._add_loss(metric, drawn[metric.name], left_out[metric.name])
             else:
@@ -258,7 +261,7 @@ class _Builder:
     def _add_ranked(self, column: int | None, names: list[str]) -> None:
         if not names:
             return
-        sample = self.sample_for(column, names[0])
+        sample = self.sample_for(column, "aurc" if names == ["aurc"] else "roc_auc")
         sides = [sample.sides(own, scored) for own, scored in sample.problems()]
         if names == ["aurc"]:  # a mean over all rows, which needs none that is wrong
             sides = [(unseen.both(*own),) * 2 for own in sides]
@@ -268,14 +271,14 @@ class _Builder:
         if split_average(names[0])[1] in unseen.POOLED:
             positives, negatives = positives.pooled(), negatives.pooled()
         for name, drawn in replicates.of_ranked(sample, names, self.draws).items():
-            self._note_undefined(name, drawn)
+            self._keep(name, drawn)
             value = self.report[name]
             values = self.report._extras.per_class.get(name, np.array([value]))
             standard = _standard(name, values)
             reach = unseen.of_ranked(split_average(name)[0], standard, positives, negatives, level)
             headline = unseen.of_average(_standard(name, value), self.report._extras.chosen(standard), reach)
             behind = unseen.combined_units(units, overall)
-            bounds = _bounded(name, value, spread_of(drawn.values), headline, behind, level)
+            bounds = _bounded(name, value, drawn.spread(), headline, behind, level)
             self._put(name, (math.nan, math.nan) if alone.all() else bounds, EFFECTIVE_WILSON, self._too_few())
             if drawn.per_class and name in self.report._per_class:
                 low, high = np.where(alone, math.nan, _bounded(name, values, drawn.per_class, reach, units, level))
@@ -290,8 +293,8 @@ class _Builder:
                 self.notes[name].append(f"{name} has no interval: more rows would move it without bound")
 
     def _add_fitted(self, name: str) -> None:
-        variance = spread_of(replicates.of_fitted(self.sample, name, self.draws)).variance
-        side = self.classes
+        drawn = self.replicates[name] = replicates.of_fitted(self.sample, name, self.draws)
+        variance, side = spread_of(drawn).variance, self.classes
         units = unseen.combined_units(np.fmin(side.units, side.rows), self.sample.effective_clusters)
         bounds = intervals.from_moments(self.report[name], variance, max(units, 2), self.level, positive=False)
         self._put(
@@ -314,6 +317,7 @@ class _Builder:
             pairs = zip(extras.confidences, self._resamplers(QUANTILES).values(), strict=True)
             extras.confidences = [replace(own, _resampler=resampler) for own, resampler in pairs]
 
+    @np.errstate(all="ignore")
     def build(self) -> Report:
         plan, sample = self.plan, self.sample
         self._add_tallied([metric for metric in plan.metrics if not metric.binned])
@@ -343,9 +347,5 @@ class _Builder:
 
 
 def added(report: Report, plan: Plan, rankings: Rankings, *group: Array) -> Report:
-    """The report with intervals. `group` is as in `sample_of`."""
-    sample_for = cache(lambda column, name: sample_of(rankings, column, name, *group))
-    if group and (sample := sample_for(None, "roc_auc")).clustered:
-        report._extras.clusters = to_numpy(sample._clusters)
-    with np.errstate(all="ignore"):
-        return _Builder(report, plan, sample_for).build()
+    """The report with intervals."""
+    return Builder(report, plan, rankings, *group).build()

@@ -10,12 +10,15 @@ import numpy as np
 
 from .._backend import Array
 
-POISSON_FROM = 2000
+POISSON_FROM = 500
 """From this many units, independent Poisson counts stand in for multinomial ones."""
 POISSON_LIMITS = tuple(
     round(p * 2**32) for p in itertools.accumulate(1 / (math.e * math.factorial(k)) for k in range(8))
 )
 JACKKNIFE_GROUPS = 200
+FEWEST_BLOCKS = 1024
+UNITS_IN_BLOCK = 4
+"""Blocks stand in for the units once each would hold this many."""
 ROUND = 8192
 """The replicates whose multinomial counts are drawn, and held, at once. It decides what a seed gives."""
 
@@ -53,6 +56,11 @@ class Draws(NamedTuple):
     keys: Array
     """One uint32 for each replicate."""
     salt: int
+    n_blocks: int
+    """The number of things that are drawn: the units, unless they are `in_blocks`."""
+    in_blocks: bool = False
+    is_coarse: bool = False
+    """Whether a long ranking may be cut into steps."""
     folds: int = 0
     """If not 0, a table's rows are this many random groups of units."""
     first: int = 0
@@ -68,14 +76,26 @@ class Draws(NamedTuple):
 
         salt, offset = np.random.default_rng([seed, 0]).integers(1 << 32, size=2, dtype=np.uint32)
         keys = mixed(np.arange(replicates, dtype=np.uint32) + offset)
-        return cls(table if n_units < POISSON_FROM else None, keys, int(salt))
+        return cls(table if n_units < POISSON_FROM else None, keys, int(salt), n_units)
+
+    @classmethod
+    def coarse(cls, seed: int, n_units: int, replicates: int) -> "Draws":
+        """A bootstrap that takes a large sample as random blocks of units.
+
+        There are at least as many blocks as replicates, so that they add no more noise than the replicates have.
+        """
+        n_blocks = max(FEWEST_BLOCKS, 1 << (replicates - 1).bit_length())
+        in_blocks = n_units >= UNITS_IN_BLOCK * n_blocks
+        draws = cls.bootstrap(seed, n_blocks if in_blocks else n_units, replicates)
+        return draws._replace(in_blocks=in_blocks, is_coarse=True)
 
     @classmethod
     def jackknife(cls, seed: int, n_units: int) -> "Draws":
         """Each replicate leaves out one unit or, if they are many, one random group of them."""
         size = min(n_units, JACKKNIFE_GROUPS)
         table = 1 - np.eye(size, dtype=np.uint8)
-        return cls(lambda _: table, np.zeros(size, np.uint32), seed % (1 << 32), size if size < n_units else 0)
+        keys, folds = np.zeros(size, np.uint32), size if size < n_units else 0
+        return cls(lambda _: table, keys, seed % (1 << 32), n_units, folds=folds)
 
     @property
     def replicates(self) -> int:
@@ -96,9 +116,15 @@ class Draws(NamedTuple):
         index, start = divmod(self.first, ROUND)
         return self.tables(index)[:, start : start + self.replicates]
 
-    def words(self, units: Array) -> Array:
-        """What the counts are looked up by, from native unit numbers."""
-        words = units.astype(np.uint32)
+    def blocks_of(self, units: Array) -> Array:
+        """The block of each of these native unit numbers."""
+        if not self.in_blocks:
+            return units
+        return mixed(units.astype(np.uint32) + np.uint32(self.salt)) & np.uint32(self.n_blocks - 1)
+
+    def words(self, blocks: Array) -> Array:
+        """What the counts of these blocks are looked up by."""
+        words = blocks.astype(np.uint32)
         if self.tables is None or self.folds:
             words = mixed(words + np.uint32(self.salt))
         return words % np.uint32(self.folds) if self.folds else words

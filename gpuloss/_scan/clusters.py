@@ -14,15 +14,16 @@ GROUP_OF = "group:"
 """With a title appended: the group in one of several groupings."""
 
 
-def _numbered(backend: Backend, keys: Array) -> tuple[Array, int]:
-    """Codes from 0 for integer keys, and how many there are."""
+def numbered(backend: Backend, keys: Array) -> tuple[Array, Array]:
+    """What ``unique`` gives for integer keys, mostly without sorting them: a code for each, and the distinct ones."""
     xp, low = backend.native, int(keys.min())
     if (span := int(keys.max()) - low + 1) <= 4 * keys.size:
-        present = xp.cumsum(backend.bincount(keys - low, None, span) > 0)
-        return present[keys - low] - 1, int(present[-1])
+        offsets = keys - low
+        present = backend.bincount(offsets, None, span) > 0
+        return (xp.cumsum(present) - 1)[offsets], present.nonzero()[0] + low
     starts = xp.concat([xp.ones(1, dtype=bool), keys[1:] != keys[:-1]])  # a cluster's rows tend to come together
     values, codes = xp.unique(keys[starts], return_inverse=True)
-    return codes[xp.cumsum(starts) - 1], values.size
+    return codes[xp.cumsum(starts) - 1], values
 
 
 def folded(backend: Backend, columns: Mapping[str, Array], n_labels: int, by_class: bool) -> dict[str, Array]:
@@ -36,10 +37,11 @@ def folded(backend: Backend, columns: Mapping[str, Array], n_labels: int, by_cla
         if "predicted" in own:
             own["predicted"] = (own["predicted"] != own["mark"] - 1).astype(np.int32)
         own["mark"] = xp.ones_like(own["mark"])
-    codes, count = _numbered(backend, own["cluster"])
+    codes, distinct = numbered(backend, own["cluster"])
     keys = [name for name in own if name in ("group", "mark", "predicted") or name.startswith(GROUP_OF)]
     for name in sorted(keys):
-        codes, count = _numbered(backend, codes * (int(own[name].max()) + 1) + own[name])
+        codes, distinct = numbered(backend, codes * (int(own[name].max()) + 1) + own[name])
+    count = distinct.size
     examples = xp.empty(count, dtype=np.int64)
     examples[codes] = xp.arange(codes.size)
     found = {name: xp.repeat(own.pop(name)[examples], n_labels) for name in ("cluster", *keys)}

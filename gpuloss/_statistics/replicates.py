@@ -10,8 +10,10 @@ import numpy as np
 
 from .._backend import Array, progress, to_numpy
 from .._metrics import Metric, Weighted, job_for, over_labels, reweighted, split_average
-from .._ranking import Draws, Scored, resampled_ranking, resampled_sums
+from .._ranking import Draws, Scored, resampled_ranking
+from .._ranking.resample import Contributions
 from .._scan import Sums, whole_rows
+from .._scan.clusters import numbered
 from .._scan.tally import entries
 from .._scan.totals import SparsePairs, lay_out
 from .recalibration import FITTED, Recalibration
@@ -27,12 +29,21 @@ class Spread(NamedTuple):
 
     mean: Array
     variance: Array
+    centre: Array = math.nan
+    """The value that they vary about, where that is not quite the sample's."""
+
+    def bias(self, values: Array) -> Array:
+        return self.mean - np.where(np.isnan(self.centre), values, self.centre)
 
 
 class Replicates(NamedTuple):
     values: Array
     """By replicate; NaN where a replicate leaves the metric undefined."""
     per_class: Spread | None
+    centre: float = math.nan
+
+    def spread(self) -> Spread:
+        return spread_of(self.values)._replace(centre=self.centre)
 
 
 class _Moments:
@@ -61,73 +72,73 @@ def spread_of(values: Array) -> Spread:
     return moments.spread()
 
 
-class _Tally:
+class Tally:
     """What each row adds to the totals. These have only the classes that occur, so a large vocabulary costs nothing."""
 
-    def __init__(self, sample: Sample, metrics: Sequence[Metric], bins: int) -> None:
-        self.sample, self.job = sample, job_for(metrics, sample.problem, bins)
-        xp, columns, labels = sample.backend.native, sample.columns, sample.problem.n_labels
-        label, predicted = sample.labels, columns.get("predicted")
-        if predicted is not None:
-            predicted = xp.where(sample.kept, predicted, label)
-        self.classes = self._occurring([label] if predicted is None else [label, predicted])
-        if any([metric.ordinal for metric in metrics]):  # distances count the classes that do not occur too
-            self.classes = np.arange(sample.problem.n_classes)
-        k = self.classes.size
+    def __init__(self, sample: Sample, metrics: Sequence[Metric], draws: Draws, bins: int = 0) -> None:
+        problem, backend, xp = sample.problem, sample.backend, sample.backend.native
+        self.sample, self.job = sample, job_for(metrics, problem, bins)
+        self.classes = np.arange(problem.n_classes)
+        if not (problem.binary or any([metric.ordinal for metric in metrics])):  # distances count absent classes too
+            found = [to_numpy(backend.bincount(own, None, problem.n_classes)) for own in self._codes(slice(None))]
+            self.classes = np.union1d(np.flatnonzero(sum(found)), problem.positive)
+        self.places = xp.asarray(np.searchsorted(self.classes, np.arange(problem.n_classes)), dtype=np.int32)
+        self.layout = lay_out(self.job, 1, problem.n_labels, self.classes.size, False, True)
+        self.size = self.layout.size
+        if self.job.pairs:  # only those that occur
+            rows = self._rows(slice(None))
+            cells = (rows.cell.astype(np.int64) * self.classes.size + rows.predicted) * (rows.predicted != rows.label)
+            self.pair_places, self.pairs = numbered(backend, cells)
+            self.size += self.pairs.size
+        self.added = Contributions(backend, draws, sample.units, self.size, self._entries, problem.n_labels)
+
+    def _codes(self, own: slice) -> tuple[Array, Array]:
+        """The labels and the predictions of some rows. Those that do not count, or decide nothing, are right."""
+        sample, xp = self.sample, self.sample.backend.native
+        label = sample.columns["mark"][own].astype(np.int32) - 1
+        predicted = sample.columns["predicted"][own] if "predicted" in sample.columns else label
+        if sample.all_kept:
+            return label, predicted
+        return xp.where(sample.kept[own], label, 0), xp.where(sample.kept[own], predicted, 0)
+
+    def _rows(self, own: slice) -> Any:
+        """What the tally reads of `Rows`."""
+        sample, xp, labels, k = self.sample, self.sample.backend.native, self.layout.n_labels, self.classes.size
+        label, predicted = self._codes(own)
         if k < sample.problem.n_classes:
-            known = xp.asarray(self.classes)
-            label, predicted = (
-                xp.searchsorted(known, label),
-                None if predicted is None else xp.searchsorted(known, predicted),
-            )
-        slot = xp.arange(label.size, dtype=np.int32) % labels if labels > 1 else None
-        rows = SimpleNamespace(  # what the tally reads of `Rows`
+            label, predicted = self.places[label], self.places[predicted]
+        slot = xp.tile(xp.arange(labels, dtype=np.int32), label.size // labels) if labels > 1 else None
+        return SimpleNamespace(
             problem=sample.problem,
-            kept=sample.kept,
+            kept=None if sample.all_kept else sample.kept[own],
             label=label,
             predicted=predicted,
             slot=slot,
             cell=label if slot is None else slot * k + label,
-            weight=sample.weights if "mass" in columns else None,
+            weight=sample.weights[own] if "mass" in sample.columns else None,
         )
-        self.layout = lay_out(self.job, 1, labels, k, False, True)
-        self.size = self.layout.size
-        keys, values = zip(*self._entries(rows), strict=True)
-        self.keys = xp.stack([own.astype(np.int32) for own in keys])
-        self.values = xp.stack([own.astype(np.float64) for own in values])
 
-    def _occurring(self, codes: list[Array]) -> Array:
-        problem = self.sample.problem
-        if problem.binary:
-            return np.arange(2)
-        found = [to_numpy(self.sample.backend.native.unique(own)) for own in codes]
-        return np.union1d(np.concatenate(found), problem.positive).astype(np.int32)
-
-    def _entries(self, rows: Any) -> Iterator[tuple[Array, Array]]:
-        sample, layout = self.sample, self.layout
-        xp, labels = sample.backend.native, sample.problem.n_labels
-        for found in entries(xp, layout, rows, lambda _, name, __: sample.columns[name]):
+    def _entries(self, own: slice) -> Iterator[tuple[Array, Array | None]]:
+        sample, layout, rows = self.sample, self.layout, self._rows(own)
+        xp, labels = sample.backend.native, layout.n_labels
+        for found in entries(xp, layout, rows, lambda _, name, __: sample.columns[name][own]):
             yield found.offset + found.keys, found.values
-        if self.job.pairs:  # only those that occur
-            wrong = rows.predicted != rows.label
-            cells = (rows.cell.astype(np.int64) * layout.n_classes + rows.predicted) * wrong
-            self.pairs, places = xp.unique(cells, return_inverse=True)
-            yield self.size + places, sample.weights * wrong
-            self.size += self.pairs.size
+        if self.job.pairs:
+            yield layout.size + self.pair_places[own], sample.weights[own] * (rows.predicted != rows.label)
         for name in self.job.whole_rows:  # a row's share goes with each of its cells
-            cells = {"mark": sample.columns["mark"]}
+            cells = {"mark": sample.columns["mark"][own]}
             if name.startswith("subsets"):
                 cells["classiferror"] = rows.predicted != rows.label
             else:
-                cells["score"] = sample.backend.float64(sample.columns["score"])
-            hit = whole_rows.judged(xp, name, {key: own.reshape(-1, labels) for key, own in cells.items()})
-            heaviest = whole_rows.largest(xp, sample.weights.reshape(-1, labels))
+                cells["score"] = sample.backend.float64(sample.columns["score"][own])
+            hit = whole_rows.judged(xp, name, {key: array.reshape(-1, labels) for key, array in cells.items()})
+            heaviest = whole_rows.largest(xp, sample.weights[own].reshape(-1, labels))
             for i, values in enumerate((heaviest * hit, heaviest)):
                 yield xp.full(rows.label.size, layout.at(name) + i), xp.repeat(values, labels)
 
-    def _sums(self, draws: Draws, words: Array) -> Sums:
+    def _sums(self, draws: Draws) -> Sums:
         backend, layout, n = self.sample.backend, self.layout, draws.replicates
-        xp, found = backend.xp, resampled_sums(backend, draws, words, self.keys, self.values, self.size)
+        xp, found = backend.xp, backend.put(self.added.resampled(draws))
         tables, sparse = {}, None
         for name, (at, shape) in layout.tables.items():
             tables[name] = xp.moveaxis(
@@ -138,7 +149,7 @@ class _Tally:
             sparse = SparsePairs(backend.put(cells.reshape(-1)), xp.reshape(found[layout.size :, :], (-1,)))
         return Sums(backend, layout.columns, tables, sparse)
 
-    def replicates(self, draws: Draws) -> Iterator[Weighted]:
+    def _totals(self, draws: Draws) -> Iterator[Weighted]:
         """The totals of a few replicates at a time, with replicates for groups."""
         problem, classes = self.sample.problem, self.classes.tolist()
         if len(classes) < problem.n_classes:  # n_classes stays, since formulas read it
@@ -149,38 +160,39 @@ class _Tally:
             problem = replace(problem, names=names, prior=prior, positive=classes.index(problem.positive))
             if problem.average_over is not None:
                 problem.average_over = tuple(np.flatnonzero(np.isin(classes, problem.average_over)).tolist())
-        words = draws.words(self.sample.units)
         step = min(max(8, REPLICATE_CELLS // self.size), MOST_REPLICATES_AT_ONCE)
         for start in progress.shown(range(0, draws.replicates, step), -(-draws.replicates // step), "rounds"):
-            sums = self._sums(draws.part(slice(start, start + step)), words)
+            sums = self._sums(draws.part(slice(start, start + step)))
             yield Weighted.of(reweighted(sums, replace(problem, n_classes=len(classes))), problem)
 
-    def for_every_class(self, spread: Spread) -> Spread:
+    def _for_every_class(self, spread: Spread) -> Spread:
         """NaN for the classes that do not occur."""
         if self.sample.problem.multilabel:
             return spread
         table = np.full((2, self.sample.problem.n_classes), math.nan)
-        table[:, self.classes] = spread
+        table[:, self.classes] = spread[:2]
         return Spread(*table)
 
+    @np.errstate(all="ignore")  # a replicate may lack a class
+    def replicates(
+        self, metrics: Sequence[Metric], draws: Draws, by_class: Container[str] = ()
+    ) -> dict[str, Replicates]:
+        """Those of some of its metrics, with the per-class spread of the ones named in `by_class`."""
+        backend = self.sample.backend
+        values: dict[str, list[Array]] = {metric.name: [] for metric in metrics}
+        moments: dict[str, _Moments] = {}
+        for w in self._totals(draws) if metrics else ():
+            for metric in metrics:
+                values[metric.name].append(over_labels(backend.get(metric.value(w)), self.sample.problem))
+                if metric.name in by_class and (table := metric.by_class(w)) is not None:
+                    moments.setdefault(metric.name, _Moments()).add(backend.native, backend.lower(table))
+        spreads = {name: self._for_every_class(found.spread()) for name, found in moments.items()}
+        return {name: Replicates(np.concatenate(parts), spreads.get(name)) for name, parts in values.items()}
 
-@np.errstate(all="ignore")  # a replicate may lack a class
-def of_tallied(
-    sample: Sample, metrics: Sequence[Metric], draws: Draws, bins: int = 0, by_class: Container[str] = ()
-) -> dict[str, Replicates]:
-    """The replicates of metrics that totals give, and the per-class spread of those named in `by_class`."""
-    if not metrics:
-        return {}
-    backend, tally = sample.backend, _Tally(sample, metrics, bins)
-    values: dict[str, list[Array]] = {metric.name: [] for metric in metrics}
-    moments: dict[str, _Moments] = {}
-    for w in tally.replicates(draws):
-        for metric in metrics:
-            values[metric.name].append(over_labels(backend.get(metric.value(w)), sample.problem))
-            if metric.name in by_class and (table := metric.by_class(w)) is not None:
-                moments.setdefault(metric.name, _Moments()).add(backend.native, backend.lower(table))
-    spreads = {name: tally.for_every_class(found.spread()) for name, found in moments.items()}
-    return {name: Replicates(np.concatenate(parts), spreads.get(name)) for name, parts in values.items()}
+
+def of_tallied(sample: Sample, metrics: Sequence[Metric], draws: Draws, bins: int = 0) -> dict[str, Replicates]:
+    """The replicates of metrics that totals give."""
+    return Tally(sample, metrics, draws, bins).replicates(metrics, draws)
 
 
 def of_fitted(sample: Sample, name: str, draws: Draws) -> Array:
@@ -189,9 +201,10 @@ def of_fitted(sample: Sample, name: str, draws: Draws) -> Array:
     fit = Recalibration(name, sample.problem, backend, Scored(columns["score"], columns["mark"], columns.get("mass")))
     if fit.undefined:
         return np.full(draws.replicates, math.nan)
-    influence = fit.influence()[None]
+    influence = fit.influence()
     keys = backend.native.zeros(influence.shape, dtype=np.int32)
-    return fit.value + backend.get(resampled_sums(backend, draws, draws.words(sample.units), keys, influence, 1))[0]
+    added = Contributions(backend, draws, sample.units, 1, lambda rows: [(keys[rows], influence[rows])])
+    return fit.value + to_numpy(added.resampled(draws))[0]
 
 
 def _ranked_problems(sample: Sample, micro: bool) -> Iterator[tuple[Scored, Array, bool]]:
@@ -211,7 +224,7 @@ def of_ranked(sample: Sample, names: Sequence[str], draws: Draws) -> dict[str, R
     if not names or names[0] in FITTED:
         return {name: Replicates(of_fitted(sample, name, draws), None) for name in names}
     plain, average = [split_average(name)[0] for name in names], split_average(names[0])[1]
-    totals, counts = np.zeros((2, len(names), draws.replicates))
+    totals, counts = np.zeros((2, len(names), draws.replicates + 1))
     spreads = []
     for scored, units, counted in _ranked_problems(sample, average == "micro"):
         found = resampled_ranking(sample.backend, scored, units, plain, draws, sample.prior, len(sample.chosen))
@@ -220,6 +233,6 @@ def of_ranked(sample: Sample, names: Sequence[str], draws: Draws) -> dict[str, R
             weight = found.get("positives", 0) if average == "weighted" and sample.prior is None else 1
             totals += weight * np.nan_to_num(table)
             counts += weight * ~np.isnan(table)
-        spreads.append(spread_of(table.T))
-    means, variances = np.transpose(spreads, (1, 2, 0))
-    return {name: Replicates(totals[i] / counts[i], Spread(means[i], variances[i])) for i, name in enumerate(names)}
+        spreads.append(spread_of(table[:, :-1].T)._replace(centre=table[:, -1]))
+    by_class, means = np.transpose(spreads, (2, 1, 0)), totals / counts
+    return {name: Replicates(means[i, :-1], Spread(*by_class[i]), means[i, -1]) for i, name in enumerate(names)}

@@ -1,7 +1,7 @@
 """One model's rows, and the independent units that they form."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from .._backend import Array, Backend, lazy, progress, to_numpy
 from .._inputs import Problem
 from .._metrics import Weighted
 from .._ranking import Scored, influence
+from .._scan.clusters import numbered
 from . import unseen
 from .intervals import Interval, on_logit_scale
 from .unseen import Side
@@ -47,7 +48,7 @@ def _shares_of_mark(xp: Any, marks: Array, mass: Array, mark: float, total: floa
 class Sample:
     """One model's rows, as native columns. With clusters, one entry may stand for several rows of a cluster.
 
-    `problems` gives the binary problem of each `chosen` column, to be ranked, and `prior` is that of each.
+    `scored_of` gives the binary problem of each `chosen` column, to be ranked, and `prior` is that of each.
     """
 
     def __init__(
@@ -55,19 +56,22 @@ class Sample:
         problem: Problem,
         backend: Backend,
         columns: dict[str, Array],
-        problems: Callable[[], Iterable[Scored]],
+        scored_of: Callable[[int | None], Scored],
         chosen: Sequence[int | None],
         prior: Array | None,
     ) -> None:
         self.problem, self.backend, self.columns = problem, backend, columns
-        self._problems, self.chosen, self.prior = problems, chosen, prior
+        self._scored_of, self.chosen, self.prior = scored_of, chosen, prior
         self.clustered = "cluster" in columns
         self.kept = columns["mark"] != 0
         """The rows, or multilabel cells, that count."""
+        self.all_kept = bool(self.kept.all())
         xp = backend.native
-        if self.clustered:
-            self._clusters = xp.unique(columns["cluster"][self.kept])
-            self.n_units = int(self._clusters.size)
+        if self.clustered and self.kept.any():
+            counted = slice(None) if self.all_kept else self.kept
+            self.units = xp.zeros(self.kept.size, dtype=np.int64)
+            self.units[counted], self.clusters = numbered(backend, columns["cluster"][counted])
+            self.n_units = int(self.clusters.size)
         else:
             self._counted = self.kept.reshape(-1, problem.n_labels).any(axis=1) if problem.multilabel else self.kept
             self.n_units = int(xp.count_nonzero(self._counted))
@@ -75,10 +79,12 @@ class Sample:
     @lazy
     def units(self) -> Array:
         """The number of each row's, or cell's, cluster or row among those that count."""
-        xp = self.backend.native
-        if self.clustered:
-            return xp.minimum(xp.searchsorted(self._clusters, self.columns["cluster"]), max(self.n_units - 1, 0))
-        return xp.repeat(xp.maximum(xp.cumsum(self._counted.astype(np.int64)) - 1, 0), self.problem.n_labels)
+        xp, labels = self.backend.native, self.problem.n_labels
+        if self.all_kept:
+            units = xp.arange(self.n_units, dtype=np.uint32)
+        else:
+            units = xp.maximum(xp.cumsum(self._counted, dtype=np.uint32), 1) - 1
+        return xp.repeat(units, labels) if labels > 1 else units
 
     def units_of(self, column: int | None) -> Array:
         """The same for the rows of one column's binary problem."""
@@ -100,11 +106,11 @@ class Sample:
         columns = self.columns | {"mark": self.kept.astype(np.uint8)}
         if "predicted" in columns:
             columns["predicted"] = (columns["predicted"] != self.labels).astype(np.int32)
-        return Sample(self.problem, self.backend, columns, self._problems, self.chosen, self.prior)
+        return Sample(self.problem, self.backend, columns, self._scored_of, self.chosen, self.prior)
 
     def problems(self) -> Iterator[tuple[int | None, Scored]]:
         """Each chosen column, with its binary problem."""
-        return iter(progress.shown(zip(self.chosen, self._problems(), strict=True), len(self.chosen), "classes"))
+        return ((own, self._scored_of(own)) for own in progress.shown(self.chosen, len(self.chosen), "classes"))
 
     @lazy
     def effective_clusters(self) -> float:
@@ -120,9 +126,10 @@ class Sample:
         if not self.clustered and "mass" not in self.columns:
             return Side(w.support[0], np.where(rows > 0, 1 / rows, math.nan), rows, False)
         backend, xp, size = self.backend, self.backend.native, rows.size
-        cells, weights = xp.arange(self.labels.size) % labels * rows.shape[1] + self.labels, self.weights
+        cells = (self.labels.reshape(-1, labels) + xp.arange(labels) * rows.shape[1]).reshape(-1)
+        weights = self.weights
         if self.clustered:
-            known, pairs = xp.unique(self.units.astype(np.int64) * size + cells, return_inverse=True)
+            pairs, known = numbered(backend, self.units * size + cells)
             cells, weights = known % size, backend.bincount(pairs, weights, known.size)
         parts = weights / backend.bincount(cells, weights, size)[cells]
         shares = to_numpy(backend.bincount(cells, parts * parts, size)).reshape(rows.shape)
@@ -150,8 +157,12 @@ class Sample:
         )
 
     def auc(self) -> Auc:
+        return self._auc
+
+    @lazy
+    def _auc(self) -> Auc:
         """That of the one chosen problem. The parts of a cluster's rows add up, as Obuchowski has it."""
-        (column,), (scored,) = self.chosen, self._problems()
+        ((column, scored),) = self.problems()
         value, parts, _ = influence(self.backend, scored)
         if self.clustered:
             parts = self.backend.bincount(self.units_of(column), parts, self.n_units)

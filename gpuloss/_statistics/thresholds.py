@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._backend import HOST, Array, Backend, to_numpy
-from .._ranking import Draws, Scored, resampled_sums
+from .._ranking import Draws, Scored
+from .._ranking.resample import Contributions
 from . import intervals, unseen
 from .intervals import Bounds, Interval
 from .sample import Sample
@@ -56,11 +57,10 @@ class Resampler:
         cell = 1 + xp.searchsorted(xp.asarray(-cuts[1:-1]), -backend.float64(score))
         keys = (cell + (mark == 1) * len(cuts)).astype(np.int32)
         weights = xp.where(mark != 0, 1.0 if mass is None else backend.float64(mass), 0.0)
-        draws, found = Draws.bootstrap(self.seed, self.n_units, self.n_resamples), []
-        words = draws.words(self.units)
+        draws, found = Draws.coarse(self.seed, self.n_units, self.n_resamples), []
+        added = Contributions(backend, draws, self.units, 2 * len(cuts), lambda rows: [(keys[rows], weights[rows])])
         for start in range(0, draws.replicates, REPLICATES_AT_ONCE):
-            part = draws.part(slice(start, start + REPLICATES_AT_ONCE))
-            sums = backend.get(resampled_sums(backend, part, words, keys[None], weights[None], 2 * len(cuts)))
+            sums = to_numpy(added.resampled(draws.part(slice(start, start + REPLICATES_AT_ONCE))))
             found.append(function(sums.reshape(2, len(cuts), -1).cumsum(axis=1).swapaxes(1, 2)))
         return np.concatenate(found)
 
