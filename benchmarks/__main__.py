@@ -7,7 +7,7 @@ import sys
 
 import gpuloss
 
-from . import chart, programs, ranking, resampling, scan, streaming, sweep, two_models
+from . import chart, combinations, comparing, programs, ranking, resampling, scan, streaming, sweep, two_models
 from .harness import Bench
 
 SUITES = {
@@ -16,6 +16,8 @@ SUITES = {
     "streaming": streaming.JOBS,
     "two_models": two_models.JOBS,
     "resampling": resampling.JOBS,
+    "comparing": comparing.JOBS,
+    "combinations": combinations.JOBS,
     "sweep": sweep.JOBS,
     "programs": programs.JOBS,
     "chart": chart.JOBS,
@@ -33,8 +35,8 @@ def main():
     logging.disable(logging.WARNING)  # torcheval logs every absent class
     compileall.compile_dir(gpuloss.__path__[0], quiet=2)  # as an installer does; start-up times depend on it
     bench = Bench(arguments.device, arguments.rehearse, arguments.out)
-    left_out = None if arguments.rehearse else "programs" if bench.gpu else "chart"
-    for name in arguments.jobs or [name for name in SUITES if name != left_out]:
+    left_out = ("programs", "combinations") if bench.gpu else ("chart",)  # the GPU's run has a time limit
+    for name in arguments.jobs or [name for name in SUITES if arguments.rehearse or name not in left_out]:
         for job in jobs[name]:
             bench.run(job)
     return 0 if bench.summarize() else 1

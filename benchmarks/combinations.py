@@ -42,7 +42,7 @@ CASES = [  # the shape, a title, the metrics, and what else they take
     ("3,001 classes", "report", None),
     ("3,001 classes", "perplexity", "perplexity top5_accuracy"),
     ("3,001 classes", "Head", "perplexity accuracy", "head"),
-    ("43 labels", "report", None),
+    ("43 labels", "counts, losses", "accuracy balanced_accuracy precision recall f1 log_loss brier ece"),
     ("43 labels", "whole rows", "subset_accuracy f1_samples precision_at_5"),
     ("43 labels", "AUC, AP", "roc_auc average_precision"),
 ]

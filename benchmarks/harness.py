@@ -133,12 +133,14 @@ class Bench:
 
     def run(self, job):
         """One failure must not hide the rest."""
-        start = time.perf_counter()
+        start, first = time.perf_counter(), len(self.rows)
         try:
             job(self)
         except Exception:
             self.rows.append({"job": job.__name__, "error": traceback.format_exc(), "targets": []})
             print(f"FAILED {job.__name__}\n{traceback.format_exc()}")
+        for row in self.rows[first:]:
+            row |= {"suite": job.__module__.rpartition(".")[2], "function": job.__name__}
         print(f"-- {job.__name__} took {time.perf_counter() - start:.0f} s", flush=True)
         if self.gpu:
             import cupy
