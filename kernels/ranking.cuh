@@ -35,4 +35,5 @@ struct alignas(16) Frame {
 
     INLINE u32 bucket(double key) const { return u32(bucket_of(position_of(key), low, scale, first, last)); }
     INLINE u32 start() const { return u32(first) / BUCKETS; }
+    INLINE u32 end() const { return start() + u32(last) / BUCKETS; }  // the slot's NaN
 };

@@ -21,6 +21,8 @@ struct Args {
     double* cells;  // two for each entry: the gap below it, and itself
     double* heads;  // 2 x runs
     double* sums;  // 4 x n_slots
+    double* points;  // 2 x 2 size, if wanted: for each entry, the counts after its tie and after its gap
+    i64 every_point;  // whether negatives get entries too, of no weight
     i64 n_marks, n_columns, slots_in_group, column_slots, n_slots, size, run, runs;
 };
 
@@ -31,14 +33,14 @@ KERNEL collect(const Args a) {
 #pragma unroll 4
     for (i64 i = thread_index(); i - own_lane() < a.n_marks; i += thread_count()) {
         const int mark = i < a.n_marks ? a.marks[i] : 0;
-        const bool positive = CELLS ? mark == 2 : mark;
-        const u32 found = __ballot_sync(ALL_LANES, positive);
+        const bool positive = CELLS ? mark == 2 : mark, listed = a.every_point ? mark : positive;
+        const u32 found = __ballot_sync(ALL_LANES, listed);
         const u64 at = next + __popc(found & lanes_below());
         next += __popc(found);
-        if (!positive || !a.keys) continue;
+        if (!listed || !a.keys) continue;
         const i64 column = CELLS ? i % a.n_columns : mark - 1, group = a.members ? a.members[i] : 0;
         a.keys[at] = a.true_keys[i], a.slots[at] = group * a.slots_in_group + column * a.column_slots;
-        if (a.masses) a.weights[at] = a.masses[i];
+        if (a.weights) a.weights[at] = !positive ? 0 : a.masses ? a.masses[i] : 1;
     }
     if (!a.keys && own_lane() == 0) *claim = atomicAdd(a.claims, next);
     for (i64 slot = thread_index(); a.keys && slot < a.n_slots; slot += thread_count())
@@ -61,7 +63,7 @@ KERNEL guide(const Args a) {
     for (i64 task = thread_index(); task - own_lane() < a.size; task += thread_count()) {
         const u32 i = min(task, a.size - 1);
         const Frame frame = a.frames[a.slots[i]];
-        const u32 end = frame.start() + u32(frame.last) / BUCKETS;  // the slot's NaN
+        const u32 end = frame.end();
         for (u32 bucket = BUCKETS * i; task == i && bucket < BUCKETS * (i + 1); bucket++)
             a.guide[bucket] = first_where(frame.start(), end, [&](u32 j) { return frame.bucket(a.keys[j]) >= bucket; });
         const auto ties = [&](u32 j) { return a.keys[j] == a.keys[i]; };
@@ -124,6 +126,11 @@ KERNEL descend(const Args a) {
             }
             summed = entry.slot;
             if (!COUNTS) a.cells[2 * i] = tp, a.cells[2 * i + 1] = tp - entry.gain / 2;
+            if (a.points) {
+                const Frame frame = a.frames[entry.slot];
+                double *tps = a.points + 2 * (frame.end() - i + frame.start()), *fps = tps + 2 * a.size;
+                tps[0] = tps[1] = tp, fps[0] = fp, fps[1] = fp + entry.gap;
+            }
         }
         slot = __shfl_sync(ALL_LANES, entry.slot, 31);
         tp = __shfl_sync(ALL_LANES, tp, 31), fp = __shfl_sync(ALL_LANES, fp, 31);

@@ -29,12 +29,11 @@ def weights_of(dtype):
     return None if dtype is None else np.random.default_rng(1).random(ROWS).astype(dtype)
 
 
-# Only float64 weights can be so large or small as to need scaling, and finding that out takes a wait.
-@pytest.mark.parametrize(("weights", "waits"), [(None, 3), ("float32", 3), ("float64", 4)])
+@pytest.mark.parametrize("weights", [None, "float32", "float64"])
 @pytest.mark.parametrize("area", [gl.roc_auc, gl.average_precision])
-def test_a_binary_area(software, area, weights, waits):
+def test_a_binary_area(software, area, weights):
     counts = counted(software, area, *sample(np.random.default_rng(0), ROWS, 1), weights=weights_of(weights))
-    assert counts.waits <= waits
+    assert counts.waits <= 3
     assert "split" in counts.kernels
     assert counts.launches <= 10
 
@@ -61,14 +60,28 @@ def test_a_multilabel_area(software):
     assert counts.launches <= 30
 
 
-def test_more_groups_cost_no_more(software):
-    def by_group(y, scores, by, **options):
-        return gl.evaluate(y, scores, "roc_auc", by, kind="logits", **options).groups[1]["roc_auc"]
+OF_ALL_AT_ONCE = ["roc_auc", "break_even", "expected_cost", "binned_roc_auc"]
 
-    y, scores = sample(np.random.default_rng(0), 1500, 3)
-    few, many = (counted(software, by_group, y, scores, by=np.arange(1500) % groups) for groups in (2, 50))
+
+@pytest.mark.parametrize("metric", [*OF_ALL_AT_ONCE, "aurc"])
+@pytest.mark.parametrize("k", [1, 3])
+def test_more_groups_cost_no_more(software, metric, k):
+    def by_group(y, scores, by, **options):
+        return gl.evaluate(y, scores, metric, by, kind="logits", **options).groups[1][metric]
+
+    y, scores = sample(np.random.default_rng(0), 600, k)
+    few, many = (counted(software, by_group, y, scores, by=np.arange(600) % groups) for groups in (2, 9))
     assert (many.waits, many.launches) == (few.waits, few.launches)
-    assert many.launches <= 2 * 30  # all rows, and then the groups
+    assert many.launches <= 2 * (30 if metric == "roc_auc" else 60)  # all rows, and then the groups
+
+
+@pytest.mark.parametrize("metric", OF_ALL_AT_ONCE)
+def test_more_classes_cost_no_more(software, metric):
+    def macro(y, scores, **options):
+        return gl.evaluate(y, scores, metric, kind="logits", **options)[metric]
+
+    few, many = (counted(software, macro, *sample(np.random.default_rng(0), 300, k)) for k in (3, 12))
+    assert (many.waits, many.launches) == (few.waits, few.launches)
 
 
 FIRST_CALL = """

@@ -10,7 +10,7 @@ import numpy as np
 from .._backend import HOST, Array, Backend, Origin, lazy
 from .._drawing.results import Pointwise
 from .._inputs import Form, Problem, check_cost, check_prior
-from .._ranking import Points, skew_of
+from .._ranking import Curves, Points, curve_values, skew_of
 from .._statistics import Interval
 from .._statistics.thresholds import Resampler
 from .goals import Goal, Rates
@@ -144,8 +144,9 @@ class Counted(Pointwise):
         with self._backend.scope(self._origin), np.errstate(all="ignore"):
             return formula(Rates(counts[0, start:], counts[1, start:], self._positives, self._negatives, skew))
 
-    def _scalar(self, formula: Callable[[Rates], float]) -> float:
-        return self._with_rates(formula) if self._defined else math.nan
+    def _value(self, name: str) -> float:
+        with self._backend.scope(self._origin):
+            return float(curve_values(Curves.one(self._backend, self._points), [name], self._prior).item())
 
     def _array(self, formula: Formula, start: int = 0) -> Array:
         return self._with_rates(lambda r: self._origin.export(self._backend.lower(formula(r))), start)

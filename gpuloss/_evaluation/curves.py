@@ -154,7 +154,7 @@ class RocCurve(_Curve):
     @lazy
     def equal_error_rate(self) -> float:
         """The rate at which false positives and false negatives are equal, interpolated between points."""
-        return self._scalar(lambda r: ranking.equal_error_rate(self._backend, r.tp, r.fp))
+        return self._value("equal_error_rate")
 
     def _height(self, rates: Rates) -> Array:
         return np.interp(BAND_POINTS, rates.fpr, rates.tpr)
@@ -198,7 +198,7 @@ class PrCurve(_Curve):
     @lazy
     def break_even(self) -> float:
         """The precision where it equals the recall."""
-        return self._scalar(lambda r: ranking.break_even(self._backend, r.tp, r.skewed(r.fp)))
+        return self._value("break_even")
 
     def _height(self, rates: Rates) -> Array:
         return height_from(rates.tpr, rates.precision)
@@ -225,7 +225,8 @@ class CostCurve(_Curve):
     def _envelope(self) -> tuple[Array, Array, float]:
         if not self._defined:
             return np.array([0.0, 1.0]), np.full(2, math.nan), math.nan
-        return self._with_rates(lambda r: ranking.lower_envelope(*ranking.convex_hull(self._backend, r.tp, r.fp)))
+        hull = self._with_rates(lambda _: ranking.convex_hull(ranking.Curves.one(self._backend, self._points)))
+        return *ranking.lower_envelope(hull), ranking.curve_values(hull, ["expected_cost"]).item()
 
     @lazy
     def probability_cost(self) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, Unpack, cast, overload
 
 import numpy as np
@@ -13,7 +14,7 @@ from .._inputs.positive import column_of
 from .._inputs.signatures import shared_options
 from .._inputs.tables import check_threshold
 from .._metrics import require_readable
-from .._ranking import plain_areas
+from .._ranking import partial_aucs, plain_areas
 from .._scan import Job, scan_once
 from .goals import checked_share
 from .plan import Plan, Request, plan_for
@@ -69,10 +70,12 @@ def _one_against_one(problem: Problem, max_fpr: float | None) -> Problem:
 
 
 def _partial(rankings: Rankings, column: int | None, average: str | None, max_fpr: float) -> Any:
-    if rankings.single and average is None:
-        values = np.concatenate([rankings.partial_aucs(own, max_fpr, False)[0] for own in (0, 1)])
-        return _averaged(rankings, values, np.zeros(2), None)
-    return _averaged(rankings, *rankings.partial_aucs(column, max_fpr, average == "micro"), average)
+    def areas(column: int | None) -> Array:
+        function = partial(partial_aucs, max_fpr=max_fpr, prior=rankings.prior_of(column))
+        return rankings.of_curves(function, "roc_curve", column, micro=average == "micro")[:, 0]
+
+    values, positives = np.hstack([areas(0), areas(1)]) if rankings.single and average is None else areas(column)
+    return _averaged(rankings, values, positives, average)
 
 
 def _averaged(rankings: Rankings, values: Array, positives: Array, average: str | None) -> Any:
@@ -105,6 +108,8 @@ def _area(
             problem = _one_against_one(problem, max_fpr)
         # The plan of a curve is that of one class against the rest.
         plan = plan_for(problem, Request((name if positive is None else "roc_curve",), positive=positive), True)
+        if not batch.labels.size:
+            raise no_rows()
         rankings = rankings_for(plan, batch, levels=plan.counts_levels(batch, False))
         if max_fpr is not None:
             return _partial(rankings, plan.column, average, max_fpr)

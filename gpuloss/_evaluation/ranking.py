@@ -1,9 +1,10 @@
 """From the rows that a scan wrote out to ranking metrics and curves."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from .. import _ranking as ranking
 from .._backend import HOST, Array, Backend, Origin, lazy, to_numpy
 from .._inputs import Batch, Form, Problem, brief
 from .._metrics import require_readable, split_average
-from .._ranking import Areas, Matrix, Scored, from_levels, matrix_of
+from .._ranking import Areas, Curves, Matrix, Points, Scored, from_levels, matrix_of
 from .._statistics.recalibration import FITTED, Recalibration
 from .bins import Confidences
 from .counted import ONE_CLASS, Sides
@@ -20,11 +21,40 @@ from .risk import RiskCurve
 
 AREAS = ("roc_auc", "average_precision")
 AVERAGED_AREAS = tuple(f"{area}_{average}" for area in AREAS for average in ("macro", "micro", "weighted"))
-OF_CURVES = {"break_even": "pr_curve", "expected_cost": "cost_curve", "equal_error_rate": "roc_curve"}
+OF_CURVES = ("break_even", "expected_cost", "equal_error_rate")
 RISK, QUANTILES = "risk_curve", "quantile_calibration"
 BY_CONFIDENCE = ("aurc", RISK, QUANTILES)
 RANKED_VIEWS = (*ONE_AGAINST_THE_REST, RISK, QUANTILES)
-RANKED = (*AREAS, *AVERAGED_AREAS, *FITTED, *OF_CURVES, "aurc", *RANKED_VIEWS)
+BY_COLUMN = (*AREAS, *AVERAGED_AREAS, *OF_CURVES, "aurc")
+"""The metrics that `Rankings.values` finds for all groups and classes at once."""
+RANKED = (*BY_COLUMN, *FITTED, *RANKED_VIEWS)
+
+
+class Columns(NamedTuple):
+    """A metric's values. The last axis has one binary value, or one for each of `titles`; any before it, the groups."""
+
+    values: Array
+    titles: Sequence[Any] | None = None
+    weights: Array = None
+    """Those of a weighted average, like `values`."""
+
+    def of_group(self, group: int) -> "Columns":
+        return Columns(self.values[group], self.titles, None if self.weights is None else self.weights[group])
+
+    def mean(self, average_over: tuple[int, ...] | None = None) -> Array:
+        """Over the columns that enter averages, and whose value is defined."""
+        if self.values.shape[-1] == 1:
+            return self.values[..., 0]
+        defined = ~np.isnan(_chosen(self.values, average_over))
+        weights = defined if self.weights is None else np.where(defined, self.weights, 0)
+        with np.errstate(all="ignore"):
+            return (np.where(defined, self.values, 0) * weights).sum(axis=-1) / weights.sum(axis=-1)
+
+
+def _chosen(values: Array, average_over: tuple[int, ...] | None) -> Array:
+    if average_over is None or values.shape[-1] == 1:
+        return values
+    return np.where(np.isin(np.arange(values.shape[-1]), average_over), values, math.nan)
 
 
 @dataclass
@@ -48,33 +78,27 @@ class Extras:
 
     def chosen(self, values: Array) -> Array:
         """One binary value as it is; or one for each class, with NaN for those that enter no average."""
-        if self.average_over is None or values.size == 1:
-            return values
-        return np.where(np.isin(np.arange(values.size), self.average_over), values, math.nan)
+        return _chosen(values, self.average_over)
 
     def add(self, name: str, values: Array, titles: Sequence[Any] | None, weights: Array = None) -> None:
-        """Take one binary value, or one for each of `titles`, whose mean is over those that are defined."""
-        undefined = np.isnan(values)
-        self.values[name] = mean_defined(self.chosen(values), weights)
+        """Take one group's `Columns`."""
+        self.values[name] = float(Columns(values, titles, weights).mean(self.average_over))
         if titles is not None and weights is None:
             self.per_class[name] = values
         if math.isnan(self.values[name]):
             self.notes.append(f"{name} is undefined: {ONE_CLASS}")
-        elif titles is not None and undefined.any():
+        elif titles is not None and (undefined := np.isnan(values)).any():
             left = brief([titles[i] for i in np.flatnonzero(undefined)[:9]])
             self.notes.append(f"{name} leaves out {left}, for lack of positives or of negatives")
 
 
 def mean_defined(values: Array, weights: Array = None) -> float:
-    defined = ~np.isnan(values)
-    if not defined.any():
-        return float("nan")
-    return float(np.average(values[defined], weights=None if weights is None else weights[defined]))
+    return float(Columns(values, None, weights).mean())
 
 
 def group_rows(xp: Any, group: Array, n_groups: int) -> Iterator[Array]:
     """The indices of each group's rows, in order."""
-    order = xp.argsort(group, stable=True)
+    order = xp.argsort(group.astype(np.min_scalar_type(n_groups)), stable=True)  # NumPy sorts short integers by radix
     bounds = to_numpy(xp.searchsorted(group[order], xp.arange(n_groups + 1, dtype=group.dtype))).tolist()
     return (order[bounds[i] : bounds[i + 1]] for i in range(n_groups))
 
@@ -109,6 +133,7 @@ class Rankings:
         self.columns, self.batch, self.levels = columns, batch, levels
         self._weighed: dict[int, Matrix] = {}
         self._confidences: dict[int, Scored] = {}
+        self._curves: dict[tuple[bool, int | None], tuple[Backend, Points]] = {}
         self.single = problem.form == Form.BINARY and not problem.multilabel
         self.titles = None if self.single else problem.shown
         self.prior = problem.prior if problem.form == Form.BINARY else None
@@ -173,6 +198,8 @@ class Rankings:
 
     def _by_confidence(self, n_groups: int) -> Scored:
         """Every row, or multilabel cell, by the confidence in its top class. The wrong ones are the positives."""
+        if n_groups in self._confidences:
+            return self._confidences[n_groups]
         problem, columns, xp = self.problem, self.columns, self.backend.native
         mark, mass = columns["mark"], columns.get("mass")
         counts = mark != 0
@@ -188,7 +215,8 @@ class Rankings:
             predicted, confidence = score > 0.5, xp.maximum(score, 1 - score)
         else:
             predicted, confidence = columns["score"] > 0, xp.abs(columns["score"])
-        return Scored(confidence, counts * (np.int8(1) + (predicted != mark - 1)), mass)
+        self._confidences[n_groups] = Scored(confidence, counts * (np.int8(1) + (predicted != mark - 1)), mass)
+        return self._confidences[n_groups]
 
     def ranks_by_confidence(self, view: str) -> bool:
         return view == RISK or (view == QUANTILES and self.problem.form != Form.BINARY)
@@ -203,53 +231,74 @@ class Rankings:
         """The rows behind one of those problems."""
         if not self.ranks_by_confidence(view):
             return self.scored(column, n_groups)
-        if n_groups not in self._confidences:
-            self._confidences[n_groups] = self._by_confidence(n_groups)
-        scored = self._confidences[n_groups]
+        scored = self._by_confidence(n_groups)
         if self.problem.multilabel:
             return scored.take(self.backend.native.arange(column, scored.mark.size, self.problem.n_labels))
         return scored if view == RISK else scored._replace(mark=(3 - scored.mark) % 3)
 
-    def points(self, view: str, column: int | None, n_groups: int = 1) -> Iterator[tuple[Any, ...]]:
+    def _curve(self, view: str, column: int | None) -> tuple[Backend, Points]:
+        """The points of one of those problems in all rows, and where they lie."""
+        if view == QUANTILES and self.ranks_by_confidence(view):
+            return ranking.ranked_points(self.backend, self.rows_of(view, column))
+        if (key := (view == RISK, column)) not in self._curves:
+            located = (self.backend, self.rows_of(view, column)) if view == RISK else self._located(column)
+            self._curves[key] = ranking.ranked_points(*located)
+        return self._curves[key]
+
+    def _groups_of(self, column: int | None) -> Array:
+        """The group of each row of one problem."""
+        return self.columns["group"][(column or 0) % self.problem.n_labels :: self.problem.n_labels]
+
+    def points(self, view: str, column: int | None, n_groups: int) -> Iterator[tuple[Any, ...]]:
         """For each group, the arguments that make a curve of one problem."""
-        if self.levels is not None:
-            each: Iterable[tuple[Backend, Scored]] = [self._located(column)]
-        elif n_groups == 1:
-            each = [(self.backend, self.rows_of(view, column))]
+        if n_groups == 1:
+            each: Iterable[tuple[Backend, Points]] = [self._curve(view, column)]
         else:
             scored = self.rows_of(view, column, n_groups)
-            group = self.columns["group"].reshape(-1, self.problem.n_labels)
-            rows = group_rows(self.backend.native, group[:, column if self.problem.multilabel else 0], n_groups)
-            each = ((self.backend, scored.take(own)) for own in rows)
+            rows = group_rows(self.backend.native, self._groups_of(column), n_groups)
+            each = (ranking.ranked_points(self.backend, scored.take(own)) for own in rows)
         prior, sides = None, Sides(self.problem.kind)
         if not self.ranks_by_confidence(view):
             prior, sides = self.prior_of(column), Sides.of(self.problem, column)
-        for located in each:
-            backend, points = ranking.ranked_points(*located)
-            yield backend, self.origin, points, prior, sides
+        return ((backend, self.origin, points, prior, sides) for backend, points in each)
 
-    def partial_aucs(self, column: int | None, max_fpr: float, micro: bool) -> tuple[Array, Array]:
-        """The standardised partial AUC of each problem, and the weight of its positives."""
-        columns, xp = self.columns_of("roc_curve", column), self.backend.native
-        each: Iterable[tuple[Backend, Scored]] = map(self._located, columns)
-        if micro and len(columns) > 1:
-            each = [(self.backend, Scored.joined(xp, map(self.scored, columns)))]
-        found = []
-        for located in each:
-            backend, (counts, _) = ranking.ranked_points(*located)
-            area = ranking.partial_auc(backend, counts[0, :], counts[1, :], max_fpr)
-            found.append((area if self.prior is None or self.prior.all() else math.nan, float(counts[0, -1])))
-        areas, positives = np.transpose(found)
-        return areas, positives
+    def of_curves(
+        self, function: Callable[[Curves], Array], view: str, column: int | None, n_groups: int = 1, micro: bool = False
+    ) -> Array:
+        """A function from curves to (value, curve), by (value, group, problem) for the problems of `columns_of`."""
+        columns = self.columns_of(view, column)
+        if len(columns) == 1 and n_groups == 1:
+            return function(Curves.one(*self._curve(view, columns[0])))[..., None]
+        if len(columns) > 1 and view != RISK:
+            return ranking.over_curves(function, self.matrix, n_groups, micro, False)
+        if view == RISK:
+            scored, group = self._by_confidence(n_groups), self.columns.get("group")
+        else:
+            scored, group = (
+                self.scored(columns[0], n_groups),
+                self.backend.native.ascontiguousarray(self._groups_of(column)),
+            )
+        problem = Problem(Form.BINARY, self.problem.kind, 1, 2, len(columns))
+        matrix = matrix_of(problem, self.backend, scored._asdict() | {"group": group}, None)
+        return ranking.over_curves(function, matrix, n_groups, False, view == RISK)
 
-    def _fill_areas(self, extras: list[Extras], names: Sequence[str], micro: bool) -> None:
-        if not names:
-            return
-        found = self.areas(len(extras), micro, precision=any([name.startswith("average_precision") for name in names]))
-        for name in names:
-            area, average = split_average(name)
-            for extra, values, positives in zip(extras, getattr(found, area), found.positives, strict=True):
-                extra.add(name, values, None if micro else self.titles, positives if average == "weighted" else None)
+    def values(self, names: Sequence[str], column: int | None, n_groups: int) -> dict[str, Columns]:
+        """Those of the named metrics that are in `BY_COLUMN`, for all rows or for each of several groups."""
+        found = {}
+        for micro in (False, True):
+            if own := [name for name in names if name.startswith(AREAS) and name.endswith("_micro") == micro]:
+                areas = self.areas(n_groups, micro, any([name.startswith("average_precision") for name in own]))
+                for name, (area, average) in zip(own, map(split_average, own), strict=True):
+                    weights = areas.positives if average == "weighted" else None
+                    found[name] = Columns(getattr(areas, area), None if micro else self.titles, weights)
+        if own := [name for name in OF_CURVES if name in names]:
+            function = partial(ranking.curve_values, names=own, prior=self.prior_of(column))
+            for name, values in zip(own, self.of_curves(function, "roc_curve", column, n_groups), strict=True):
+                found[name] = Columns(values, self.titles if column is None else None)
+        if "aurc" in names:
+            (values,) = self.of_curves(partial(ranking.curve_values, names=["aurc"]), RISK, column, n_groups)
+            found["aurc"] = Columns(values, self.titles if self.problem.multilabel else None)
+        return found
 
     def _fill_fitted(self, extras: list[Extras], name: str) -> None:
         backend, scored = self._located(1)
@@ -262,52 +311,28 @@ class Rankings:
             if fit.undefined:
                 extra.notes.append(f"{name} is undefined: {fit.undefined}")
 
-    def _fill_curves(self, extras: list[Extras], names: Sequence[str], column: int | None) -> None:
-        derived = [name for name in OF_CURVES if name in names]
-        views = [name for name in ONE_AGAINST_THE_REST if name in names]
-        if not (derived or views):
-            return
-        columns = self.columns_of("roc_curve", column)
-        needed = {*views, *[OF_CURVES[name] for name in derived]}
-        table = np.empty((len(derived), len(extras), len(columns)))
-        for j, own in enumerate(columns):
-            for i, found in enumerate(self.points("roc_curve", own, len(extras))):
-                curves = {name: ONE_AGAINST_THE_REST[name].of(*found) for name in needed}
-                extras[i].curves |= {name: curves[name] for name in views}
-                extras[i].column = column
-                table[:, i, j] = [getattr(curves[OF_CURVES[name]], name) for name in derived]
-        for name, by_group in zip(derived, table, strict=True):
-            for extra, values in zip(extras, by_group, strict=True):
-                extra.add(name, values, self.titles if column is None else None)
-
-    def _fill_risk(self, extras: list[Extras], names: Sequence[str], column: int | None) -> None:
-        multilabel = self.problem.multilabel
-        columns = self.columns_of(RISK, column) if "aurc" in names or not multilabel else [column]
-        table = np.empty((len(extras), len(columns)))
-        for j, own in enumerate(columns):
-            for i, found in enumerate(self.points(RISK, own, len(extras))):
-                curve = RiskCurve.of(*found)
-                table[i, j] = curve.aurc if "aurc" in names else math.nan
-                if RISK in names and own in (column, None):
-                    extras[i].curves[RISK] = curve
-        if "aurc" in names:
-            for extra, values in zip(extras, table, strict=True):
-                extra.add("aurc", values, self.titles if multilabel else None)
-
     def fill(self, extras: list[Extras], names: Sequence[str], column: int | None, bins: int) -> None:
         """Add the named metrics and curves for all rows, given one `Extras`, or for each group."""
-        areas = [name for name in names if name in AREAS or name in AVERAGED_AREAS]
-        self._fill_areas(extras, [name for name in areas if not name.endswith("_micro")], micro=False)
-        self._fill_areas(extras, [name for name in areas if name.endswith("_micro")], micro=True)
+        n_groups = len(extras)
+        for extra in extras:
+            extra.column = column
+        for name, found in self.values(names, column, n_groups).items():
+            for group, extra in enumerate(extras):
+                extra.add(name, *found.of_group(group))
         for name in [name for name in names if name in FITTED]:
             self._fill_fitted(extras, name)
-        self._fill_curves(extras, names, column)
-        if "aurc" in names or RISK in names:
-            self._fill_risk(extras, names, column)
+        if views := [name for name in ONE_AGAINST_THE_REST if name in names]:
+            for extra, points in zip(extras, self.points("roc_curve", column, n_groups), strict=True):
+                extra.curves |= {name: ONE_AGAINST_THE_REST[name].of(*points) for name in views}
+        if RISK in names:
+            own = column if self.problem.multilabel else None
+            for extra, points in zip(extras, self.points(RISK, own, n_groups), strict=True):
+                extra.curves[RISK] = RiskCurve.of(*points)
         if QUANTILES in names:
             for own in self.columns_of(QUANTILES, column):
-                for extra, points in zip(extras, self.points(QUANTILES, own, len(extras)), strict=True):
+                for extra, points in zip(extras, self.points(QUANTILES, own, n_groups), strict=True):
                     extra.confidences.append(Confidences.of(*points, _bins=bins))
+        self._curves.clear()
 
 
 def check_ranked(names: Sequence[str], problem: Problem, column: int | None) -> None:

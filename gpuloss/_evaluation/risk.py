@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _ranking as ranking
 from .._backend import Array, lazy
 from .._statistics import Interval
 from .._statistics.thresholds import Resampler
@@ -66,7 +65,7 @@ class RiskCurve(Counted):
     @lazy
     def aurc(self) -> float:
         """The sum of each step in coverage times the risk there."""
-        return self._scalar(lambda r: ranking.risk_area(self._backend, r.tp, r.fp))
+        return self._value("aurc")
 
     def operating_point(self, *, max_risk: float | None = None, coverage: float | None = None) -> RiskPoint:
         """The threshold for one goal. Rows of equal confidence are accepted together.

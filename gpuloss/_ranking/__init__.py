@@ -4,27 +4,27 @@
 """
 
 from .binary import binary_areas, curve_areas, influence, plain_areas, ranked_points
-from .columns import matrix_areas, matrix_of, under_prior
+from .columns import matrix_areas, matrix_of, over_curves, under_prior
 from .draws import Draws
 from .formulas import Areas, skew_of
-from .geometry import break_even, convex_hull, equal_error_rate, lower_envelope, partial_auc, risk_area
+from .geometry import convex_hull, curve_values, lower_envelope, partial_aucs
 from .grid import add_to_grid, grid_areas, grid_shape
 from .matrix import Matrix
 from .resample import resampled_ranking, resampled_sums
-from .scored import Points, Scored, from_levels
+from .scored import Curves, Points, Scored, from_levels
 
 __all__ = [
     "Areas",
+    "Curves",
     "Draws",
     "Matrix",
     "Points",
     "Scored",
     "add_to_grid",
     "binary_areas",
-    "break_even",
     "convex_hull",
     "curve_areas",
-    "equal_error_rate",
+    "curve_values",
     "from_levels",
     "grid_areas",
     "grid_shape",
@@ -32,12 +32,12 @@ __all__ = [
     "lower_envelope",
     "matrix_areas",
     "matrix_of",
-    "partial_auc",
+    "over_curves",
+    "partial_aucs",
     "plain_areas",
     "ranked_points",
     "resampled_ranking",
     "resampled_sums",
-    "risk_area",
     "skew_of",
     "under_prior",
 ]

@@ -15,7 +15,7 @@ from .scored import Points, Scored
 def ranked_points(backend: Backend, scored: Scored) -> tuple[Backend, Points]:
     """A problem's curve, and the backend that holds it."""
     backend, scored = where_quickest(backend, scored)
-    return backend, primitives(backend, scored.score.size).points(backend, scored.moderated())
+    return backend, primitives(backend, scored.score.size).points(backend, scored)
 
 
 def _areas(prior: Array | None, positives: float, negatives: float, wrong: float, gained: float) -> tuple[float, float]:
@@ -30,7 +30,7 @@ def binary_areas(backend: Backend, scored: Scored, prior: Array | None, precisio
     """The AUC and, only with `precision`, the average precision. No curve is kept."""
     backend, scored = where_quickest(backend, scored)
     own = primitives(backend, scored.score.size)
-    return _areas(prior, *own.area_sums(backend, scored.moderated(), prior, precision))
+    return _areas(prior, *own.area_sums(backend, scored, prior, precision))
 
 
 def curve_areas(backend: Backend, points: Points, prior: Array | None) -> tuple[float, float]:
@@ -54,7 +54,7 @@ class Influence(NamedTuple):
 def influence(backend: Backend, scored: Scored) -> Influence:
     """With weights too. With fewer than two rows in a class there is no variance, and the values are NaN."""
     xp, own = backend.native, primitives(backend, scored.score.size)
-    rows, positive, _, mass = order = own.ordered(backend, scored.moderated())
+    rows, positive, _, mass = order = own.ordered(backend, scored)
     values, m = xp.zeros(scored.mark.size), int(xp.count_nonzero(positive))
     n = rows.size - m
     if not (m and n):

@@ -1,5 +1,6 @@
 """The areas of each column of a matrix."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from .._metrics.weighted import class_factors
 from .devices import primitives
 from .formulas import Areas, areas_of, softmax_keys
 from .matrix import Matrix
-from .scored import moderate
+from .scored import Curves, moderate
 
 
 def matrix_of(problem: Problem, backend: Backend, columns: dict[str, Array], batch: Batch | None) -> Matrix:
@@ -54,7 +55,15 @@ def under_prior(matrix: Matrix, n_groups: int) -> Matrix:
 
 def matrix_areas(matrix: Matrix, n_groups: int = 1, micro: bool = False, precision: bool = True) -> Areas:
     """The areas by (group, column), or with `micro` those of all columns as one problem."""
-    if not matrix.n_rows:
-        return areas_of(np.zeros((4, n_groups, 1)))
     own = primitives(matrix.backend, matrix.scores.size)
     return areas_of(own.matrix_sums(under_prior(matrix, n_groups), n_groups, micro, precision))
+
+
+def over_curves(
+    function: Callable[[Curves], Array], matrix: Matrix, n_groups: int, micro: bool, every_point: bool
+) -> Array:
+    """As `numpy.over_curves`. A prior over more than two classes enters the curves; any other is left to `function`."""
+    if matrix.cells:
+        matrix = replace(matrix, problem=replace(matrix.problem, prior=None))
+    own = primitives(matrix.backend, matrix.scores.size)
+    return own.over_curves(function, under_prior(matrix, n_groups), n_groups, micro, every_point)

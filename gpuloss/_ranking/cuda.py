@@ -11,12 +11,12 @@ from .._backend.sources import THREADS
 from .._compile import Source, c_type, xp
 from .._inputs import Batch, Piece, Problem
 from .._scan.device import describe, device_pieces
-from . import formulas
+from . import formulas, numpy
 from .draws import Draws, poisson_count
 from .keys import SortedKeys
 from .matrix import Matrix
 from .numpy import placements as placements  # array code serves the device too
-from .scored import Ordered, Points, Scored
+from .scored import Curves, Ordered, Points, Scored
 
 _WARPS = THREADS // 32
 
@@ -59,9 +59,9 @@ def in_blocks(function: Callable[[slice], Any], length: int) -> None:
 class _Keys(SortedKeys):
     def _launch(self, entry: str, threads: int, **fields: Any) -> None:
         score, _, mass = self.scored
-        macros = {"REAL": c_type(score.dtype), "KEY": c_type(self.keys.dtype), "CARRIES_MASS": self.carries_mass}
+        macros = {"REAL": c_type(score.dtype), "KEY": c_type(self.keys.dtype), "CARRIES_MASS": self.carries}
         macros |= {"MASS": "f32" if mass is None else c_type(mass.dtype), "WEIGHTED": mass is not None}
-        macros |= {"PAYLOAD": "MASS" if self.carries_mass else "u32"}
+        macros |= {"PAYLOAD": "MASS" if self.carries else "u32"}
         fields |= {"keys": self.keys, "key_step": _step(self.keys), "tally": self.tally}
         _kernel(self.backend, "ranked.cu", entry, macros).over(threads, fields)
 
@@ -107,6 +107,13 @@ def area_sums(backend: Backend, scored: Scored, prior: Array | None, precision: 
     keys = _Keys(backend, scored)
     keys.measured()(skew=formulas.skew_of(prior, keys.positives, keys.negatives))
     return [keys.positives, keys.negatives, *backend.get(keys.tally)[5:].tolist()]
+
+
+def curve_sums(curves: Curves, formula: Callable[..., list[Any]], *parameters: Any) -> Array:
+    if len(curves.bounds) > 2 or curves.size == 1:
+        return numpy.curve_sums(curves, formula, *parameters)
+    backend, numbers = curves.backend, [float(np.squeeze(own)) for own in parameters]
+    return backend.get(backend.sums(formula, *formulas.steps(curves.counts), *numbers))[:, None]
 
 
 def _runs(backend: Backend, draws: Draws, rows: int) -> int:
@@ -163,15 +170,17 @@ def fill_norms(backend: Backend, pieces: Callable[..., Iterator[Piece]], norms: 
         kernel.over(team * fields["rows"], fields)
 
 
-def _sorted_positives(backend: Backend, launch: Callable[..., None], matrix: Matrix, n_slots: int) -> dict[str, Any]:
+def _sorted_positives(launch: Callable[..., None], matrix: Matrix, n_slots: int, every_point: bool) -> dict[str, Any]:
     """The size, keys, slots and weights of the table in kernels/table.cu."""
+    backend = matrix.backend
     native, threads = backend.native, min(matrix.mark.size, 8 * THREADS * backend.processors)
     fields = {"true_keys": matrix.true_keys, "n_marks": matrix.mark.size, "n_columns": matrix.n_columns}
+    fields["every_point"] = int(every_point)
     fields["claims"] = backend.zeros(1 + threads // 32 + _WARPS, "int64")
     launch("collect", threads, **fields)
     size = n_slots + int(backend.get(fields["claims"][:1])[0])
     table = {"keys": native.empty(size), "slots": native.empty(size, dtype=np.int32)}
-    if matrix.mass is not None:
+    if matrix.mass is not None or every_point:
         table["weights"] = native.empty(size)
     launch("collect", threads, **fields, **table)
     order = table["keys"].argsort()
@@ -180,7 +189,10 @@ def _sorted_positives(backend: Backend, launch: Callable[..., None], matrix: Mat
     return {name: array[order] for name, array in table.items()} | {"size": size}
 
 
-def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> Array:
+def _placed(
+    matrix: Matrix, n_groups: int, micro: bool, precision: bool, curves: bool = False, every_point: bool = False
+) -> dict[str, Any]:
+    """The kernels' fields, once they have made the area "sums" and, for `curves`, the "points"."""
     backend, native, width = matrix.backend, matrix.backend.native, 1 if micro else matrix.n_columns
     counts, n_slots = precision or matrix.group is not None, n_groups * width
     macros = {"CELLS": matrix.cells, "MARK": c_type(matrix.mark.dtype), "COUNTS": counts}
@@ -191,12 +203,14 @@ def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> 
         own = macros | {"KEY": c_type(matrix.true_keys.dtype)}
         _kernel(backend, "table.cu", entry, own, matrix.by_bits).over(threads, shared | fields)
 
-    table = _sorted_positives(backend, launch, matrix, n_slots)
+    table = _sorted_positives(launch, matrix, n_slots, every_point)
     size, run = table["size"], 32 * -(-table["size"] // (4 * THREADS * backend.processors))
     runs = -(-size // run)
     table |= {"gains": backend.zeros(size), "heads": native.empty((2, runs)), "run": run, "runs": runs}
     shared |= {"keys": table.pop("keys"), "cells": backend.zeros(2 * size), "frames": native.empty((n_slots, 4))}
     shared |= {"guide": native.empty(4 * size + 1, dtype=np.uint32)}
+    if curves:
+        table["points"] = native.empty((2, 2 * size))
     launch("frame", n_slots, **table)
     launch("guide", size, **table)
 
@@ -217,4 +231,19 @@ def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> 
     launch("descend", 32 * runs, **table)
     if not counts:
         place()
-    return backend.get(shared["sums"]).reshape(4, n_groups, width)
+    return shared | table
+
+
+def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> Array:
+    return matrix.backend.get(_placed(matrix, n_groups, micro, precision)["sums"]).reshape(4, n_groups, -1)
+
+
+def over_curves(
+    function: Callable[[Curves], Array], matrix: Matrix, n_groups: int, micro: bool, every_point: bool
+) -> Array:
+    backend, table = matrix.backend, _placed(matrix, n_groups, micro, True, True, every_point)
+    starts = backend.get(table["slots"].searchsorted(backend.native.arange(len(table["frames"]) + 1, dtype=np.int32)))
+    points = table["points"]
+    del table
+    found = function(Curves.of(backend, points, 2 * starts))
+    return found.reshape(len(found), n_groups, -1)

@@ -1,93 +1,127 @@
-"""What follows from the shape of a curve: its crossings, its partial areas, its hull and its lower envelope."""
+"""What follows from the shape of curves, for many at once: their crossings, partial areas and hulls."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._backend import Array, Backend, sizes
-from .formulas import precision_gained, step_terms
+from .._backend import HOST, Array, sizes, to_numpy
+from .devices import primitives
+from .formulas import precision_gained, skew_of
+from .scored import Curves
+
+_TINY = 1e-300  # keeps a step of no length from dividing by 0
 
 
-def _crossing(backend: Backend, rising: Array, target: float, values: Array) -> float:
-    """`values` where the non-decreasing `rising`, which starts below `target`, reaches it; linear between points."""
-    at = min(int(backend.xp.count_nonzero(rising < target)), rising.shape[0] - 1)
-    return float(np.interp(target, backend.get(rising[at - 1 : at + 1]), backend.get(values[at - 1 : at + 1])))
+def _missed(xp: Any, tp: Any, fp: Any, tp_before: Any, fp_before: Any, positives: Any, skew: Any) -> list[Any]:
+    """The positives of a step that are left out when as much weight is called positive as is positive."""
+    gain, beyond = tp - tp_before, (tp - positives) + skew * fp
+    length = gain + skew * (fp - fp_before)
+    return [gain * (xp.minimum(xp.maximum(beyond, 0.0), length) / (length + _TINY))]
 
 
-def break_even(backend: Backend, tp: Array, fp: Array) -> float:
-    """The precision where as much weight is called positive as is positive."""
-    positives = float(tp[-1])
-    return _crossing(backend, tp + fp, positives, tp) / positives
+def _above(xp: Any, tp: Any, fp: Any, tp_before: Any, fp_before: Any, positives: Any, bound: Any) -> list[Any]:
+    """The area above a step, as far as it lies left of the bound."""
+    width = xp.minimum(fp, bound) - xp.minimum(fp_before, bound)
+    share = width / (fp - fp_before + _TINY)
+    return [width * (positives - tp_before - 0.5 * share * (tp - tp_before))]
 
 
-def equal_error_rate(backend: Backend, tp: Array, fp: Array) -> float:
-    fpr = fp / float(fp[-1])
-    return _crossing(backend, tp / float(tp[-1]) + fpr, 1.0, fpr)
-
-
-def partial_auc(backend: Backend, tp: Array, fp: Array, max_fpr: float) -> float:
-    """The ROC curve's area up to `max_fpr`, on McClish's scale: 1/2 for chance, and 1 at best."""
-    positives, negatives = float(tp[-1]), float(fp[-1])
-    if not (positives and negatives):
-        return math.nan
-    bound = max_fpr * negatives
-    last = max(int(backend.xp.count_nonzero(fp < bound)), 1) - 1
-    inside = tp[1 : last + 1], fp[1 : last + 1], tp[:last], fp[:last]
-    edge = _crossing(backend, fp[last : last + 2], bound, tp[last : last + 2])
-    wrong = float(backend.sums(step_terms, *inside)[0]) if last else 0.0
-    wrong += step_terms(np, edge, bound, float(tp[last]), float(fp[last]))[0]
-    height = (edge - wrong / bound) / positives
-    return min((1 + (height - max_fpr / 2) / (1 - max_fpr / 2)) / 2, 1.0)
-
-
-def _risk_terms(xp: Any, wrong: Array, right: Array, wrong_before: Array, right_before: Array) -> list[Array]:
+def _risk(xp: Any, wrong: Any, right: Any, wrong_before: Any, right_before: Any) -> list[Any]:
     return [precision_gained((wrong - wrong_before) + (right - right_before), wrong, right)]
 
 
-def risk_area(backend: Backend, wrong: Array, right: Array) -> float:
-    """The step sum under the risk curve, from the weight of the wrong and the right rows at each confidence or more."""
-    total = float(wrong[-1]) + float(right[-1])
-    return (
-        float(backend.sums(_risk_terms, wrong[1:], right[1:], wrong[:-1], right[:-1])[0]) / total if total else math.nan
-    )
+def _cost(xp: Any, tp: Any, fp: Any, tp_before: Any, fp_before: Any, positives: Any, negatives: Any) -> list[Any]:
+    """What an edge of the hull adds to the area under the cost curve."""
+    up, across = (tp - tp_before) / positives, (fp - fp_before) / negatives
+    return [0.5 * up * across / (up + across + _TINY)]
 
 
-def _corners(xp: Any, tp: Array, fp: Array) -> tuple[Array, Array]:
-    """Drop the points at which the ROC curve does not turn right."""
-    up, across = tp[1:] - tp[:-1], fp[1:] - fp[:-1]
-    ends = xp.ones_like(tp[:1], dtype=xp.bool)
-    turns, flat = up[:-1] * across[1:] > up[1:] * across[:-1], (up == 0) & (across == 0)
-    # A weight too small to change the sum repeats a point, which then has no direction.
-    keep = xp.concat([ends, ~flat] if xp.any(flat) else [ends, turns, ends])
-    return tp[keep], fp[keep]
+def _summed(curves: Curves, formula: Callable[..., list[Any]], *parameters: Any) -> Array:
+    return primitives(curves.backend, curves.size).curve_sums(curves, formula, *parameters)[0]
 
 
-def convex_hull(backend: Backend, tp: Array, fp: Array) -> tuple[Array, Array]:
-    """The vertices of the ROC curve's upper hull, on the host."""
-    for xp, least in ((backend.xp, sizes.CPU.hull_points), (np, 2)):
-        while (before := tp.shape[0]) > least:
-            tp, fp = _corners(xp, tp, fp)
-            if tp.shape[0] == before or (tp.shape[0] > 0.9 * before and before > 256):
-                break
-        if xp is not np:
-            tp, fp = backend.get(tp), backend.get(fp)
-    if tp.shape[0] != before:  # pruning is slow on this curve; pool adjacent violators in linear time
-        from scipy.optimize import isotonic_regression
-
-        up, length = np.diff(tp), np.diff(tp) + np.diff(fp)
-        (moving,) = np.nonzero(length)
-        blocks = isotonic_regression(up[moving] / length[moving], weights=length[moving], increasing=False).blocks
-        keep = np.append(moving, len(up))[blocks]
-        tp, fp = tp[keep], fp[keep]
-    return tp, fp
+def _value(curves: Curves, name: str, skew: Any) -> Array:
+    positives, negatives = curves.totals
+    if name == "aurc":
+        return _summed(curves, _risk) / (positives + negatives)
+    if name == "expected_cost":
+        value = _summed(convex_hull(curves), _cost, positives, negatives)
+    elif name == "break_even":
+        value = (positives - _summed(curves, _missed, positives, skew)) / positives
+    else:  # the two error rates are equal where precision and recall would be, if the classes weighed the same
+        value = _summed(curves, _missed, positives, positives / negatives) / positives
+    return np.where((positives > 0) & (negatives * skew > 0), value.clip(0, 1), math.nan)
 
 
-def lower_envelope(tp: Array, fp: Array) -> tuple[Array, Array, float]:
-    """From the hull's vertices: the corners of the cost curve, and the area under it."""
+@np.errstate(all="ignore")
+def curve_values(curves: Curves, names: Sequence[str], prior: Array | None = None) -> Array:
+    """Any of "break_even", "equal_error_rate", "expected_cost" and "aurc", by (name, curve) on the host.
+
+    For the last, the rows are ranked by confidence, and the wrong ones are the positives.
+    """
+    skew = skew_of(prior, *curves.totals)
+    return np.array([_value(curves, name, skew) for name in names])
+
+
+@np.errstate(all="ignore")
+def partial_aucs(curves: Curves, max_fpr: float, prior: Array | None) -> Array:
+    """Each curve's area up to `max_fpr`, on McClish's scale of 1/2 for chance and 1 at best; and its positives."""
+    positives, negatives = curves.totals
+    bound = max_fpr * negatives
+    lost = _summed(curves, _above, positives, bound) / bound / positives
+    defined = ~np.isnan(skew_of(prior, positives, negatives))
+    return np.array([np.where(defined, 1 - lost / (2 - max_fpr), math.nan), positives])
+
+
+def _pruned(curves: Curves) -> Curves:
+    """Without the points at which a curve does not turn right, and those that only repeat the one before."""
+    backend, xp = curves.backend, curves.backend.native
+    up, across = curves.counts[:, 1:] - curves.counts[:, :-1]
+    moves = (up > 0) | (across > 0)  # nor does the step from one curve to the next
+    keep = xp.ones(curves.size, dtype=bool)
+    keep[1:-1] = (up[:-1] * across[1:] > up[1:] * across[:-1]) | ~moves[1:]
+    keep[1:] &= moves
+    bounds = backend.as_native(curves.bounds)
+    keep[bounds[:-1]] = True
+    (kept,) = keep.nonzero()
+    return curves._replace(counts=curves.counts.take(kept, axis=1), bounds=to_numpy(kept.searchsorted(bounds)))
+
+
+def _pooled(curves: Curves) -> Curves:
+    """The hulls of host curves in linear time, by pooling adjacent steps whose slope rises."""
+    from scipy.optimize import isotonic_regression
+
+    owners = curves.owners()
+    up, across = np.diff(curves.counts) / curves.totals[:, owners[1:]]
+    (moving,) = np.nonzero((up + across > 0) & (owners[1:] == owners[:-1]))
+    length = (up + across)[moving]
+    slopes = up[moving] / length - 2 * owners[moving]  # each curve's lie below those of the one before
+    starts = moving[isotonic_regression(slopes, weights=length, increasing=False).blocks[:-1]]
+    kept = np.unique(np.concatenate([starts, curves.bounds[:-1], curves.bounds[1:] - 1]))
+    return curves._replace(counts=curves.counts[:, kept], bounds=kept.searchsorted(curves.bounds))
+
+
+@np.errstate(all="ignore")
+def convex_hull(curves: Curves) -> Curves:
+    """The vertices of each curve's upper hull, on the host."""
+    before = math.inf
+    while sizes.CPU.hull_points < curves.size < 0.9 * before:
+        before, curves = curves.size, _pruned(curves)
+    curves, work = curves._replace(backend=HOST, counts=to_numpy(curves.counts)), 0
+    while (pruned := _pruned(curves)).size < curves.size:
+        curves, work = pruned, work + curves.size
+        if work > 64 * sizes.CPU.hull_points:  # pruning is slow on these curves
+            curves, work = _pooled(curves), 0
+    return curves
+
+
+def lower_envelope(hull: Curves) -> tuple[Array, Array]:
+    """The corners of one cost curve."""
+    tp, fp = hull.counts
     up, across = np.diff(tp) * fp[-1], np.diff(fp) * tp[-1]
     x = across / (across + up)  # where the lines of neighbouring vertices cross
     y = (1 - tp[:-1] / tp[-1]) * x + fp[:-1] / fp[-1] * (1 - x)
     inner = (x > 0) & (x < 1)
-    x, y = np.concatenate([[0], x[inner], [1]]), np.concatenate([[0], y[inner], [0]])
-    return x, y, float(np.trapezoid(y, x))
+    return np.concatenate([[0], x[inner], [1]]), np.concatenate([[0], y[inner], [0]])

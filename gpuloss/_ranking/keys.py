@@ -10,20 +10,26 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from .._backend import Array, Backend
-from .scored import Ordered, Scored
+from .scored import Ordered, Scored, is_moderate
 
 
 class SortedKeys(ABC):
-    """A problem's keys, and a payload that moved with them: each row's weight if it fits, or else its number."""
+    """A problem's keys, and a payload that moved with them.
 
-    def __init__(self, backend: Backend, scored: Scored, with_rows: bool = False) -> None:
+    That is each row's weight or its group, if only one is given and it fits; or else the row's number.
+    """
+
+    def __init__(self, backend: Backend, scored: Scored, with_rows: bool = False, groups: Array = None) -> None:
         xp, (score, _, mass), n = backend.native, scored, scored.score.size
-        self.backend, self.scored = backend, scored
-        self.carries_mass = mass is not None and mass.itemsize <= score.itemsize and not with_rows
-        payload_type = mass.dtype if mass is not None and self.carries_mass else np.dtype(np.uint32)
-        has_payload = with_rows or mass is not None
-        if has_payload and not self.carries_mass and n >= 1 << 32:
-            raise ValueError("ranking 2**32 rows or more takes float32 weights, and gives no intervals")
+        self.backend, self.scored, self._groups = backend, scored, groups
+        given = [array for array in (mass, groups) if array is not None]
+        self.carries = len(given) == 1 and given[0].itemsize <= score.itemsize and not with_rows
+        payload_type = given[0].dtype if self.carries else np.dtype(np.uint32)
+        has_payload = with_rows or bool(given)
+        if has_payload and not self.carries and n >= 1 << 32:
+            raise ValueError(
+                "ranking 2**32 rows or more takes float32 weights, no groups beside them, and no intervals"
+            )
         if has_payload and score.itemsize == 4:
             whole = xp.empty(n, dtype=np.uint64)  # one sort moves both halves
             self.payload, self.keys = whole.view(payload_type)[0::2], whole.view(np.uint32)[1::2]
@@ -32,6 +38,9 @@ class SortedKeys(ABC):
             self.payload = xp.empty(n, dtype=payload_type) if has_payload else None
 
         front, back, self.negatives, self.positives = self._split().tolist()
+        if mass is not None and not is_moderate(self.negatives + self.positives):
+            self.scored = scored.moderated()
+            front, back, self.negatives, self.positives = self._split().tolist()
         self.parts = [slice(0, int(front)), slice(n - int(back), n)]
         if has_payload and whole is self.keys:
             self._sort_pairs([(self.keys[part], self.payload[part]) for part in self.parts])
@@ -50,12 +59,20 @@ class SortedKeys(ABC):
     def _sort_pairs(self, pairs: list[tuple[Array, Array]]) -> None:
         """Sort (uint64 keys, payload) in place. The keys' lowest bit may be left out of order."""
 
-    def mass(self) -> Array | None:
-        """The weights beside the keys."""
-        if self.scored.mass is None or self.carries_mass:
+    def _beside_keys(self, array: Array | None) -> Array | None:
+        if array is None:
+            return None
+        if self.carries:
             return self.payload
         self.payload[self.parts[0].stop : self.parts[1].start] = 0
-        return self.backend.look_up(self.scored.mass, self.payload)
+        return self.backend.look_up(array, self.payload)
+
+    def mass(self) -> Array | None:
+        """The weights beside the keys, on the scale of `moderate`."""
+        return self._beside_keys(self.scored.mass)
+
+    def groups(self) -> Array | None:
+        return self._beside_keys(self._groups)
 
     @classmethod
     def ordered(cls, backend: Backend, scored: Scored) -> Ordered:
@@ -64,5 +81,5 @@ class SortedKeys(ABC):
         last, front = xp.ones(keys.size, dtype=bool), found.parts[0].stop
         last[:-1] = (keys[:-1] ^ keys[1:]) > 1
         last[max(front - 1, 0) : front] = True
-        mass = None if scored.mass is None else backend.float64(backend.look_up(scored.mass, rows))
+        mass = None if scored.mass is None else backend.float64(backend.look_up(found.scored.mass, rows))
         return Ordered(rows, (keys.astype(np.uint8) & 1).view(bool), last, mass)

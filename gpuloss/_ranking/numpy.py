@@ -16,9 +16,9 @@ from .._inputs import Batch, Piece, Problem
 from .._scan.job import sum_tolerance
 from .._scan.rows import transformed, widen
 from .draws import Draws
-from .formulas import precision_gained, skew_of, softmax_norms, step_terms, steps, wrong_pairs
+from .formulas import skew_of, softmax_norms, step_terms, steps
 from .matrix import Matrix, positions
-from .scored import Ordered, Points, Scored
+from .scored import Curves, Ordered, Points, Scored, moderate
 
 in_blocks = threads.in_blocks
 
@@ -33,7 +33,7 @@ def order_of(score: Array, positive: Array, mass: Array | None) -> Ordered:
 
 def ordered(backend: Backend, scored: Scored) -> Ordered:
     if scored.mark.all():
-        return order_of(scored.score, scored.mark == 2, scored.mass)
+        return order_of(scored.score, scored.mark == 2, moderate(scored.mass))
     (counted,) = scored.mark.nonzero()
     order = ordered(backend, scored.take(counted))
     return order._replace(rows=counted[order.rows])
@@ -55,6 +55,22 @@ def counted_sums(backend: Backend, counts: Array, prior: Array | None, precision
 
 def area_sums(backend: Backend, scored: Scored, prior: Array | None, precision: bool) -> list[float]:
     return counted_sums(HOST, ordered(backend, scored).counts(np), prior, precision)
+
+
+def curve_sums(curves: Curves, formula: Callable[..., list[Any]], *parameters: Any) -> Array:
+    """On the host, by (term, curve): the sums over each curve's steps of a formula like `step_terms`.
+
+    It has one term or two, which are 0 for a step of no length. A parameter is a number, or one for each curve.
+    """
+    backend, xp, n_curves = curves.backend, curves.backend.native, len(curves.bounds) - 1
+    if n_curves == 1:
+        return np.array([term.sum(keepdims=True) for term in formula(np, *steps(curves.counts), *parameters)])
+    owners = curves.owners()
+    spread = [backend.as_native(own)[owners[1:]] if np.ndim(own) else own for own in parameters]
+    places = xp.where(owners[1:] == owners[:-1], owners[1:], n_curves)  # the steps between two curves go aside
+    with np.errstate(all="ignore"):
+        terms = formula(xp, *steps(curves.counts), *spread)
+    return to_numpy(xp.stack([backend.bincount(places, term, n_curves + 1)[:-1] for term in terms]))
 
 
 def placements(backend: Backend, order: Ordered) -> tuple[Array, list[float]]:
@@ -125,22 +141,37 @@ def order_by_slot(slots: Array, keys: Array, n_slots: int) -> Array:
     return order[np.argsort(slots.astype(np.min_scalar_type(n_slots))[order], kind="stable")]
 
 
-def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> Array:
-    """The area sums by (group, column), on the host. No sum ever mixes two slots, whose weights may be far apart."""
-    width = 1 if micro else matrix.n_columns
-    if n_groups == 1 and not micro and matrix.n_rows >= sizes.CPU.sorted_columns_from:
-        sums = [area_sums(HOST, matrix.column(index), None, precision) for index in range(width)]
-        return np.transpose(sums)[:, None]
+def _curves(matrix: Matrix, n_slots: int, micro: bool) -> Curves:
+    """No running sum ever mixes two slots, whose weights may be far apart."""
     key, slot, positive, weight = map(np.concatenate, zip(*over_pieces(matrix.flattened, matrix), strict=True))
     slot = slot // matrix.n_columns if micro else slot
-    order = order_by_slot(slot, -key, n_groups * width)
+    order = order_by_slot(slot, -key, n_slots)
     key, slot = key[order], slot[order]
-    point = np.cumsum(np.append(False, (key[1:] != key[:-1]) | (slot[1:] != slot[:-1])))
-    gain, tied = (np.bincount(point, (weight * side)[order]) for side in (positive, ~positive))
-    slot = slot[np.append(True, point[1:] != point[:-1])]
-    counts, reach = np.stack([gain, tied]), 1
-    while (same := slot[reach:] == slot[:-reach]).any():  # running sums within each slot, by doubling
+    new = np.append(True, (key[1:] != key[:-1]) | (slot[1:] != slot[:-1]))
+    point, lengths = new.cumsum() + slot, np.bincount(slot[new], minlength=n_slots) + 1  # each starts with (0, 0)
+    owners = np.arange(n_slots).repeat(lengths)
+    counts = np.stack([np.bincount(point, (weight * side)[order], owners.size) for side in (positive, ~positive)])
+    reach = 1
+    while (same := owners[reach:] == owners[:-reach]).any():  # running sums within each slot, by doubling
         counts[:, reach:] += counts[:, :-reach] * same
         reach *= 2
-    terms = gain, tied, wrong_pairs(gain, tied, counts[1]), precision_gained(gain, *counts)
-    return np.reshape([np.bincount(slot, term, n_groups * width) for term in terms], (4, n_groups, width))
+    return Curves.of(HOST, counts, np.append(0, lengths.cumsum()))
+
+
+def over_curves(
+    function: Callable[[Curves], Array], matrix: Matrix, n_groups: int, micro: bool, every_point: bool = False
+) -> Array:
+    """A function from curves to a host array (value, curve), by (value, group, column).
+
+    Scores that only negatives have need no point of their own, unless `every_point` asks that for a matrix of cells.
+    """
+    found = function(_curves(matrix, n_groups * (1 if micro else matrix.n_columns), micro))
+    return found.reshape(len(found), n_groups, -1)
+
+
+def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> Array:
+    """The area sums by (group, column), on the host."""
+    if n_groups == 1 and not micro and matrix.n_rows >= sizes.CPU.sorted_columns_from:
+        sums = [area_sums(HOST, matrix.column(index), None, precision) for index in range(matrix.n_columns)]
+        return np.transpose(sums)[:, None]
+    return over_curves(lambda own: np.vstack([own.totals, curve_sums(own, step_terms, 1.0)]), matrix, n_groups, micro)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import HOST, Array, Backend, threads, to_numpy
+from .._backend import Array, Backend, threads, to_numpy
 from .devices import primitives
 from .draws import Draws
 from .formulas import Areas, areas_of, precision_gained, skew_of, wrong_pairs
-from .geometry import break_even, convex_hull, equal_error_rate, lower_envelope, risk_area
+from .geometry import curve_values
 from .numpy import replicated
-from .scored import Ordered, Scored
+from .scored import Curves, Ordered, Scored
 
 CELLS_BY_ROW = 8
 """Rows are summed by block unless that table would have more cells than this for each row."""
@@ -84,18 +84,6 @@ class Contributions:
         return self.backend.bincount(self.keys.reshape(-1), self.values.reshape(-1), self.size)
 
 
-def _of_curve(name: str, tp: Array, fp: Array, prior: Array | None) -> float:
-    """A metric that takes the whole of a host curve."""
-    if name == "aurc":
-        return risk_area(HOST, tp, fp)
-    skew = skew_of(prior, tp[-1], fp[-1])
-    if not (tp[-1] and fp[-1]) or math.isnan(skew):
-        return math.nan
-    if name == "equal_error_rate":
-        return equal_error_rate(HOST, tp, fp)
-    return break_even(HOST, tp, skew * fp) if name == "break_even" else lower_envelope(*convex_hull(HOST, tp, fp))[2]
-
-
 def _step_ends(xp: Any, order: Ordered) -> tuple[Array, Array]:
     """The last row of each step, and how many scores it has. Steps shrink to one row at the ends of either class."""
     (ends,) = order.last.nonzero()
@@ -161,7 +149,7 @@ def resampled_ranking(
     After the replicates comes the value that they vary about, if the ranking was cut into steps; or else NaN.
     `n_problems` is how many such problems the caller has, which decides whether the loops are worth loading.
     """
-    order = primitives(backend, scored.score.size).ordered(backend, scored.moderated())
+    order = primitives(backend, scored.score.size).ordered(backend, scored)
     if not order.rows.size:
         return dict.fromkeys(names, np.full(draws.replicates + 1, math.nan))
     if draws.is_coarse and order.rows.size >= STEPS_FROM:
@@ -182,7 +170,8 @@ def resampled_ranking(
     if curves := [name for name in names if name not in found]:
         values = []
         for part in draws.rounds():
-            for counts in map(to_numpy, replicated(backend.native, order, part, words)):
-                values += [[_of_curve(name, tp, fp, prior) for name in curves] for tp, fp in zip(*counts, strict=True)]
-        found |= zip(curves, np.transpose(values), strict=True)
+            for counts in replicated(backend.native, order, part, words):
+                bounds = np.arange(counts.shape[1] + 1) * counts.shape[2]
+                values.append(curve_values(Curves.of(backend, counts.reshape(2, -1), bounds), curves, prior))
+        found |= zip(curves, np.hstack(values), strict=True)
     return {name: np.append(values, math.nan) for name, values in found.items()}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array
+from .._backend import Array, Backend, to_numpy
 
 
 class Scored(NamedTuple):
@@ -36,6 +36,36 @@ class Points(NamedTuple):
     counts: Array
     """The weight of the positives, then of the negatives, at or above each score: (2, points + 1)."""
     thresholds: Array
+
+
+class Curves(NamedTuple):
+    """The `Points.counts` of several problems, end to end in one native array. A point may repeat the one before."""
+
+    backend: Backend
+    counts: Array
+    bounds: Array
+    """On the host: where each curve starts, and where the last one ends."""
+    totals: Array
+    """On the host: the last point of each curve."""
+
+    @classmethod
+    def of(cls, backend: Backend, counts: Array, bounds: Array) -> "Curves":
+        return cls(backend, counts, bounds, to_numpy(counts.take(backend.as_native(bounds[1:] - 1), axis=1)))
+
+    @classmethod
+    def one(cls, backend: Backend, points: Points) -> "Curves":
+        counts = backend.lower(points.counts)
+        return cls(backend, counts, np.array([0, counts.shape[1]]), to_numpy(counts[:, -1:]))
+
+    @property
+    def size(self) -> int:
+        return int(self.counts.shape[1])
+
+    def owners(self) -> Array:
+        """The number of each point's curve."""
+        starts = self.backend.native.zeros(self.size, dtype=np.int64)
+        starts[self.backend.as_native(self.bounds[1:-1])] = 1
+        return starts.cumsum()
 
 
 class Ordered(NamedTuple):
@@ -71,8 +101,12 @@ def from_levels(table: Array, dtype: Any) -> Scored:
     return Scored(score, (cells & 1).astype(np.int8) + 1, table.reshape(-1)[cells])
 
 
+def is_moderate(weight: float) -> bool:
+    return 1e-30 < weight < 1e100
+
+
 def moderate(mass: Array) -> Array:
     """Weights on a scale at which the product of two sums cannot overflow, and light rows keep the most room."""
-    if mass is None or mass.itemsize < 8 or not mass.size or 1e-30 < (peak := float(mass.max())) < 1e100:
+    if mass is None or mass.itemsize < 8 or not mass.size or is_moderate(peak := float(mass.max())):
         return mass
     return mass * 2.0 ** min(330 - math.frexp(peak)[1], 1000)

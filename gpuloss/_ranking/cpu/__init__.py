@@ -1,8 +1,7 @@
 """The ranking primitives as compiled loops. Their results do not depend on the number of threads."""
 
-# ruff: noqa: F401
 from ..numpy import in_blocks, over_pieces, pieces
-from .placement import matrix_sums
-from .ranked import area_sums, ordered, placements, points
+from .placement import matrix_sums, over_curves
+from .ranked import area_sums, curve_sums, ordered, placements, points
 from .resample import resampled_areas, resampled_sums
 from .softmax import fill_norms

@@ -33,16 +33,17 @@ def compiled(write: Callable[..., None], forms: tuple[Any, ...]) -> Routine:
     f = Function()
 
     def traced(name: str, form: Any) -> Any:
-        return Memory(f, name, *form) if isinstance(form, tuple) else form and f.argument(name)
+        return Memory(f, name, *form) if isinstance(form, tuple) else f.argument(name) if form is int else form
 
     write(f, *[traced(str(i), form) for i, form in enumerate(forms)])
     return f.compiled()
 
 
 def loop(write: Callable[..., None]) -> Callable[..., int]:
-    """The loop takes arrays, integers and None, and is compiled once for each combination of dtypes and strides.
+    """The loop is compiled once for each combination of dtypes, strides and formulas.
 
-    `write` gets a `Function`, and then a `Memory` for each array, a traced value for each integer, and each None.
+    `write` gets a `Function`, and then a `Memory` for each array and a traced value for each integer. A formula, or
+    None, it gets as it is.
     """
 
     def call(*arguments: Any) -> int:
@@ -53,7 +54,7 @@ def loop(write: Callable[..., None]) -> Callable[..., int]:
                 forms.append((x.dtype, x.strides[-1] if x.size > 1 else x.itemsize))
                 fields[str(i)], fields[f"{i} size"] = x.ctypes.data, x.size
             else:
-                forms.append(None if x is None else int)
+                forms.append(x if x is None or callable(x) else int)
                 fields[str(i)] = x
         return compiled(write, tuple(forms))(fields)
 

@@ -5,6 +5,7 @@ that no key passes. A guide cuts a slot's range into equal buckets and points to
 searches end after one comparison. A negative is counted in the gap below an entry, or as tied with it.
 """
 
+from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -12,16 +13,16 @@ from typing import Any
 import numpy as np
 
 from ..._backend import Array, sizes, threads
-from ..._compile import Function
+from ..._compile import Function, Variable, xp
 from ..._scan import traverse
-from ..formulas import bucket_of, position_of
+from ..formulas import bucket_of, position_of, step_terms
 from ..matrix import Matrix, positions
 from ..numpy import order_by_slot
-from ..scored import Scored
+from ..scored import Curves, Scored
 from . import place_loop
-from .grouped import group_sums
-from .loops import AreaSums, loop
-from .ranked import area_sums
+from .grouped import over_groups
+from .loops import loop
+from .ranked import curve_sums
 
 
 class _Positives:
@@ -56,15 +57,17 @@ class _Positives:
 
 
 @loop
-def _sum(f: Function, bounds: Any, gains: Any, gaps: Any, ties: Any, out: Any) -> None:
-    """Each slot's area sums, from its highest entry down. No sum mixes two slots, whose weights may be far apart."""
+def _descend(f: Function, bounds: Any, gains: Any, gaps: Any, ties: Any, tp: Any, fp: Any) -> None:
+    """Two points for each entry: after its tie, and after the gap below it. A slot's NaN gives the point (0, 0)."""
     for slot in f.range(0, bounds.size - 1):
-        sums, stop = AreaSums(f), bounds[slot + 1]
-        for depth in f.range(0, stop - bounds[slot]):
-            entry = stop - 1 - depth
-            sums.add(gains[entry], ties[entry], 1.0)
-            sums.fp.value += gaps[entry]
-        sums.store(out, slot)
+        start, stop = bounds[slot], bounds[slot + 1]
+        positives, negatives = Variable(f.number(0, xp.float64)), Variable(f.number(0, xp.float64))
+        for at in f.range(start, stop):
+            entry = start + stop - 1 - at
+            positives.value += gains[entry]
+            for point, passed in ((2 * at, ties[entry]), (2 * at + 1, gaps[entry])):
+                negatives.value += passed
+                tp[point], fp[point] = positives.value, negatives.value
 
 
 def _positives_in(matrix: Matrix, columns: range) -> tuple[Array, Array]:
@@ -77,7 +80,8 @@ def _positives_in(matrix: Matrix, columns: range) -> tuple[Array, Array]:
     return rows * matrix.n_columns + own + columns.start, own
 
 
-def _placed_sums(matrix: Matrix, columns: range, n_groups: int, micro: bool) -> Array:
+def _placed(matrix: Matrix, columns: range, n_groups: int, micro: bool) -> Curves:
+    """The curves of some columns, group by group."""
     width, column_slots = (1, 0) if micro else (len(columns), 1)
     at, own = _positives_in(matrix, columns)
     slots = own * column_slots + (0 if matrix.group is None else matrix.group[at] * width)
@@ -104,24 +108,25 @@ def _placed_sums(matrix: Matrix, columns: range, n_groups: int, micro: bool) -> 
         search = place_loop.Search(piece.scores.dtype, types, matrix.cells, matrix.norms is not None, matrix.by_bits)
         place_loop.compiled(search)(fields | {name: array.ctypes.data for name, array in arrays.items()})
 
-    sums = np.empty((4, n_groups, width))
-    _sum(table.bounds, table.gain, *reduce(np.add, np.moveaxis(counts, -1, 0)), sums)
-    return sums
+    points = np.empty((2, 2 * table.keys.size))
+    _descend(table.bounds, table.gain, *reduce(np.add, np.moveaxis(counts, -1, 0)), *points)
+    return Curves.of(matrix.backend, points, 2 * table.bounds)
 
 
-def _sorted_sums(matrix: Matrix, columns: range, precision: bool) -> Array:
-    """Multilabel columns, each sorted as a binary problem. They are transposed a block of rows at a time."""
+def _columns(matrix: Matrix, columns: range) -> Iterator[tuple[Scored, Array | None]]:
+    """Multilabel columns, with the group of each cell. They are transposed a block of rows at a time."""
 
-    def transposed(flat: Array) -> Array:
+    def transposed(flat: Array | None) -> Any:
+        if flat is None:
+            return [None] * len(columns)
         own, table = np.empty((len(columns), matrix.n_rows), flat.dtype), flat.reshape(matrix.n_rows, -1)
         step = matrix.n_rows if len(columns) == 1 else 2048
         for start in range(0, matrix.n_rows, step):
             own[:, start : start + step] = table[start : start + step, columns.start : columns.stop].T
         return own
 
-    arrays = [transposed(flat) for flat in (matrix.true_keys, matrix.mark, matrix.mass) if flat is not None]
-    sums = [area_sums(matrix.backend, Scored(*column), None, precision) for column in zip(*arrays, strict=True)]
-    return np.transpose(sums)[:, None]
+    scores, marks, masses, groups = map(transposed, (matrix.true_keys, matrix.mark, matrix.mass, matrix.group))
+    return zip(map(Scored, scores, marks, masses), groups, strict=True)
 
 
 def _tasks(matrix: Matrix) -> list[range]:
@@ -135,21 +140,31 @@ def _tasks(matrix: Matrix) -> list[range]:
     return [range(*pair) for pair in pairwise(bounds)]
 
 
-def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> Array:
-    walks_groups = n_groups > 1 and matrix.n_columns == 1 and matrix.n_rows < 1 << 32
-    sorts = (
-        matrix.cells and (n_groups == 1 or walks_groups) and not micro and matrix.n_rows >= sizes.CPU.sorted_labels_from
-    )
-    if sorts:  # placement wins unless many cells are positive
-        least = 0.3 if 1 < n_groups < sizes.CPU.long_table else 0.03
-        sorts = np.mean(matrix.mark[:: matrix.mark.size // 4099 | 1] == 2) > least
-    if sorts and walks_groups:
-        return group_sums(matrix.backend, matrix.column(0), matrix.group, n_groups)[..., None]
+def _is_dense(matrix: Matrix, n_groups: int, micro: bool) -> bool:
+    """Whether so many cells are positive that sorting them all is quicker than placement."""
+    length = matrix.mark.size if micro else matrix.n_rows
+    if not matrix.cells or length < sizes.CPU.sorted_labels_from or (n_groups > 1 and length >= 1 << 32):
+        return False
+    return bool(np.mean(matrix.mark[:: matrix.mark.size // 4099 | 1] == 2) > 0.03)
 
-    def sums(columns: range) -> Array:
+
+def over_curves(
+    function: Callable[[Curves], Array], matrix: Matrix, n_groups: int, micro: bool, every_point: bool = False
+) -> Array:
+    backend, sorts = matrix.backend, every_point or _is_dense(matrix, n_groups, micro)
+    if sorts and (micro or matrix.n_columns == 1):
+        whole = Scored(matrix.true_keys, matrix.mark, matrix.mass)
+        return over_groups(function, backend, whole, matrix.group, n_groups)[..., None]
+
+    def of_some(columns: range) -> Array:
         if sorts:
-            return _sorted_sums(matrix, columns, precision)
-        return _placed_sums(matrix, columns, n_groups, micro)
+            return np.stack([over_groups(function, backend, *own, n_groups) for own in _columns(matrix, columns)], 2)
+        found = function(_placed(matrix, columns, n_groups, micro))
+        return found.reshape(len(found), n_groups, -1)
 
     tasks = [range(matrix.n_columns)] if micro or matrix.scores.size < sizes.CPU.shared_columns_from else _tasks(matrix)
-    return np.concatenate(list(threads.imap(sums, tasks)), axis=2)
+    return np.concatenate(list(threads.imap(of_some, tasks)), axis=2)
+
+
+def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> Array:
+    return over_curves(lambda own: np.vstack([own.totals, curve_sums(own, step_terms, 1.0)]), matrix, n_groups, micro)

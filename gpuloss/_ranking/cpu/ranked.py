@@ -5,6 +5,7 @@ No loop over the keys branches on a score or a label, because neither can be pre
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..._backend import Array, Backend, sizes
 from ..._compile import Function, Variable, xp
 from ..formulas import skew_of, step_terms, steps
 from ..keys import SortedKeys
-from ..scored import Ordered, Points, Scored
+from ..scored import Curves, Ordered, Points, Scored
 from . import sorting
 from .loops import AreaSums, loop
 
@@ -23,7 +24,7 @@ def _sign(keys: Any) -> Any:
 
 
 @loop
-def _split(f: Function, scores: Any, marks: Any, mass: Any, keys: Any, payload: Any, tally: Any) -> None:
+def _split(f: Function, scores: Any, marks: Any, mass: Any, carried: Any, keys: Any, payload: Any, tally: Any) -> None:
     rows = marks.size
     front, back = Variable(f.number(0)), Variable(rows - 1)
     for row in f.range(0, rows):
@@ -32,7 +33,7 @@ def _split(f: Function, scores: Any, marks: Any, mass: Any, keys: Any, payload: 
         at = front.value + ((back.value - front.value) & -below)
         keys[at] = (bits ^ (below - 1).astype(keys.dtype)) << 1 | mark >> 1
         if payload is not None:
-            payload[at] = mass[row] if payload.dtype.kind == "f" else row
+            payload[at] = row if carried is None else carried[row]
         front.value += counts - (counts & below)
         back.value -= counts & below
     tally[0], tally[1] = front.value, rows - 1 - back.value
@@ -44,34 +45,71 @@ def _split(f: Function, scores: Any, marks: Any, mass: Any, keys: Any, payload: 
     tally[2], tally[3] = (total.value.fold(operator.add) for total in totals.values())
 
 
+class Walk:
+    """Writes the points of sorted keys, from index `at` on, and from the counts so far."""
+
+    def __init__(self, f: Function, tp: Any, fp: Any, at: Any, positives: Any, negatives: Any, weighted: bool) -> None:
+        self.tp, self.fp, self.at, self.number = tp, fp, Variable(at), xp.float64 if weighted else xp.int64
+        self.positives, self.negatives = (Variable(count.astype(self.number)) for count in (positives, negatives))
+
+    def write(self) -> None:
+        self.tp[self.at.value], self.fp[self.at.value] = self.positives.value, self.negatives.value
+
+    def step(self, keys: Any, mass: Any, i: Any, last: Any) -> None:
+        key, following, weight = keys[i], keys[xp.minimum(i + 1, last)], 1 if mass is None else mass[i]
+        gain = (key & 1).astype(self.number) * weight
+        self.positives.value += gain
+        self.negatives.value += weight - gain
+        self.write()
+        self.at.value += ((key ^ following) > 1) | (i == last)
+
+
 @loop
 def _walk(f: Function, keys: Any, mass: Any, count: Any, in_front: Any, tp: Any, fp: Any, thresholds: Any) -> None:
     """Write the points of the first `count` keys from index 1 on, and return how many there are.
 
     The sums start from index 1, and end up after the last point, which is where a tie that is cut short has them.
     """
-    number, last = xp.int64 if mass is None else xp.float64, keys.size - 1
-    at, positives, negatives = Variable(f.number(1)), Variable(tp[1].astype(number)), Variable(fp[1].astype(number))
+    walk = Walk(f, tp, fp, f.number(1), tp[1], fp[1], weighted=mass is not None)
     for i in f.range(0, count):
-        key, following, weight = keys[i], keys[xp.minimum(i + 1, last)], 1 if mass is None else mass[i]
-        gain = (key & 1).astype(number) * weight
-        positives.value += gain
-        negatives.value += weight - gain
-        tp[at.value], fp[at.value] = positives.value, negatives.value
         if thresholds is not None:
-            bits = key >> 1 ^ _sign(keys) - in_front.astype(keys.dtype)
-            thresholds[at.value] = bits.view(f"f{keys.dtype.itemsize}")
-        at.value += ((key ^ following) > 1) | (i == last)
-    tp[at.value], fp[at.value] = positives.value, negatives.value
-    f.give(at.value - 1)
+            bits = keys[i] >> 1 ^ _sign(keys) - in_front.astype(keys.dtype)
+            thresholds[walk.at.value] = bits.view(f"f{keys.dtype.itemsize}")
+        walk.step(keys, mass, i, keys.size - 1)
+    walk.write()
+    f.give(walk.at.value - 1)
 
 
-class _Keys(SortedKeys):
+@loop
+def _sum(f: Function, formula: Any, tp: Any, fp: Any, bounds: Any, out: Any, *parameters: Any) -> None:
+    n_curves = bounds.size - 1
+    for curve in f.range(0, n_curves):
+        stop, own = bounds[curve + 1], [parameter[curve] for parameter in parameters]
+        totals = [Variable(f.number(0, xp.float64).spread(f.lanes)) for _ in range(2)]
+        for at in f.range(bounds[curve] + 1, stop, f.lanes):
+            left = xp.minimum(stop - at, f.lanes)
+            step = [side.vector(index, left) for index in (at, at - 1) for side in (tp, fp)]
+            for total, term in zip(totals, formula(xp, *step, *own), strict=False):
+                total.value += term
+        for row, total in enumerate(totals):
+            out[row * n_curves + curve] = total.value.fold(operator.add)
+
+
+def curve_sums(curves: Curves, formula: Callable[..., list[Any]], *parameters: Any) -> Array:
+    out = np.empty(curves.totals.shape)
+    _sum(formula, *curves.counts, curves.bounds, out, *[np.full(out.shape[1], own) for own in parameters])
+    return out
+
+
+class Keys(SortedKeys):
     _sort, _sort_pairs = staticmethod(sorting.sort), staticmethod(sorting.sort_pairs)
 
     def _split(self) -> Array:
         (score, mark, mass), tally = self.scored, np.empty(4)
-        _split(score.view(self.keys.dtype), mark, mass, self.keys, self.payload, tally)
+        carried = self._groups if mass is None else mass
+        _split(
+            score.view(self.keys.dtype), mark, mass, carried if self.carries else None, self.keys, self.payload, tally
+        )
         return tally
 
     def sides(self) -> list[tuple[int, Array, Array]]:
@@ -80,19 +118,19 @@ class _Keys(SortedKeys):
         return [(1 - i, self.keys[part], None if mass is None else mass[part]) for i, part in enumerate(self.parts)]
 
 
-ordered = _Keys.ordered
+ordered = Keys.ordered
 
 
 def points(backend: Backend, scored: Scored) -> Points:
     counts, thresholds, last = np.zeros((2, scored.score.size + 2)), np.empty(scored.score.size + 2), 0
-    for in_front, keys, mass in _Keys(backend, scored).sides():
+    for in_front, keys, mass in Keys(backend, scored).sides():
         last += _walk(keys, mass, keys.size, in_front, *counts[:, last:], thresholds[last:])
     thresholds[0] = math.inf
     return Points(counts[:, : last + 1], thresholds[: last + 1])
 
 
 def area_sums(backend: Backend, scored: Scored, prior: Array | None, precision: bool) -> list[float]:
-    found, step = _Keys(backend, scored), min(sizes.CPU.walked_keys, scored.score.size + 1)
+    found, step = Keys(backend, scored), min(sizes.CPU.walked_keys, scored.score.size + 1)
     skew = [float(skew_of(prior, found.positives, found.negatives))] if precision else []
     counts, sums = np.zeros((2, step + 2)), np.zeros(2)
     for in_front, keys, mass in found.sides():
