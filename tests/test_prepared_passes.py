@@ -1,5 +1,7 @@
 """Calls that differ in a single property never share a prepared pass that is wrong for one of them."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -51,13 +53,15 @@ PAIRS = {
     "binned scores": (TWO | {"metrics": "binned_roc_auc"}, {"scores": BINARY[::-1].copy()}),
     "reference": (MANY | {"y": None, "metrics": "kl", "reference": SCORES + 0}, {"reference": SCORES.T.copy()}),
     "largest hard label": ({"y": Y % 3, "scores": Y % 2, "metrics": "f1", "kind": "labels"}, {"y": Y % 5}),
+    "smaller hard labels": ({"y": Y % 5, "scores": Y % 2, "metrics": "f1", "kind": "labels"}, {"y": Y % 2}),
+    "tabled prior": (TWO | {"prior": np.array([0.2, 0.8])}, {"prior": np.array([0.8, 0.2])}),
     "signed labels": (TWO, {"y": 2 * BINARY_Y - 1}),
     "values under score_prior": (TWO | {"score_prior": "uniform"}, {"y": np.maximum(BINARY_Y, BINARY_Y[::-1])}),
 }
 
 
 def forget():
-    passes.prepare.cache_clear(), plan._plan_from.cache_clear(), repeats._earlier_calls.clear()
+    passes.prepare.cache_clear(), plan._plans.clear(), repeats._earlier_calls.clear()
 
 
 @pytest.mark.parametrize("name", PAIRS)
@@ -129,3 +133,46 @@ def test_repeated_batches_count_towards_the_memory_limit(backend):
             evaluator.update(BINARY_Y, BINARY)
             taken += N
     assert evaluator.result().rows == taken > 3 * N
+
+
+@pytest.mark.parametrize("later", [[0, 1, 2], [0, 1], [0, 2], [1, 2, 3], [-1, 0, 1], [0, 1, 2, 3]], ids=str)
+def test_a_repeated_call_finds_its_own_groups(backend, later):
+    forget()
+    losses = gl.loss(Y, SCORES, "log_loss", "none", kind="logits")
+    for keys in ([2, 1, 0], later, later):
+        by = np.resize(keys, N)
+        report = gl.evaluate(Y, SCORES, "log_loss", by, kind="logits")
+        assert {key: own["log_loss"] for key, own in report.groups.items()} == close(
+            {key: losses[by == key].mean() for key in keys}, float
+        )
+        assert not report.notes
+
+
+def test_a_repeated_call_finds_its_own_classes(backend):
+    forget()
+    for k in (4, 4, 3, 5):
+        assert gl.confusion(Y % k, Y % 2, kind="labels").matrix.shape == (k, k)
+
+
+def test_a_warm_report_passes_through_few_classes():
+    """Those whose code runs, base classes and the constructors of records included."""
+    y, scores = sample(np.random.default_rng(3), 200, 100)
+    gl.evaluate(y, scores, kind="logits")
+    met = set()
+
+    def note(frame, event, _):
+        code = frame.f_code
+        if event != "call" or not code.co_argcount:
+            return
+        first = frame.f_locals[code.co_varnames[0]]
+        own = first if isinstance(first, type) else type(first)
+        if code.co_varnames[0] in ("self", "cls", "_cls") and own.__module__.startswith("gpuloss"):
+            met.add(code.co_qualname.split(".")[0] if "gpuloss" in code.co_filename else own.__name__)
+
+    sys.setprofile(note)
+    try:
+        gl.evaluate(y, scores, kind="logits")
+    finally:
+        sys.setprofile(None)
+    assert {"LoopPass", "Report"} <= met
+    assert len(met) <= 15, sorted(met)

@@ -1,6 +1,7 @@
 """NumPy on the CPU."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,9 +22,10 @@ def _maximum(a: Array, b: Array) -> Array:
 
 
 # NumPy, with the array methods in place of the Python wrappers that double a small operation's cost.
-_METHODS = ("sum", "max", "min", "all", "argmax", "reshape", "take", "argsort", "nonzero", "astype")
+_METHODS = ("max", "min", "all", "argmax", "reshape", "take", "argsort", "nonzero", "astype")
 _QUICKER = {name: getattr(np.ndarray, name) for name in _METHODS} | {
     "cumulative_sum": np.ndarray.cumsum,
+    "sum": partial(np.add.reduce, axis=None),
     "maximum": _maximum,
     "any": _any,
 }
@@ -69,6 +71,9 @@ class Host(Backend):
             lambda own: run(formula, [a if type(a) is float else a[own] for a in arrays], out[own]), out.size
         )
         return out
+
+    def of_tables(self, formula: Callable[..., Sequence[Array]], tables: Sequence[Array], header: Array) -> Array:
+        return np.concatenate([header, *formula(self.xp, *map(list, tables))], axis=None)
 
     def segment_sum(self, keys: Array, values: Array | None, size: int) -> Array:
         return self.bincount(keys, values, size)

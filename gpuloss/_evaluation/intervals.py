@@ -159,7 +159,7 @@ class Builder:
         """The number of trials behind each per-class value, if these are binomial proportions."""
         w = self.w
         if self.plain and metric.name in _BINOMIAL_RATES:
-            return unseen.per_class(_BINOMIAL_RATES[metric.name](w).whole[0], self.problem)
+            return unseen.per_class(_BINOMIAL_RATES[metric.name](w)[1][0], self.problem)
         if self.plain and is_share(metric):
             return w.total[0] if self.problem.multilabel else w.support[0, 0]
         return None

@@ -182,7 +182,7 @@ def loss(
         with opened(y, scores, given, labelled=None, effort=_effort(options)) as (problem, batch):
             return _custom_loss(name, checked(problem), batch)
 
-    def begin(problem: Problem, batch: Batch) -> Begun[Array]:
+    def begin(problem: Problem, batch: Batch) -> "Begun[Array]":
         problem = checked(problem)
         convert = (lambda terms: terms / problem.n_classes) if name == "crossentropy" else None
         return _of_each_row(problem, batch, find_metric(name, problem).term or name, convert)

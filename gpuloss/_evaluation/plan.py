@@ -1,8 +1,9 @@
 """Which primitives a set of metrics needs."""
 
-from collections.abc import Callable, Iterable
+import copy
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import fields
-from functools import lru_cache
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -229,33 +230,35 @@ class Plan:
 
         It is the same object each time, because a GPU's code for it is found by that.
         """
+        if (columns, tables) not in self._formulas:
+            self._formulas[columns, tables] = partial(self._values, columns, tables)
+        return self._formulas[columns, tables]
 
-        def values(xp: Any, *given: list[Array]) -> list[Array]:
-            w = Weighted(xp, self.problem, columns, dict(zip(tables, given, strict=True)))
-            return [xp.sum(w.rows, axis=-1), w.total, *[metric.value(w) for metric in self.metrics]]
-
-        return self._formulas.setdefault((columns, tables), values)
+    def _values(self, columns: tuple[str, ...], tables: tuple[str, ...], xp: Any, *given: list[Array]) -> list[Array]:
+        w = Weighted(xp, self.problem, columns, dict(zip(tables, given, strict=True)))
+        rows = xp.sum(w.rows, axis=-1) if "rows" in columns else w.total
+        return [rows, w.total, *[metric.value(w) for metric in self.metrics]]
 
 
 _FIELDS = attrgetter(*[field.name for field in fields(Problem)])
+_HAVE_CONTENTS = {np.ndarray, tuple, list}
+_plans: dict[Hashable, Plan] = {}
 
 
-@lru_cache(256, typed=True)
-def _plan_from(request: Request, in_memory: bool, *values: Any) -> Plan:
-    return Plan(Problem(*values), request, in_memory)
+def _contents(value: Any) -> Hashable:
+    """A table or some names as a key. Names such as 1 and True must not be taken for each other."""
+    return value.tobytes() if isinstance(value, np.ndarray) else (*value, *map(type, value))
 
 
 def plan_for(problem: Problem, request: Request, in_memory: bool) -> Plan:
-    """A plan, reused if the problem has no tables or names. Names such as 1 and True would be taken for each other."""
-    given = (
-        problem.names,
-        problem.header,
-        problem.prior,
-        problem.shift,
-        problem.cost,
-        problem.threshold,
-        request.positive,
-    )
-    if request.confidence_level is None and all([value is None for value in given]):
-        return _plan_from(request, in_memory, *_FIELDS(problem))
-    return Plan(problem, request, in_memory)
+    """A plan, which is reused unless it has a seed, a large cost matrix or a class of an unusual type."""
+    is_large = problem.cost is not None and problem.n_classes > 64
+    if request.confidence_level is not None or is_large or not isinstance(request.positive, str | int | None):
+        return Plan(problem, request, in_memory)
+    values = [_contents(value) if type(value) in _HAVE_CONTENTS else value for value in _FIELDS(problem)]
+    key = (request, type(request.positive), in_memory, *values)
+    if (plan := _plans.get(key)) is None:
+        if len(_plans) > 256:
+            _plans.clear()
+        plan = _plans[key] = Plan(copy.copy(problem), request, in_memory)
+    return plan

@@ -23,8 +23,11 @@ MOST_LISTED = 64
 _LABELS = ARRAYS.index("labels")
 _PLAIN = {str, int, float, bool, range, type(None)}
 
-_earlier_calls: dict[Hashable, tuple[Pass, Rules, Finish[Any], Array | None]] = {}
-"""The last of each is the view of one zero that stands for the labels, if there are none."""
+_earlier_calls: dict[Hashable, tuple[Pass, Rules, Finish[Any], Array | None] | None] = {}
+"""The last of each is the view of one zero that stands for the labels, if there are none.
+
+A call has None once its values have mattered, so that no later one scans its rows twice.
+"""
 
 
 def _frozen(value: Any) -> Hashable:
@@ -38,10 +41,10 @@ def _frozen(value: Any) -> Hashable:
 
 
 def _identified(
-    purpose: Hashable, positive: Any, backend: Backend, y: Any, scores: Any, options: Options
+    purpose: Hashable, positive: Any, backend: Backend, y: Any, scores: Any, by: Any, options: Options
 ) -> tuple[Hashable, list[int]]:
     """All that a call depends on but its addresses, or None if that cannot be told at a glance; and those addresses."""
-    seen = glance(backend, (scores, y, options.get("weights"), None, options.get("reference")))
+    seen = glance(backend, (scores, y, options.get("weights"), by, options.get("reference")))
     if seen is None:
         return None, []
     try:
@@ -67,11 +70,11 @@ def run_once(
     `purpose` and `positive` hold all that `begin` depends on beside its arguments. A call whose purpose is None is
     never repeated. The rest is as in `opened`.
     """
-    call, addresses, backend = None, [], None
-    if purpose is not None and by is None:
+    call = earlier = None
+    if purpose is not None:
         origin = locate(scores)
         backend = select(options.get("device"), origin, 0)
-        call, addresses = _identified(purpose, positive, backend, y, scores, options)
+        call, addresses = _identified(purpose, positive, backend, y, scores, by, options)
         if earlier := _earlier_calls.get(call):
             prepared, rules, finish, zeros = earlier
             if zeros is not None:
@@ -87,7 +90,9 @@ def run_once(
     with opened(y, scores, options, by, labelled=labelled, effort=effort) as (problem, batch):
         totals, columns, finish = begin(problem, batch)
         result: T = finish(totals, columns, batch)
-        if call and batch.backend is backend:
+        if earlier:
+            _earlier_calls[call] = None
+        elif call and call not in _earlier_calls and batch.backend is backend:
             zeros = batch.labels if y is None else None
             if zeros is not None:
                 addresses[_LABELS] = backend.address(zeros)

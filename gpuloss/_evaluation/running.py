@@ -1,13 +1,15 @@
 """Run a one-shot call that gives a report: on arrays, on a `Head`, or on Dask arrays."""
 
 import sys
+from functools import partial
 from typing import Any
 
-from .._inputs import Batch, Options, Problem, is_labelled, is_mapped
+from .._inputs import Batch, Form, Options, Problem, is_labelled, is_mapped
 from .._inputs.head import has_head
+from .._scan import Totals
 from .heads import evaluator_of_head
 from .plan import Request, plan_for
-from .repeats import Begun, run_once
+from .repeats import Begun, Finish, run_once
 from .report import Report
 from .state import State
 
@@ -23,6 +25,31 @@ def _is_lazy(y: Any, scores: Any, reference: Any) -> bool:
     return not is_labelled(scores) and not is_labelled(reference) and not hasattr(y, "columns")
 
 
+def _if_as_before(finish: Finish[Report], n_groups: int, totals: Totals, columns: Any, batch: Batch | None) -> Report:
+    """A repeated call takes the numbers of groups, and of unnamed hard labels, from the earlier one's values.
+
+    The pass refuses any beyond them. This refuses a batch whose own values would have given fewer.
+    """
+    report = finish(totals, columns, batch)
+    if batch is None:
+        problem = report._tallied.problem
+        is_counted = problem.form == Form.HARD and problem.names is None and not problem.binary
+        if (n_groups and len(report.groups) < n_groups) or (
+            is_counted and report._tallied.occurring[-1] < problem.n_classes - 1
+        ):
+            raise ValueError("this batch is unlike the earlier one")
+    return report
+
+
+def _begin(request: Request, mapped: bool, problem: Problem, batch: Batch) -> Begun[Report]:
+    state = State.starting(plan_for(problem, request, not mapped or batch.labels.size <= MOST_MAPPED_RANKED), batch)
+    state.add(batch)
+    finish: Finish[Report] = state.finish()
+    if batch.groupings or problem.form == Form.HARD:
+        finish = partial(_if_as_before, finish, len(state.groups.places))
+    return state.totals, state.columns, finish
+
+
 def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any = None, effort: float = 1) -> Report:
     if has_head(scores, options.get("reference")):
         return evaluator_of_head(y, scores, options, request, by).result()
@@ -31,11 +58,6 @@ def report_for(y: Any, scores: Any, options: Options, request: Request, by: Any 
 
         return report_of_blocks(y, scores, options, request, by)
 
-    def begin(problem: Problem, batch: Batch) -> Begun[Report]:
-        plan = plan_for(problem, request, not is_mapped(scores) or batch.labels.size <= MOST_MAPPED_RANKED)
-        state = State.starting(plan, batch)
-        state.add(batch)
-        return state.totals, state.columns, state.finish()
-
-    purpose = request if request.confidence_level is None else None  # with intervals, it has a seed of its own
-    return run_once(purpose, begin, y, scores, options, request.positive, by, None, effort)
+    is_repeated = request.confidence_level is None  # with intervals, a call has a seed of its own
+    begin = partial(_begin, request, is_mapped(scores))
+    return run_once(request if is_repeated else None, begin, y, scores, options, request.positive, by, None, effort)

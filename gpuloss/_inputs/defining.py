@@ -25,7 +25,7 @@ def _count_classes(batch: Batch, options: Options) -> int:
     for table in tables:
         if table is not None and not isinstance(table, str) and not hasattr(table, "items") and np.ndim(table):
             return max(len(table), 2)
-    xp, batch.repeatable = batch.xp, False
+    xp = batch.xp
     ignored = encoding.matches(xp, batch.labels, batch.ignore) if batch.ignore else None
 
     def top(values: Array) -> float:

@@ -1,29 +1,23 @@
 """Metrics of the confusion counts."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._backend import Array
 from .._inputs import Problem
 from .weighted import SMALLEST, Weighted
 
-
-class Rate(NamedTuple):
-    """A ratio in each class; the part is 0 wherever the whole is."""
-
-    part: Array
-    whole: Array
-
-
+Rate = tuple[Array, Array]
+"""The part and the whole of a ratio in each class. The part is 0 wherever the whole is."""
 RateOf = Callable[[Weighted], Rate]
 
 
 def precision(w: Weighted) -> Rate:
-    return Rate(w.right, w.predicted)
+    return w.right, w.predicted
 
 
 def recall(w: Weighted) -> Rate:
-    return Rate(w.right, w.support)
+    return w.right, w.support
 
 
 def _true_negatives(w: Weighted) -> Array:
@@ -31,30 +25,32 @@ def _true_negatives(w: Weighted) -> Array:
 
 
 def specificity(w: Weighted) -> Rate:
-    return Rate(_true_negatives(w), w.total[..., None] - w.support)
+    return _true_negatives(w), w.total[..., None] - w.support
 
 
 def npv(w: Weighted) -> Rate:
     true_negatives = _true_negatives(w)
-    return Rate(true_negatives, true_negatives + w.columns["wrong"])
+    return true_negatives, true_negatives + w.columns["wrong"]
 
 
 def iou(w: Weighted) -> Rate:
-    return Rate(w.right, w.support + w.false)
+    return w.right, w.support + w.false
 
 
 def f_score(w: Weighted, beta: float) -> Rate:
     share = beta**2 / (1 + beta**2)
-    return Rate(w.right, share * w.support + (1 - share) * w.predicted)
+    return w.right, share * w.support + (1 - share) * w.predicted
 
 
 def _or_zero(w: Weighted, rate: Rate) -> Array:
-    return rate.part / w.xp.maximum(rate.whole, SMALLEST)
+    part, whole = rate
+    return part / w.xp.maximum(whole, SMALLEST)
 
 
 def macro(w: Weighted, rate: Rate) -> Array:
     """The mean over the classes seen, in which 0/0 counts as 0."""
-    return w.xp.sum(rate.part / w.xp.maximum(rate.whole, w.least_divisor), axis=-1) / w.n_seen
+    part, whole = rate
+    return w.xp.sum(part / w.xp.maximum(whole, w.least_divisor), axis=-1) / w.n_seen
 
 
 def headline(w: Weighted, rate: Rate) -> Array:
@@ -62,7 +58,8 @@ def headline(w: Weighted, rate: Rate) -> Array:
     if w.problem.multilabel:  # the mean over labels is the macro average
         return w.xp.where(w.seen[..., 1], _or_zero(w, rate)[..., 1], w.xp.nan)
     if w.problem.has_positive:
-        return rate.part[..., w.problem.positive] / rate.whole[..., w.problem.positive]
+        part, whole = rate
+        return part[..., w.problem.positive] / whole[..., w.problem.positive]
     return macro(w, rate)
 
 
@@ -72,7 +69,8 @@ def _each(w: Weighted, table: Array) -> Array:
 
 
 def by_class(w: Weighted, rate: Rate) -> Array:
-    return _each(w, rate.part / rate.whole)
+    part, whole = rate
+    return _each(w, part / whole)
 
 
 def in_average(w: Weighted) -> Array:

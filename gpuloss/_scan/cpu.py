@@ -74,11 +74,10 @@ class LoopPass(ArrayPass):
         fields |= {"copies": copies, "copy_step": layout.size if copies > 1 else 0}
         return (loop, fields, (piece.start, piece.labels.shape[1], piece.steps)), arrays
 
-    def _run(self, call: Call, arguments: dict[str, Any]) -> Outcome | None:
-        """None if a row is bad."""
-        (routine, shape, lists), fields, (start, inner, steps) = call
-        layout, fields = self.work.layout, fields | arguments
-        size = fields["outer"] * fields["inner"]
+    def _run(self, call: Call, fields: dict[str, Any]) -> Outcome | None:
+        """With these fields in place of the call's own. None if a row is bad."""
+        (routine, shape, lists), _, (start, inner, steps) = call
+        layout, size = self.work.layout, fields["outer"] * fields["inner"]
         copies = np.zeros((fields["copies"], HEADER if shape.listed else layout.size))
         fields["table"] = HOST.address(copies)
         found: list[Addend] = []
@@ -94,15 +93,15 @@ class LoopPass(ArrayPass):
         if shape.joint:
             add_marginals(layout, table)
         found.append((0, len(table), None, table))
-        position = start + infinite // inner * steps[0] + infinite % inner * steps[1]
-        return Outcome(size, None, found, position if infinite < size else None)
+        position = start + infinite // inner * steps[0] + infinite % inner * steps[1] if infinite < size else None
+        return Outcome(size, None, found, position)
 
     def outcome(self, piece: Piece, rules: Rules, outputs: Mapping[str, Array]) -> Outcome:
         call, _kept_alive = self._call_for(piece, rules)
         targets = [piece.view(target) for target in outputs.values()]
         written = [a if a.flags.c_contiguous else np.empty(a.shape, a.dtype) for a in targets]
         arguments = {f"output_{i}": HOST.address(a) for i, a in enumerate(written)}
-        if outcome := self._run(call, arguments | rules.arguments(self.needs, self.reading)):
+        if outcome := self._run(call, call[1] | arguments | rules.arguments(self.needs, self.reading)):
             for target, a in zip(targets, written, strict=True):
                 if a is not target:
                     target[...] = a
@@ -117,10 +116,15 @@ class LoopPass(ArrayPass):
         """Each piece's call; none if a piece must be copied."""
         calls = []
         for piece in self.pieces(self.batch_at(addresses)):
+            outer, inner = piece.labels.shape
+            is_one_run = piece.steps[1] == 1 and (outer == 1 or piece.steps[0] == inner)
             if not (self._in_place(piece) and all([a.flags.c_contiguous for a in piece.sides])):
+                return []
+            if self.work.emits and not is_one_run:
                 return []
             (loop, fields, place), _ = self._call_for(piece, rules)
             offsets = {name: fields.get(name, 0) - address for name, address in zip(ARRAYS, addresses, strict=True)}
+            offsets |= {f"output_{i}": piece.start * dtype.itemsize for i, (_, dtype) in enumerate(self.work.emits)}
             calls.append((loop, fields | offsets, place))
         return calls
 
@@ -133,16 +137,20 @@ class LoopPass(ArrayPass):
         batch: Batch | None = None,
     ) -> Refusal | None:
         if self._calls is None:
-            direct = not (outputs or self.product or self.reading.n_labels > 1)
+            direct = not (self.product or self.reading.n_labels > 1)
             self._calls = self._lay_out(addresses, rules) if direct else []
         if (batch and batch.mapping is not None) or not self._calls:
             return super().__call__(addresses, rules, totals, outputs, batch)
-        tables = rules.arguments(self.needs, self.reading)
+        tables, bases = rules.arguments(self.needs, self.reading), list(zip(ARRAYS, addresses, strict=True))
+        for i, output in enumerate(outputs.values()):
+            bases.append((f"output_{i}", HOST.address(output)))
 
         def work(index: int) -> Outcome:
             call = self._calls[index]  # type: ignore[index]
-            moved = {name: address + call[1][name] for name, address in zip(ARRAYS, addresses, strict=True)}
-            if outcome := self._run(call, moved | tables):
+            fields = call[1] | tables
+            for name, address in bases:
+                fields[name] += address
+            if outcome := self._run(call, fields):
                 return outcome
             with np.errstate(all="ignore"):
                 return self.outcome(self.pieces(self.batch_at(addresses))[index], rules, outputs)

@@ -130,9 +130,9 @@ def scan_only(job: Job, problem: Problem, batch: Batch, names: Sequence[str]) ->
 
 def checked_tables(totals: Totals, problem: Problem, batch: Batch | None) -> dict[str, Array]:
     """Wait for the device, raise any flagged fault, and return the tables on the host."""
-    data = totals.backend.get(totals.data)
-    check(data, problem, batch)
-    return totals.layout.tables_in(HOST.xp, data)
+    header, sums = totals.read(on_host=True)
+    check(header, problem, batch)
+    return sums.tables
 
 
 def scan_once(

@@ -1,5 +1,7 @@
 """The tally's definition: what a block of rows adds to each table."""
 
+from __future__ import annotations  # or those of the inner functions are evaluated at each call
+
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple

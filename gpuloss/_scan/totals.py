@@ -63,10 +63,6 @@ class Layout:
     def cells(self, name: str) -> int:
         return math.prod(self.tables[name][1]) if name in self.tables else 0
 
-    def tables_in(self, xp: Any, data: Array) -> dict[str, Array]:
-        """Views of the totals' one array."""
-        return {name: xp.reshape(data[at : at + math.prod(shape)], shape) for name, (at, shape) in self.tables.items()}
-
     def around_groups(self, name: str) -> tuple[int, int]:
         """The cells of a table's axes before that of the groups, and of those after it."""
         shape, axis = self.tables[name][1], _group_axis(name)
@@ -111,7 +107,7 @@ class SparsePairs(NamedTuple):
     weights: Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Sums:
     """The tables as arrays. The group axis may stand for bootstrap replicates."""
 
@@ -124,7 +120,7 @@ class Sums:
 
     def _map(self, table: Callable[[Array, int], Array], sparse: Callable[[SparsePairs], SparsePairs]) -> "Sums":
         tables = {name: table(array, _group_axis(name)) for name, array in self.tables.items()}
-        return replace(self, tables=tables, sparse=self.sparse and sparse(self.sparse))
+        return Sums(self.backend, self.columns, tables, self.sparse and sparse(self.sparse), self.factor)
 
     @property
     def _group_cells(self) -> int:
@@ -161,8 +157,12 @@ class Sums:
 
         return self._map(lambda a, axis: a[(*[slice(None)] * axis, slice(index, index + 1), ...)], sparse)
 
-    @lazy
+    @property
     def on_host(self) -> "Sums":
+        return self if self.backend is HOST else self._fetched
+
+    @lazy
+    def _fetched(self) -> "Sums":
         get = self.backend.get
         return replace(self._map(lambda a, _: get(a), lambda p: SparsePairs(*map(get, p))), backend=HOST)
 
@@ -249,8 +249,10 @@ class Totals:
             data = backend.xp.asarray(data, copy=True)
         if on_host:
             backend, data = HOST, backend.get(data)
+        reshape = backend.xp.reshape
+        tables = {name: reshape(data[at : at + math.prod(shape)], shape) for name, (at, shape) in layout.tables.items()}
         sparse = SparsePairs(*map(backend.put, self._sparse_pairs())) if layout.sparse_pairs else None
-        return data[:HEADER], Sums(backend, layout.columns, layout.tables_in(backend.xp, data), sparse)
+        return data[:HEADER], Sums(backend, layout.columns, tables, sparse)
 
     def export(self) -> dict[str, Array]:
         """Host arrays by name, with the group axis first. Saved files hold these, whatever the layout."""
