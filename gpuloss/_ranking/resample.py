@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array, Backend, threads, to_numpy
+from .._backend import HOST, Array, Backend, threads, to_numpy
 from .devices import primitives
 from .draws import Draws
 from .formulas import Areas, areas_of, precision_gained, skew_of, wrong_pairs
@@ -129,9 +129,9 @@ def _from_steps(
     found = areas_of([tp[-1], fp[-1], *[term.sum(axis=0) for term in terms]], skew)._asdict()
     if "aurc" in names:
         found["aurc"] = precision_gained(gain + tied, *typical).sum(axis=0) / (tp[-1] + fp[-1])
-    for name in set(names) - set(found):
-        curves = np.pad(counts, [(0, 0), (1, 0), (0, 0)]).transpose(2, 0, 1)
-        found[name] = np.array([_of_curve(name, *curve, prior) for curve in curves])
+    if others := [name for name in names if name not in found]:
+        curves = Curves.stacked(HOST, np.pad(counts, [(0, 0), (1, 0), (0, 0)]).swapaxes(1, 2))
+        found |= zip(others, curve_values(curves, others, prior), strict=True)
     return found
 
 
@@ -171,7 +171,6 @@ def resampled_ranking(
         values = []
         for part in draws.rounds():
             for counts in replicated(backend.native, order, part, words):
-                bounds = np.arange(counts.shape[1] + 1) * counts.shape[2]
-                values.append(curve_values(Curves.of(backend, counts.reshape(2, -1), bounds), curves, prior))
+                values.append(curve_values(Curves.stacked(backend, counts), curves, prior))
         found |= zip(curves, np.hstack(values), strict=True)
     return {name: np.append(values, math.nan) for name, values in found.items()}

@@ -53,9 +53,14 @@ class Curves(NamedTuple):
         return cls(backend, counts, bounds, to_numpy(counts.take(backend.as_native(bounds[1:] - 1), axis=1)))
 
     @classmethod
+    def stacked(cls, backend: Backend, counts: Array) -> "Curves":
+        """From native counts (side, curve, point)."""
+        bounds = np.arange(counts.shape[1] + 1) * counts.shape[2]
+        return cls(backend, counts.reshape(2, -1), bounds, to_numpy(counts[..., -1]))
+
+    @classmethod
     def one(cls, backend: Backend, points: Points) -> "Curves":
-        counts = backend.lower(points.counts)
-        return cls(backend, counts, np.array([0, counts.shape[1]]), to_numpy(counts[:, -1:]))
+        return cls.stacked(backend, backend.lower(points.counts)[:, None])
 
     @property
     def size(self) -> int:
