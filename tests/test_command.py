@@ -333,7 +333,8 @@ def test_compare():
     assert "DeLong" in run("compare both.csv --scores a,b --metric roc_auc --html c.html")
     assert "a - b" in Path("c.html").read_text()
     FRAME[::-1].to_csv("reversed.csv")
-    assert "different labels" in run("compare good.csv reversed.csv", code=2)
+    assert "rows were reordered" in run("compare good.csv reversed.csv", code=2)
+    assert "different labels" in run("compare good.csv reversed.csv --key none", code=2)
 
 
 def test_doctor(monkeypatch, tmp_path):

@@ -32,6 +32,8 @@ _PHRASES = {
     r"(?<=Mend the model's output), or mark.*": f"; {DROP_MISSING}",
     r"The true labels come first, then the scores": "The scores come first, then the true labels",
     r"pass y\.argmax\(-?\d+\)( and scores\.argmax\(-?\d+\))?(, or y\.idxmax[^;]*)?": "save each row's class instead",
+    r"give classes= as a mapping from each index to its name": "pass --names in the place of --classes",
+    r" and y=None": "",
     r"(?<!\S)y(?= |$)": "the truth",
     r"\bclass_axis\b(?!=)": "--class-axis",
     r"\baverage_over\b(?!=)": "--average-over",

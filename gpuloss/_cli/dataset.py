@@ -148,6 +148,8 @@ class Dataset:
             if source.path is self.paths[-1]:
                 self.join.finish(source.path)
             self._places.append(places)
+            if not self._chosen:
+                roles.refuse_confidences(found, labels.y[places], self._arguments)
             sides = {side: values[places] for side, values in labels.sides.items()}
             sides |= roles.sides_of(source, self._arguments)
             yield self._rows(found, replace(labels, y=labels.y[places], sides=sides))

@@ -25,6 +25,10 @@ _SCRAMBLE = np.int64(0x2545F4914F6CDD1D)
 _BY_POSITION = "if both files list the same rows in the same order, pass --key none"
 
 
+def _is_identifier(name: str) -> bool:
+    return is_index(name) or bool(_FILE_NAME.fullmatch(name))
+
+
 def _code(text: str) -> int:
     return int(text) if _PLAIN_INTEGER.fullmatch(text) else hash(("text", text))
 
@@ -95,7 +99,7 @@ class SpareColumns:
         """The columns that --key names, or else those whose names say that they identify the rows."""
         if key is not None:
             return [self.require(spellings) for spellings in key]
-        ids = [name for name in self.names if is_index(name) or _FILE_NAME.fullmatch(name)]
+        ids = [name for name in self.names if _is_identifier(name)]
         return [name for name in ids if not _NAMELESS.fullmatch(name) and self.has_one_value_a_row(name)]
 
     def keys_of(self, names: Sequence[str], rows: Iterable[int]) -> list[str]:
@@ -138,6 +142,8 @@ class Join:
         self._count += shard.rows
         if self._key is None:
             pairs = self._shared_key(shard, in_order) or self._unshared_key(shard, in_order)
+            if not pairs:
+                self._refuse_reordered(shard, in_order)
         else:
             pairs = {shard.require(names): self.target.require(names[::-1]) for names in self._key}
         if pairs:
@@ -216,7 +222,7 @@ class Join:
             if self._agree(shard, own, other, in_order):
                 if not counters:
                     return {}
-            elif not counters and (occur.any() or (is_index(own) and is_index(other))):
+            elif not counters and (occur.any() or (_is_identifier(own) and _is_identifier(other))):
                 doubts.insert(0, (own, other))
             elif counters == 1 and occur.all():
                 doubts.append((own, other))
@@ -228,6 +234,19 @@ class Join:
             f"{own!r} in {shard.path} and {other!r} in {target.path} do not list the rows alike. "
             f"If they identify the rows, pass --key {key} to join on them; {_BY_POSITION}"
         )
+
+    def _refuse_reordered(self, shard: SpareColumns, in_order: slice) -> None:
+        """Refuse scores whose index counts the rows in another order, as after sorting a data frame."""
+        for name in filter(_NAMELESS.fullmatch, shard.names):
+            steps = np.diff(codes := shard.codes([name]))
+            if (steps == 1).all() or (np.diff(np.sort(codes)) != 1).any():
+                continue
+            others = filter(self.target.has_one_value_a_row, self.target.names)
+            if not any(self._agree(shard, name, other, in_order) for other in others):
+                raise ValueError(
+                    f"the index in {shard.path} says that its rows were reordered, and {self.target.path} has none; "
+                    f"sort the rows by it, or save both files with their index; {_BY_POSITION}"
+                )
 
     def _repeated(self, columns: SpareColumns, names: Sequence[str], row: int) -> ValueError:
         return ValueError(

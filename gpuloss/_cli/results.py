@@ -21,6 +21,7 @@ _METHOD = re.compile(r"(?i)(method|model|algo(rithm)?|classifier|learner|estimat
 _DATA_SET = re.compile(r"(?i)(data([ _.]?set)?|task|problem|benchmark)s?([ _.]?(name|id))?")
 _RUN = re.compile(r"(?i)(run|seed|fold|rep(eat|etition|licate)?|trial|iter(ation)?|resample)s?([ _.]?(id|no|number))?")
 _SUMMARY = re.compile(r"(?i)(avg|average|mean|median|total|sum)\.?( ranks?)?:?")
+_SPREAD = re.compile(r"(?i)(?<![^\W_])(std|sd|stde?v|stddev|stderr|sem)[\W_]*$|^(std|sd)[\W_]")
 
 
 class Results(NamedTuple):
@@ -206,6 +207,11 @@ def _wide(table: Table, arguments: Namespace) -> Results:
         if all(re.fullmatch(r"-?\d*[.,]\d+%?", name) for name in methods):
             raise ValueError(f"{table.path} seems to have no header; its first line must name the methods")
         _refuse_counts(table, methods)
+        if spread := next(filter(_SPREAD.search, methods), None):
+            raise ValueError(f"{spread!r} in {table.path} may be a spread, and no method; list them with --methods")
+        for name in _words(table):  # such as 0.91* or 0.91 ± 0.02, for which the method would be left out
+            if name not in identifying and all(re.match(r"\W*\d*[.,]\d", cell) for cell in table.texts(name)):
+                table.numbers([name])
     values = _finite(table, methods)
     if not data_set_columns:
         return Results(methods, values, [1])

@@ -1,5 +1,6 @@
 """Which columns or arrays of a file are the labels, the scores, and the weights, groups and clusters."""
 
+import re
 import shlex
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
@@ -9,18 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend import Array
-from .._inputs import brief, is_index, match_columns, match_labels, plain, value_of
+from .._inputs import brief, check_names, is_index, match_columns, match_labels, value_of
 from .._inputs.columns import stems
+from .._inputs.display import titles_of
 from .advice import DROP_MISSING
 from .arrays import Arrays
 from .files import Source, find, require
 from .keys import SpareColumns
 from .layout import tidy
-from .rows import Sides, swapped
+from .rows import Sides, are_equal, swapped
 from .tables import GapError, Table
 
 AMOUNTS = ("weights", "cost")
 """The options whose columns hold numbers, where the others hold names."""
+_CLASSES = re.compile(r"(?i)classes_?|class_?names")
 
 
 @dataclass
@@ -58,6 +61,9 @@ def values_of(source: Source, name: str) -> Array:
     cells = source.texts(name)
     places = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
     values = [value_of(text) if text else np.nan for text in map(tidy, places)]
+    fractions = [(tidy(text), v) for text, v in zip(places, values, strict=True) if isinstance(v, float) and v % 1 > 0]
+    if len(dict(fractions)) > len({value for _, value in fractions}):  # 3.1 and 3.10 are codes, and differ
+        values = [tidy(text) or np.nan for text in places]
     are_objects = any(isinstance(value, str) or abs(value) > 2**53 for value in values)
     codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
     return np.array(values, dtype=object if are_objects else None)[codes]
@@ -103,22 +109,25 @@ def spare_columns(
     sources: Sequence[Source], used: Iterable[str | None], rows: int, arguments: Namespace
 ) -> SpareColumns:
     amounts = [find(sources[0].names, name) for option, name in named_sides(arguments) if option in AMOUNTS]
-    return SpareColumns(sources, [*used, *amounts, "classes"], rows)
+    return SpareColumns(sources, [*used, *amounts, _classes_array(sources[0])], rows)
 
 
 def _unclaimed(source: Source, arguments: Namespace) -> list[str]:
     """The columns or arrays that no option names."""
     named = [arguments.label, *[name for spellings in arguments.key or () for name in spellings]]
     claimed = {find(source.names, name) for name in named + [name for _, name in named_sides(arguments)]}
-    if isinstance(source, Arrays):
-        claimed.add("classes")
+    claimed.add(_classes_array(source))
     return [name for name in source.names if name not in claimed]
 
 
+def _classes_array(source: Source) -> str | None:
+    """The array that names the columns of the others."""
+    return next(filter(_CLASSES.fullmatch, source.names), None) if isinstance(source, Arrays) else None
+
+
 def _stored_classes(source: Source) -> list[Any] | None:
-    if not isinstance(source, Arrays) or "classes" not in source.names:
-        return None
-    return [name.decode() if isinstance(name, bytes) else name for name in plain(source["classes"])]
+    name = _classes_array(source)
+    return list(check_names(values_of(source, name).reshape(-1), name)) if name else None
 
 
 def _no_labels(source: Source, arguments: Namespace, more: str) -> ValueError:
@@ -195,7 +204,7 @@ def _no_scores(source: Source, others: list[str], arguments: Namespace) -> Value
 
 
 def _array_scores(source: Arrays, others: list[str], arguments: Namespace) -> Scores:
-    usual = [name for name in others if name in ("scores", "logits", "probabilities")]
+    usual = [name for name in others if name.lower() in ("scores", "logits", "probabilities")]
     if len(others := usual or others) != 1:
         raise ValueError(f"{source.path} has the arrays {brief(source.names)}; name that of the scores with --scores")
     stored, given = _stored_classes(source), arguments.classes
@@ -309,9 +318,33 @@ def find_scores(
         # A blank column that is named after a class counts, so that the error is about its cells.
         blank = [name for name in others if source.is_blank(name) and any(str(label) in name for label in present)]
         numeric = [name for name in others if source.is_numeric(name) or name in named + blank]
-        return Scores(source, *match_columns(numeric, bool(chosen), present, classes))
+        titles = titles_of(arguments.names, arguments.classes)
+        return Scores(source, *match_columns(numeric, bool(chosen), present, classes, titles))
     except ValueError as error:
         raise ValueError(f"in {source.path}, {error}") from None
+
+
+def _refuse_second_header(found: Scores, y: Array, predicted: Array, arguments: Namespace) -> None:
+    """Files that were joined end to end have one. Among predicted labels it would count as a row."""
+    if y.dtype == predicted.dtype == object and y.shape == predicted.shape:
+        for row in np.flatnonzero(predicted == found.columns[0]):
+            if find([str(y[row])], arguments.label):
+                raise ValueError(
+                    f"{found.source.path} repeats its header at row {row}; remove that line, "
+                    "or if it is a row, list all the classes with --classes"
+                )
+
+
+def refuse_confidences(found: Scores, y: Array, arguments: Namespace) -> None:
+    """Beside labels that are not the true ones, one score may be the confidence in those, and no class's score."""
+    source, (name, *_), _ = found
+    own = find(source.names, arguments.label)
+    if own and found.is_one_column and arguments.kind != "labels" and not are_equal(values_of(source, own), y):
+        raise ValueError(
+            f"the {own!r} in {source.path} is not the true one. If it is a prediction and {name!r} the confidence in "
+            f"it, pass --scores {shlex.quote(own)} --kind labels; if {name!r} scores one class in every row, "
+            f"pass --scores {shlex.quote(name)}"
+        )
 
 
 def count_rows(found: Scores, arguments: Namespace) -> int:
@@ -326,6 +359,8 @@ def read_scores(found: Scores, y: Array, arguments: Namespace) -> Array:
     skipped = ignored_rows(y, arguments)
     if arguments.kind == "labels" and not arguments.multilabel:
         predicted = values_of(source, columns[0])
+        if y is not None and not arguments.classes:
+            _refuse_second_header(found, y, predicted, arguments)
         return np.where(skipped, predicted[np.argmin(skipped)], predicted) if np.any(skipped) else predicted
     try:
         scores = source.numbers(columns, skipped, arguments.drop_missing)

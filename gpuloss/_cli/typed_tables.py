@@ -74,7 +74,9 @@ class ParquetTable(TypedTable):
         (notes,) = self._query(["decode(value)"], f"parquet_kv_metadata({file}) WHERE key = 'pandas'").values()
         for note in notes:
             for index in json.loads(note).get("index_columns", ()):
-                if isinstance(index, dict) and index.get("name") and (name := str(index["name"])) not in self._types:
+                if not isinstance(index, dict) or not (index.get("name") or index["step"] != 1):
+                    continue
+                if (name := str(index.get("name") or "__index_level_0__")) not in self._types:
                     self._columns[name] = f"({int(index['start'])} + {int(index['step'])} * file_row_number)"
                     self._types[name] = "BIGINT"
 

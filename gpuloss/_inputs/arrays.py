@@ -8,7 +8,7 @@ import numpy as np
 
 from .._backend import Array, Backend, Origin, locate, to_numpy
 from .dictionary import with_dictionary
-from .encoding import brief, is_missing, is_numeric, objects_as_numbers, plain
+from .encoding import brief, is_missing, is_numeric, plain
 
 
 def is_mapped(scores: Any) -> bool:
@@ -17,6 +17,10 @@ def is_mapped(scores: Any) -> bool:
 
 def _is_vector(value: Any) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def _is_number_or_missing(value: Any) -> bool:
+    return isinstance(value, numbers.Real) or type(value).__name__ == "Decimal" or is_missing(value)
 
 
 def _holds_tensors(values: Any) -> bool:
@@ -144,9 +148,11 @@ def as_array(name: str, value: Any, backend: Backend | None, owner: Origin, labe
     if labels and dtype.kind in "OUSTM":
         if isinstance(value, list | tuple):  # NumPy would turn the numbers among them into text
             return np.array(value, dtype=object)
+        if dtype == "M8[ns]" and not (array != (coarse := array.astype("M8[us]"))).any():
+            return coarse  # whose values are dates in Python, where nanoseconds are integers
         return np.strings.decode(array, "utf-8") if dtype.kind == "S" else array
-    if dtype.kind == "O" and all(isinstance(v, numbers.Real) or is_missing(v) for v in array.flat):
-        array = objects_as_numbers(name, array, ())
+    if dtype.kind == "O" and all(map(_is_number_or_missing, array.flat)):
+        array = np.array([np.nan if is_missing(v) else v for v in array.flat], np.float64).reshape(array.shape)
         return backend.adopt(array, owner) if backend else array
     hint = ""
     if array.ndim == 2 and array.shape[1] > 1 and hasattr(value, "columns"):

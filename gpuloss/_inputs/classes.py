@@ -70,6 +70,8 @@ def check_names(classes: Any, option: str = "classes") -> Sequence[Any]:
     if isinstance(classes, str | set | frozenset) or not isinstance(classes, Iterable):
         hint = f"; for that many, pass range({classes})" if type(classes) is int else ""
         raise ValueError(f"{option} must list the names in order, not {classes!r:.80}{hint}")
+    if isinstance(classes, np.ndarray) and classes.dtype.kind == "S":  # as labels are read
+        classes = np.strings.decode(classes, "utf-8")
     names = tuple(_from_mapping(classes, option) if _is_mapping(classes) else plain(classes))
     if names and isinstance(names[0], list | np.ndarray):
         raise ValueError(f"{option} must list one name for each column, not an array for each")

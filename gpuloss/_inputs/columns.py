@@ -9,17 +9,26 @@ from .encoding import brief
 
 _INDEX = re.compile(
     r"(?i:#|no\.?|unnamed: [\d.]+|\.\.\.\d+|__index_level_\d+__|level_\d+"
-    r"|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ .]?(num|number|names?)))|.*[a-z](Id|ID)"
+    r"|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ .]?(num|number|names?)))|.*[a-z](Id|ID|Index)"
 )
 _NUMBER = re.compile(r"(?:(?<![^\W_])-)?[0-9]+(?:\.[0-9]+)?|true|false", re.IGNORECASE)
 _SERIAL_NUMBER = re.compile(r"(?<![a-z])(model|fold|split|run|seed|epoch|step|version|v)[_ .-]?[0-9.]+", re.IGNORECASE)
-_NEGATIVE = re.compile(r"((p|prob|proba|probability|score|logit)[_ .-]?)?(no|neg|negative)", re.IGNORECASE)
+_SCORE_WORD = r"(p|prob|probs|proba|probability|score|logit|pred|prediction|class)"
+_NEGATIVE = re.compile(
+    rf"({_SCORE_WORD}?[\W_])*{_SCORE_WORD}?((no|neg|negative)([\W_]{_SCORE_WORD}?)*|(not|non)[\W_].*)"
+    r"|(p|prob|proba|probability)[\W_]no[\W_].*",
+    re.IGNORECASE,
+)
+"""Such as "p_neg", "negative_score" and "P(not spam)"; but not "neg_distance"."""
 _DENIALS = ("no", "not", "non")
 
 # Remedies that the command has words of its own for.
 NAME_BOTH = "classes=[negative, positive]"
 ONLY_SCORES = "pass only the columns of scores"
 BY_POSITION = "if they are in the right order already, pair them by position with numpy.asarray(scores)"
+
+Titles = tuple[tuple[Any, str], ...]
+"""Each integer label with what the option `names` calls it."""
 
 
 def is_index(name: str) -> bool:
@@ -146,17 +155,22 @@ def _class_in(column: str, labels: Sequence[Any]) -> Any:
     return None if any(_mentions(rest, word) for word in _DENIALS) else named[0]
 
 
-def _of_one_score(column: str, labels: Sequence[Any], classes: Sequence[Any] | None) -> Sequence[Any] | None:
+def _of_one_score(
+    column: str, labels: Sequence[Any], classes: Sequence[Any] | None, titles: Titles
+) -> Sequence[Any] | None:
     """(negative, positive) for one score, or None if the labels say it themselves."""
+    title = _class_in(column, [title for _, title in titles[:3]])
+    titled = next((label for label, own in titles if own == title), None)
     if classes is not None:
-        if len(classes) == 2 and _class_in(column, classes) == classes[0]:
+        if len(classes) == 2 and classes[0] in (titled, _class_in(column, classes)):
             raise ValueError(
                 f"the score {column!r} is named after {classes[0]!r}, but one score stands for the second of "
                 f"{brief(classes)}. If the name is right, reverse classes=; if not, rename the column"
             )
         return classes
     if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
-        if not (_mentions(column, 0) or _mentions(column, -1) or _NEGATIVE.fullmatch(column)):
+        is_negative = _mentions(column, 0) or _mentions(column, -1) or _NEGATIVE.fullmatch(column)
+        if titled == 1 or (titled is None and not is_negative):
             return None
         raise ValueError(
             f"the score {column!r} is named after the class {min(0, *labels)}, which is usually the negative one. "
@@ -191,7 +205,7 @@ def _allow_indices(columns: Sequence[str]) -> bool:
     return not (numbers_in(columns) or numbered_out_of_order(columns) or negative_second)
 
 
-def _allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
+def allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
     """Whether nothing in the names speaks against pairing them with the classes in this order."""
     numbers = numbers_in(columns)
     if numbers and numbers != list(classes):
@@ -206,14 +220,30 @@ def _allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
     return all(_class_in(column, classes) in (None, own) for column, own in zip(columns, classes, strict=False))
 
 
+def allow_titles(columns: Sequence[str], titles: Titles) -> bool:
+    """Whether no column is named as the label of another one is shown."""
+    in_order = [title for _, title in titles]
+    return len(titles) != len(columns) or bool(numbers_in(columns)) or allow_position(columns, in_order)
+
+
 def in_class_order(classes: Sequence[Any]) -> list[Any]:
     """Whole numbers rise, unless that would choose the positive one of two. Other classes keep their order."""
     whole = all(isinstance(label, int) for label in classes)
     return sorted(classes) if whole and (len(classes) > 2 or set(classes) in ({0, 1}, {-1, 1})) else list(classes)
 
 
+def _by_title(columns: Sequence[str], titles: Titles, classes: Sequence[Any] | None) -> dict[Any, str] | None:
+    """The column of each label, if the columns are named as the labels are shown."""
+    title_of = dict(titles)
+    found = titles and _by_name(columns, list(title_of.values()), True)
+    if not found or len(found) < len(titles) or set(classes or title_of) != set(title_of):
+        return None
+    label_of = {found[title]: label for label, title in titles}
+    return {label: found[title_of[label]] for label in classes or [label_of[c] for c in columns if c in label_of]}
+
+
 def match_columns(
-    columns: Sequence[str], chosen: bool, labels: Sequence[Any], classes: Sequence[Any] | None
+    columns: Sequence[str], chosen: bool, labels: Sequence[Any], classes: Sequence[Any] | None, titles: Titles = ()
 ) -> tuple[list[str], Sequence[Any] | None]:
     """The score columns in the order of their classes, and those classes. Whatever is unclear is an error.
 
@@ -223,7 +253,7 @@ def match_columns(
     known = classes or labels
     if not known:
         raise ValueError("no row has a label")
-    named = _by_name(columns, known, classes is not None)
+    named = _by_name(columns, known, classes is not None) or _by_title(columns, titles, classes)
     if named and (not chosen or len(named) == len(columns)):
         order = list(named) if classes else in_class_order(list(named))
         return [named[label] for label in order], order
@@ -231,13 +261,15 @@ def match_columns(
     if not columns:
         raise ValueError("there is no column of scores")
     if len(columns) == 1:
-        return columns, _of_one_score(columns[0], labels, classes)
+        return columns, _of_one_score(columns[0], labels, classes, titles)
     if named:
         spare = [column for column in columns if column not in named.values()]
         raise ValueError(f"the columns {brief(spare)} are named after no class; {ONLY_SCORES}. Or {BY_POSITION}")
-    if chosen and classes is not None and _allow_position(columns, classes):
+    if not allow_titles(columns, titles):
+        known = [title for _, title in titles]
+    elif chosen and classes is not None and allow_position(columns, classes):
         return columns, classes
-    if chosen and classes is None and all(isinstance(label, int) for label in labels) and _allow_indices(columns):
+    elif chosen and classes is None and all(isinstance(label, int) for label in labels) and _allow_indices(columns):
         return columns, None
     absent = [label for label in known[:100] if not _affixes(columns, label)]
     if classes is None and 0 < len(absent) < len(known[:100]) - 1:
@@ -263,7 +295,7 @@ def match_labels(truth: Sequence[str], columns: Sequence[str]) -> list[str] | No
             return [truth_of[column] for column in columns]
     shared = set(map(_key, [*truth, *stems(truth)])) & set(map(_key, [*columns, *stems(columns)]))
     unrelated = len(truth) == len(columns) and (len(truth) == 1 or not shared)
-    if unrelated and _allow_position(columns, stems(truth)) and _allow_position(truth, stems(columns)):
+    if unrelated and allow_position(columns, stems(truth)) and allow_position(truth, stems(columns)):
         return None
     raise ValueError(
         f"the labels {brief(truth)} do not match the scores {brief(columns)} by name; "

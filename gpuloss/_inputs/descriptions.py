@@ -55,7 +55,8 @@ classes : list or mapping, optional
     The class names in column order, or a mapping such as label2id or id2label; for one score,
     (negative, positive). Named columns are matched to them by name.
 names : list or mapping, optional
-    What results call integer labels: a name for each class, or a mapping such as id2label. It changes no value.
+    What results call integer labels: a name for each class, or a mapping such as id2label.
+    Columns that have these names are matched to their labels.
 weights : array, optional
     A weight for each row, not negative.
 prior : "empirical", "uniform", array or mapping, default "empirical"
@@ -102,8 +103,6 @@ classes : list, optional
 positive : class name, optional
     The positive one of two classes. Precision, recall, curves, thresholds and a cost's "fn" and "fp"
     need it, unless `classes` is given or the labels are 0/1, -1/+1 or booleans.
-names : list or mapping, optional
-    What results call integer labels: a name for each class, or a mapping such as id2label. It changes no value.
 weights : array, optional
     A weight for each row, for training and for evaluation on those rows.
 {DESCRIPTIONS["prior"]}

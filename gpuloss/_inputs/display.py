@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from .columns import Titles
 from .encoding import brief, plain
 
 
@@ -28,6 +29,12 @@ def _by_label(names: Any, labels: Sequence[Any] | None) -> Mapping[Any, Any]:
     if labels is not None and len(listed) != len(labels):
         raise ValueError(f"names has {len(listed)} entries, but the classes are {brief(labels)}; give one for each")
     return dict(zip(labels or range(len(listed)), listed, strict=True))
+
+
+def titles_of(names: Any, classes: Sequence[Any] | None) -> Titles:
+    """The `names` option, if any, in the order of the classes."""
+    given = {} if names is None else _by_label(names, classes)
+    return tuple([(label, str(given[label])) for label in classes or sorted(given) if label in given])
 
 
 def classes_named(names: Any) -> int:

@@ -26,7 +26,7 @@ def _is_arrow(value: Any) -> bool:
     return _is(value, "pyarrow", "Table", "RecordBatch")
 
 
-def _is_known_table(value: Any) -> bool:
+def is_known_table(value: Any) -> bool:
     """Whether its columns can be taken apart here."""
     return _is_arrow(value) or _is(value, "pandas", "DataFrame") or _is(value, "polars", "DataFrame")
 
@@ -78,14 +78,14 @@ def _column(frame: Any, place: int) -> Array:
 
 def columns_of(value: Any) -> list[Any] | None:
     """Each column of a table, as its own library holds it. None for anything else."""
-    if not (is_labelled(value) and _is_known_table(value)):
+    if not (is_labelled(value) and is_known_table(value)):
         return None
     if _is_arrow(value):
         return list(value.columns)
     return [column for _, column in value.items()] if hasattr(value, "iloc") else list(value)
 
 
-def _select(frame: Any, places: list[int]) -> Any:
+def selected(frame: Any, places: list[int]) -> Any:
     if hasattr(frame, "iloc"):
         return frame.iloc[:, places]
     return frame.select(places) if _is_arrow(frame) else frame[:, places]
@@ -133,12 +133,12 @@ def without_keys(value: Any, classes: Collection[Any], transposed: bool) -> tupl
         keys[None] = index = value.columns if transposed and value.ndim == 2 else value.index
         if index.name is not None:
             keys[str(index.name).casefold()] = index
-    header = (header_of(value) or []) if _is_known_table(value) and not transposed else []
+    header = (header_of(value) or []) if is_known_table(value) and not transposed else []
     found = _key_columns(value, header, classes) if len(header) > 1 and len(value) else []
     if not found:
         return value, keys
     keys |= {str(header[place]).casefold(): _column(value, place) for place in found}
-    return _select(value, [place for place in range(len(header)) if place not in found]), keys
+    return selected(value, [place for place in range(len(header)) if place not in found]), keys
 
 
 def _only_counts(index: Any) -> bool:
@@ -218,9 +218,17 @@ def _compare(names: tuple[str, str], titles: tuple[str | None, str | None], firs
         )
 
 
+def _with_levels(keys: Keys, other: Keys) -> Keys:
+    """With those levels of an index that the other argument has as columns."""
+    index: Any = keys.get(None)
+    levels = {str(name).casefold(): place for place, name in enumerate(getattr(index, "names", ()))}
+    return {title: index.get_level_values(place) for title, place in levels.items() if title in other} | keys
+
+
 def require_same_keys(keys: dict[str, Keys]) -> None:
     """Refuse arguments whose keys say that their rows do not belong together. A key that two share settles it."""
     for (ours, first), (theirs, second) in itertools.combinations(keys.items(), 2):
+        first, second = _with_levels(first, second), _with_levels(second, first)
         shared = [(title, title) for title in first if title is not None and title in second]
         for own, other in shared or itertools.product(first, second):
             _compare((ours, theirs), (own, other), first[own], second[other])

@@ -37,8 +37,8 @@ def _for_fractions(problem: Problem, batch: Batch) -> str:
         return "It looks like a score, and the scores like labels: pass the true labels first, then the scores"
     return (
         'Labels are classes. Pass soft labels as reference=, with reference_kind="probabilities" and y=None. '
-        "If the likelier class is what counts, "
-        "round them first, as with y >= 0.5"
+        "If the likelier class is what counts, round them first, as with y >= 0.5; "
+        "if they are codes, list them all in classes="
     )
 
 

@@ -1,6 +1,6 @@
 """Pair the rows and columns of data frames and series by what they say of themselves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -8,10 +8,31 @@ import numpy as np
 
 from .._backend import Array, to_numpy
 from .classes import Classes, are_indices, given_classes, ignored_labels, require_tables_by_name
-from .columns import BY_POSITION, ONLY_SCORES, match_columns, match_labels, numbered_out_of_order, numbers_in, stems
+from .columns import (
+    BY_POSITION,
+    ONLY_SCORES,
+    Titles,
+    allow_titles,
+    match_columns,
+    match_labels,
+    numbered_out_of_order,
+    numbers_in,
+    stems,
+)
 from .dictionary import SAMPLE
+from .display import titles_of
 from .encoding import brief, is_numeric, occurring
-from .frames import Keys, header_of, is_default, is_labelled, require_same_keys, row_keys, without_keys
+from .frames import (
+    Keys,
+    header_of,
+    is_default,
+    is_known_table,
+    is_labelled,
+    require_same_keys,
+    row_keys,
+    selected,
+    without_keys,
+)
 from .groupings import argument_name, groupings_of
 from .options import Options
 from .outcomes import costs_in
@@ -42,8 +63,9 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
     if not any([own is not None and is_labelled(own) for own in (*arrays, *by.values(), *costs_in(options).values())]):
         return y, scores, by, options, None
     transposed = options.get("class_axis", -1) in (0, -2)
-    if isinstance(listed := options.get("classes"), Iterator):  # which can be read only once
-        options = options | {"classes": list(listed)}
+    for option in ("classes", "names"):
+        if isinstance(listed := options.get(option), Iterator):  # which can be read only once
+            options = options | {option: list(listed)}  # type: ignore[misc]
     classes = set(given_classes(options) or ())
     keys: dict[str, Keys] = {}
     names: dict[str, list[Any] | None] = {}
@@ -67,6 +89,13 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
     y, scores = given.pop("y", None), given.pop("scores", None)
     by = {None: given.pop("by")} if None in by else given.pop("by", {})
     return y, scores, by, options | given, Headers(truth, columns, 0 if transposed else 1, reference, row_keys(keys))
+
+
+def refuse_column_names(by: dict[Any, Any], options: Options) -> None:
+    """In a call on all the rows, one text would make them all one group or cluster."""
+    for option, value in (("by", by.get(None)), ("clusters", options.get("clusters"))):
+        if isinstance(value, str):
+            raise ValueError(f"{option} is {value!r:.60}; pass that column itself, as in {option}=table[{value!r:.60}]")
 
 
 def _texts(header: Sequence[Any]) -> tuple[str, ...]:
@@ -100,11 +129,11 @@ def _truth_order(truth: list[Any], columns: Sequence[Any]) -> list[int] | None:
 
 @lru_cache(maxsize=16)  # every batch of a stream asks again
 def _column_order(
-    texts: tuple[str, ...], labels: tuple[Any, ...] | None, classes: Sequence[Any] | None
+    texts: tuple[str, ...], labels: tuple[Any, ...] | None, classes: Sequence[Any] | None, titles: Titles = ()
 ) -> tuple[list[int], Sequence[Any] | None]:
     """The place of each class's column, and the classes. `labels` is None for numbers that have not been read."""
     known = (numbers_in(texts) or [0, 1]) if labels is None else labels
-    columns, names = match_columns(texts, True, known, classes)
+    columns, names = match_columns(texts, True, known, classes, titles)
     return _places(columns, texts), names and tuple(names)
 
 
@@ -125,7 +154,7 @@ def _by_labels(header: list[Any], labels: Array, options: Options) -> tuple[list
         if len(header) > 1 and all(label in ignore for label in occurring(labels)):
             return None, tuple(stems(texts))
     # Numbers are not read here, since they may lie on a device. The scan checks them against the classes.
-    return _column_order(texts, None, None)
+    return _column_order(texts, None, None, titles_of(options.get("names"), None))
 
 
 def _refuse_labels_as_scores(labels: Array, scores: Array, headers: Headers) -> None:
@@ -160,7 +189,8 @@ def _one_label_a_row(
     if labels is not None:
         _refuse_labels_as_scores(labels, scores, headers)
     if names is not None:
-        return _taken(scores, _column_order(_texts(header), (), names)[0], headers.axis), names
+        order = _column_order(_texts(header), (), names, titles_of(options.get("names"), names))[0]
+        return _taken(scores, order, headers.axis), names
     if labels is None:
         return scores, tuple(header) if len(header) > 1 else None
     order, names = _by_labels(header, labels, options)
@@ -228,12 +258,48 @@ def _like_earlier(scores: Array, headers: Headers, earlier: Problem) -> tuple[Ar
     return _taken(scores, _places(earlier.header, header), headers.axis), headers._replace(scores=list(earlier.header))
 
 
+def _order_like(own: list[Any] | None, first: list[Any] | None, who: tuple[str, str]) -> list[int] | None:
+    """For each column of the first model, its place among another's; None if their names do not pair them."""
+    if not own or not first or len(own) != len(first) or len(own) == 1:
+        return None
+    if set(own) == set(first):
+        return _places(_texts(first), _texts(own))
+    if any(is_default(header) or numbers_in(_texts(header)) for header in (own, first)):
+        return None  # each model's numbers are matched to the labels
+    try:
+        return _truth_order(own, first)
+    except ValueError:
+        raise ValueError(
+            f"{who[0]} has the classes {brief(own)}, but {who[1]} has {brief(first)}; give both the same columns"
+        ) from None
+
+
 def like_scores(reference: Array, headers: Headers) -> tuple[Array, Headers]:
     """A reference with its columns in the order of the scores, and the headers under which to read it."""
     own, theirs = headers.reference, headers.scores
-    if own and theirs and set(own) == set(theirs):
-        return _taken(reference, _places(_texts(theirs), _texts(own)), headers.axis), headers
+    if order := _order_like(own, theirs, ("reference", "scores")):
+        return _taken(reference, order, headers.axis), headers
     return reference, headers._replace(scores=theirs if not own or is_default(own) else own)
+
+
+def aligned(models: Mapping[str, Any]) -> list[Any]:
+    """Scores for the same rows, by what to call them in errors.
+
+    Data frames with the same classes all get the first one's order, which a prior, a cost and a threshold refer to.
+    """
+    apart = {name: without_keys(scores, (), False) for name, scores in models.items() if is_labelled(scores)}
+    require_same_keys({name: keys for name, (_, keys) in apart.items()})
+    headers = {name: header_of(table) or [] for name, (table, _) in apart.items() if is_known_table(table)}
+    found, firsts = dict(models), dict[str, list[Any]]()
+    for name, own in headers.items():
+        orders = (_order_like(own, first, (name, earlier)) for earlier, first in firsts.items())
+        if (order := next(filter(None, orders), None)) is None:
+            firsts[name] = own
+        elif order != sorted(order):
+            every = header_of(models[name]) or []
+            wanted = [column for column in every if column not in own] + [own[place] for place in order]
+            found[name] = selected(models[name], _places(wanted, every))
+    return list(found.values())
 
 
 def in_order_of_classes(
@@ -262,6 +328,8 @@ def in_order_of_classes(
         if matrices:
             header = headers.scores or headers.y
             labels, scores, names = _label_for_each_column(labels, scores, headers, names)
+            if header and not names and not allow_titles(_texts(header), titles_of(options.get("names"), None)):
+                raise _unnamed_partner("y", header, "in another order than names")
     elif (
         matrices
         and scores.shape[1] > 1
