@@ -45,10 +45,11 @@ def test_columns_are_matched_to_what_names_calls_the_labels(backend, y, options,
 
 
 def test_columns_that_contradict_names_are_refused():
-    with pytest.raises(ValueError, match="'fox'"):
+    with pytest.raises(ValueError, match="contradict the names"):
         gl.evaluate(Y, table(), names=["cat", "dog", "fox"])
-    with pytest.raises(ValueError, match="named after the class 0"):
+    with pytest.raises(ValueError, match="names= by label"):
         gl.roc_auc(BITS, pd.Series(1 - SCORE, name="p_cat"), names=NAMES[:2])
+    assert gl.roc_auc(BITS, pd.Series(1 - SCORE, name="p_cat"), classes=[1, 0], names={0: "cat", 1: "dog"}) == 1
     assert gl.roc_auc(BITS, pd.Series(SCORE, name="p_dog"), names=NAMES[:2]) == 1
     with pytest.raises(ValueError, match="another order than names"):
         gl.evaluate(table() > 0.4, P, multilabel=True, kind="probabilities", names=NAMES)

@@ -155,22 +155,17 @@ def _class_in(column: str, labels: Sequence[Any]) -> Any:
     return None if any(_mentions(rest, word) for word in _DENIALS) else named[0]
 
 
-def _of_one_score(
-    column: str, labels: Sequence[Any], classes: Sequence[Any] | None, titles: Titles
-) -> Sequence[Any] | None:
+def _of_one_score(column: str, labels: Sequence[Any], classes: Sequence[Any] | None) -> Sequence[Any] | None:
     """(negative, positive) for one score, or None if the labels say it themselves."""
-    title = _class_in(column, [title for _, title in titles[:3]])
-    titled = next((label for label, own in titles if own == title), None)
     if classes is not None:
-        if len(classes) == 2 and classes[0] in (titled, _class_in(column, classes)):
+        if len(classes) == 2 and _class_in(column, classes) == classes[0]:
             raise ValueError(
                 f"the score {column!r} is named after {classes[0]!r}, but one score stands for the second of "
                 f"{brief(classes)}. If the name is right, reverse classes=; if not, rename the column"
             )
         return classes
     if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
-        is_negative = _mentions(column, 0) or _mentions(column, -1) or _NEGATIVE.fullmatch(column)
-        if titled == 1 or (titled is None and not is_negative):
+        if not (_mentions(column, 0) or _mentions(column, -1) or _NEGATIVE.fullmatch(column)):
             return None
         raise ValueError(
             f"the score {column!r} is named after the class {min(0, *labels)}, which is usually the negative one. "
@@ -221,8 +216,10 @@ def allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
 
 
 def allow_titles(columns: Sequence[str], titles: Titles) -> bool:
-    """Whether no column is named as the label of another one is shown."""
+    """Whether no column has the name under which another column's label is shown."""
     in_order = [title for _, title in titles]
+    if len(columns) == 1 and len(titles) == 2:
+        return _class_in(columns[0], in_order) != in_order[0]
     return len(titles) != len(columns) or bool(numbers_in(columns)) or allow_position(columns, in_order)
 
 
@@ -260,16 +257,19 @@ def match_columns(
     columns = [column for column in columns if chosen or not is_index(column)]
     if not columns:
         raise ValueError("there is no column of scores")
+    if not named and not allow_titles(columns, titles):
+        raise ValueError(
+            f"the columns {brief(columns)} contradict the names {brief([title for _, title in titles])}. Name each "
+            f"after its class; for one score of the first class, pass {NAME_BOTH}, and names= by label"
+        )
     if len(columns) == 1:
-        return columns, _of_one_score(columns[0], labels, classes, titles)
+        return columns, _of_one_score(columns[0], labels, classes)
     if named:
         spare = [column for column in columns if column not in named.values()]
         raise ValueError(f"the columns {brief(spare)} are named after no class; {ONLY_SCORES}. Or {BY_POSITION}")
-    if not allow_titles(columns, titles):
-        known = [title for _, title in titles]
-    elif chosen and classes is not None and allow_position(columns, classes):
+    if chosen and classes is not None and allow_position(columns, classes):
         return columns, classes
-    elif chosen and classes is None and all(isinstance(label, int) for label in labels) and _allow_indices(columns):
+    if chosen and classes is None and all(isinstance(label, int) for label in labels) and _allow_indices(columns):
         return columns, None
     absent = [label for label in known[:100] if not _affixes(columns, label)]
     if classes is None and 0 < len(absent) < len(known[:100]) - 1:

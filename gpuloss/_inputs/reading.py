@@ -17,7 +17,7 @@ from .groupings import argument_name, declared_for
 from .groups import identifiers, read_grouping
 from .options import Options, one_of
 from .outcomes import costs_in, is_by_row, read_costs
-from .pairing import Headers, in_order_of_classes, like_scores, paired_rows
+from .pairing import Headers, in_order_of_classes, like_scores, paired_rows, refuse_column_names
 from .problem import KINDS, Form, Problem
 from .shapes import arrange, refuse_one_hot, spread, with_row_axis
 
@@ -171,6 +171,8 @@ def opened(
     if labelled:
         _require_labels(y)
     y, scores, by, options, headers = paired_rows(y, scores, by, options)
+    if whole:
+        refuse_column_names(by, options)
     origin, hard, whole = locate(scores), options.get("kind") == "labels", whole and y is not None
     array = as_array("scores", scores, None, origin, hard) if origin.cuda is None else None
     backend = select(options.get("device"), origin, math.inf if array is None else array.size * effort)

@@ -16,11 +16,11 @@ from .._evaluation.report import strict
 from .._evaluation.settings import in_words
 from .._inputs import brief, fraction
 from .._inputs.options import Cost, Kind, LabelOptions, Prior
+from .._inputs.pairing import aligned
 from .._inputs.signatures import shared_options
 from .._metrics import higher_is_better
 from .._statistics import Interval
 from ._bootstrap import paired_bootstrap, require_resamplable
-from ._pairing import aligned
 from ._results import Question, TestResult, holm
 from ._rows import Correct, Ranks, paired_delong, paired_mcnemar
 from ._same_rows import require_same_rows

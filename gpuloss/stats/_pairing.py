@@ -1,4 +1,4 @@
-"""Pair several models' scores, or their results on several splits or data sets, by the keys that they carry."""
+"""Pair several models' results on several splits or data sets, by the keys that they carry."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array, to_numpy
-from .._inputs import brief, plain, require_same_rows
+from .._inputs import brief, plain
 
 
 def keys_of(values: Any) -> list[list[Any]]:
@@ -14,21 +14,6 @@ def keys_of(values: Any) -> list[list[Any]]:
     if isinstance(values, Mapping):
         return [list(values)]
     return [axis.tolist() for axis in values.axes] if hasattr(values, "iloc") else []
-
-
-def aligned(models: Mapping[str, Any]) -> list[Any]:
-    """Scores for the same rows, by what to call them in errors.
-
-    Data frames with the same columns all get the first one's order, which a prior, a cost and a threshold refer to.
-    """
-    require_same_rows(**models)
-    orders: dict[frozenset[Any], list[Any]] = {}
-    found = []
-    for scores in models.values():
-        columns = list(scores.columns) if hasattr(scores, "iloc") and scores.ndim == 2 else []
-        order = orders.setdefault(frozenset(columns), columns)
-        found.append(scores if order == columns else scores[order])
-    return found
 
 
 def finite_table(name: str, values: Any) -> Array:

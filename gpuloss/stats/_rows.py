@@ -14,10 +14,10 @@ from .._evaluation.ranked_calls import SORTING_EFFORT, rankings_for
 from .._evaluation.ranking import no_rows
 from .._inputs import Options, one_of, opened
 from .._inputs.options import CountTestOptions, RankTestOptions
+from .._inputs.pairing import aligned
 from .._inputs.signatures import shared_options
 from .._statistics import Interval, intervals
 from .._statistics.sample import Auc, Sample
-from ._pairing import aligned
 from ._results import Alternative, McNemar, Question, TestResult, beyond_rounding
 
 
