@@ -1,6 +1,9 @@
 """One metric's bootstrap: its interval, and the paired test of two models."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
@@ -10,7 +13,7 @@ from .._evaluation.intervals import sample_of
 from .._evaluation.percentiles import share_of
 from .._evaluation.plan import BINNED, VIEWS, Plan, Request
 from .._evaluation.state import State
-from .._inputs import Options, fraction, one_of, opened
+from .._inputs import Batch, Options, fraction, one_of, opened
 from .._inputs.signatures import shared_options
 from .._ranking import Draws
 from .._statistics import intervals, replicates
@@ -21,7 +24,6 @@ from ._results import Bootstrap, Question, TestResult, beyond_rounding
 class Resampled(NamedTuple):
     estimate: float
     replicates: Array
-    left_out: Array | None
     n_units: int
     """The rows or clusters; 1 for a ranking metric if one of them is all that a class has."""
 
@@ -35,33 +37,24 @@ def require_resamplable(name: str) -> None:
         raise ValueError(f"{name!r} is no single number, so it cannot be resampled; name a metric, such as 'accuracy'")
 
 
-def resampled_of(sample: Sample, plan: Plan, name: str, estimate: float, jackknife: bool) -> Resampled:
-    """The replicates of one of a plan's metrics."""
-    request, ranked = plan.request, name in plan.ranked
+@contextmanager
+def tallied(
+    y: Array, scores: Array, by: Any, request: Request, options: Options, effort: float
+) -> Iterator[tuple[State, Batch]]:
+    """One scan, which keeps all that resampling any of the metrics takes."""
+    with opened(y, scores, options, by, labelled=None, effort=effort) as (problem, batch):
+        state = State.starting(Plan(problem, request, True), batch)
+        state.add(batch, ["confidence"] if state.plan.job.bins else [])
+        yield state, batch
+
+
+def replicates_of(sample: Sample, plan: Plan, name: str, draws: Draws) -> Array:
+    """Those of one of a plan's metrics."""
+    if name in plan.ranked:
+        return replicates.of_ranked(sample, [name], draws)[name].values
+    metrics = [metric for metric in plan.metrics if metric.name == name]
     sample = sample if plan.by_class else sample.without_classes()
-
-    def values(draws: Draws) -> Array:
-        if ranked:
-            return replicates.of_ranked(sample, [name], draws)[name].values
-        metrics = [metric for metric in plan.metrics if metric.name == name]
-        return replicates.of_tallied(sample, metrics, draws, request.bins)[name].values
-
-    drawn = values(Draws.bootstrap(request.seed, sample.n_units, request.n_resamples))
-    left_out = values(Draws.jackknife(request.seed, sample.n_units)) if jackknife else None
-    sides = (sample.sides(column, scored) for column, scored in sample.problems()) if ranked else ()
-    varies = not ranked or any(not (own.alone or other.alone) for own, other in sides)
-    return Resampled(estimate, drawn, left_out, sample.n_units if varies else 1)
-
-
-def resampled(y: Array, scores: Array, request: Request, options: Options, jackknife: bool) -> Resampled:
-    """One metric's replicates, from one scan."""
-    (name,) = request.metrics or ()
-    with opened(y, scores, options, labelled=None, effort=request.n_resamples) as (problem, batch):
-        plan = Plan(problem, request, True)
-        state = State.starting(plan, batch)
-        state.add(batch, ["confidence"] if plan.job.bins else [])
-        estimate = state.report(batch, with_intervals=False)[name]
-        return resampled_of(sample_of(state.rankings(batch), plan.column, name), plan, name, estimate, jackknife)
+    return replicates.of_tallied(sample, metrics, draws, plan.request.bins)[name].values
 
 
 def paired_bootstrap(a: Resampled, b: Resampled, question: Question) -> TestResult:
@@ -118,9 +111,17 @@ def bootstrap(
     require_resamplable(metric)
     level = fraction("confidence_level", confidence_level)
     request = Request.of([metric], bins, positive, level, n_resamples, rng)
-    found = resampled(y, scores, request, options, chosen == "bca")
-    low, high = intervals.from_replicates(found.estimate, found.replicates, found.left_out, level, found.n_units)
-    defined = found.replicates[~np.isnan(found.replicates)]
+    with tallied(y, scores, None, request, options, request.n_resamples) as (state, batch):
+        plan, estimate = state.plan, state.report(batch, with_intervals=False)[metric]
+        sample = sample_of(state.rankings(batch), plan.column, metric)
+        draw, n_units = partial(replicates_of, sample, plan, metric), sample.n_units
+        drawn = draw(Draws.bootstrap(request.seed, n_units, request.n_resamples))
+        left_out = draw(Draws.jackknife(request.seed, n_units)) if chosen == "bca" else None
+        sides = (sample.sides(*problem) for problem in sample.problems())
+        if metric in plan.ranked and all(own.alone or other.alone for own, other in sides):
+            n_units = 1
+    low, high = intervals.from_replicates(estimate, drawn, left_out, level, n_units)
+    defined = drawn[~np.isnan(drawn)]
     error = float(defined.std(ddof=1)) if defined.size > 1 and np.isfinite(defined).all() else math.nan
     notes = []
     if degenerate := n_resamples - defined.size:
@@ -132,6 +133,4 @@ def bootstrap(
     if metric in ("ece", "top_label_ece"):
         notes.append(f"{metric} is biased upwards, so this interval can miss a small true value")
     title = "BCa bootstrap" if chosen == "bca" else "percentile bootstrap"
-    return Bootstrap(
-        found.estimate, low, high, level, title, error, n_resamples, degenerate, found.replicates, tuple(notes)
-    )
+    return Bootstrap(estimate, low, high, level, title, error, n_resamples, degenerate, drawn, tuple(notes))

@@ -185,9 +185,10 @@ class Correct(NamedTuple):
 
 
 def correct_of(sample: Sample) -> Correct:
-    right = sample.columns["predicted"] == sample.labels
-    units = to_numpy(sample.units[sample.kept]) if sample.clustered else None
-    return Correct(sample.backend, right[sample.kept], units, sample.n_units)
+    right = sample.columns["predicted"] == sample.columns["mark"] - 1
+    counted = slice(None) if sample.all_kept else sample.kept
+    units = to_numpy(sample.units[counted]) if sample.clustered else None
+    return Correct(sample.backend, right[counted], units, sample.n_units)
 
 
 def correct_rows(y: Array, scores: Array, positive: Any, options: Options) -> Correct:
@@ -199,8 +200,10 @@ def paired_mcnemar(a: Correct, b: Correct, method: str, question: Question) -> M
     from scipy import stats
 
     with _together((a.backend, a.right), (b.backend, b.right)) as (first, second):
-        both, n, alpha = int((first & second).sum()), first.size, 1 - question.level
-        only_a, only_b = int(first.sum()) - both, int(second.sum()) - both
+        both, only_a, only_b = (
+            int(np.count_nonzero(rows)) for rows in (first & second, first > second, first < second)
+        )
+    n, alpha = first.size, 1 - question.level
     differing, estimate = only_a + only_b, (only_a - only_b) / n
     # Bonett and Price's interval, which adds one row to each side.
     middle = (only_a - only_b) / (n + 2)

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 from .._backend import Array
 from .._evaluation.evaluator import Evaluator
 from .._evaluation.heads import evaluator_of_head
-from .._evaluation.intervals import sample_of
-from .._evaluation.plan import Plan, Request
+from .._evaluation.intervals import Builder
+from .._evaluation.plan import Request
 from .._evaluation.ranked_calls import SORTING_EFFORT
-from .._evaluation.ranking import AREAS, AVERAGED_AREAS, Rankings
+from .._evaluation.ranking import Rankings
 from .._evaluation.report import Report
 from .._evaluation.roster import each_group
 from .._evaluation.state import State
-from .._inputs import Batch, Options, brief, opened
+from .._inputs import Batch, Options, brief
 from .._inputs.head import has_head
-from ._bootstrap import Resampled, resampled_of
+from ._bootstrap import Resampled, replicates_of, tallied
 from ._rows import Correct, Ranks, correct_of, ranks_of
 from ._same_rows import Seen, seen_in
 
@@ -37,34 +37,35 @@ class Scanned(NamedTuple):
     groups: dict[Any, "Scanned"]
 
 
-def _evidence(report: Report, plan: Plan, metric: str, rankings: Rankings, group: tuple[Any, ...]) -> Evidence:
+def _evidence(built: Builder, metric: str) -> Evidence:
+    """As far as possible, it is what the report's own interval was made from."""
+    report, plan, sample = built.report, built.plan, built.sample
     if not math.isfinite(report[metric]):
         raise ValueError(f"{metric} is no finite number, so it cannot be compared. {' '.join(report.notes)}".strip())
-    sample, problem = (
-        sample_of(rankings, None if metric in AREAS + AVERAGED_AREAS else plan.column, metric, *group),
-        plan.problem,
-    )
-    if not (sample.clustered or problem.multilabel):
-        if metric in _COUNTED and report._tallied.counts_rows:
-            return correct_of(sample)
-        if metric == "roc_auc" and problem.binary:
+    if not (sample.clustered or plan.problem.multilabel):
+        if metric in _COUNTED and built.plain:
+            return correct_of(built.sample_for(None, "roc_auc"))
+        if metric == "roc_auc" and plan.problem.binary:
             return ranks_of(sample)
-    return resampled_of(sample, plan, metric, report[metric], False)
+    if (drawn := built.replicates.get(metric)) is None:
+        drawn = replicates_of(built.sample_for(None, "roc_auc"), plan, metric, built.draws)
+    is_too_small = metric in plan.ranked and math.isnan(built.intervals[metric].low)
+    return Resampled(report[metric], drawn, 1 if is_too_small else sample.n_units)
 
 
 def _scanned(state: State, batch: Batch | None, metrics: Sequence[str], checked: bool) -> Scanned:
-    report, plan, all_rows = state.report(batch), state.plan, state.rankings(batch)
+    report, plan, all_rows = state.report(batch, with_intervals=False), state.plan, state.rankings(batch)
 
     def part(own: Report, rankings: Rankings, group: tuple[Any, ...]) -> Scanned:
+        built = Builder(own, plan, rankings, *group)
+        own = built.build()
         evidence: dict[str, Evidence | ValueError] = {}
         for metric in metrics:
             try:
-                evidence[metric] = _evidence(own, plan, metric, rankings, group)
+                evidence[metric] = _evidence(built, metric)
             except ValueError as error:
                 evidence[metric] = error
-        return Scanned(
-            own, evidence, seen_in(sample_of(rankings, None, "roc_auc", *group), plan) if checked else None, {}
-        )
+        return Scanned(own, evidence, seen_in(built.sample_for(None, "roc_auc"), plan) if checked else None, {})
 
     located = {place: (rows, group) for place, rows, group in each_group(state.groups, all_rows)}
     groups = {name: part(report.groups[name], *located[place]) for name, place in report._groups.codes.items()}
@@ -96,10 +97,5 @@ def of_evaluator(evaluator: Evaluator, request: Request, checked: bool = True) -
 def of_scores(y: Array, scores: Array, by: Any, request: Request, options: Options) -> Scanned:
     if has_head(scores, options.get("reference")):
         return of_evaluator(evaluator_of_head(y, scores, options, request, by), request, checked=False)
-    metrics = request.metrics or ()
-    effort = SORTING_EFFORT if set(metrics) <= {*_COUNTED, "roc_auc"} else request.n_resamples
-    with opened(y, scores, options, by, labelled=None, effort=effort) as (problem, batch):
-        plan = Plan(problem, request, True)
-        state = State.starting(plan, batch)
-        state.add(batch, ["confidence"] if plan.job.bins else [])
-        return _scanned(state, batch, metrics, False)
+    with tallied(y, scores, by, request, options, SORTING_EFFORT) as (state, batch):
+        return _scanned(state, batch, request.metrics or (), False)
