@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import torch
 from torchmetrics.functional import classification as tm
 
@@ -31,6 +32,11 @@ def _rapidstats(name, y, scores, weights=None):
     return getattr(importlib.import_module("rapidstats").metrics, name)(y, scores, sample_weight=weights)
 
 
+def _polars_ds(frame, by=None):
+    auc = importlib.import_module("polars_ds").query_roc_auc("y", "score").alias("auc")
+    return frame.select(auc) if by is None else frame.group_by(by).agg(auc)
+
+
 def binary_peers(b, name, y, scores, weights=None):
     """The host libraries get their arrays ready made, in at least float32."""
     short, long, plain = NAMES[name]
@@ -49,6 +55,8 @@ def binary_peers(b, name, y, scores, weights=None):
         peers["scikit-learn"] = lambda: sklearn(plain)(*arrays[:2], sample_weight=arrays[2])
         if not name.endswith("curve"):
             peers |= {"scors": partial(_scors, name, *arrays), "rapidstats": partial(_rapidstats, name, *arrays)}
+        if name == "roc_auc" and weights is None:
+            peers["polars-ds"] = partial(_polars_ds, pl.DataFrame({"y": arrays[0].astype("u4"), "score": arrays[1]}))
     return peers
 
 
@@ -112,6 +120,23 @@ def awkward(b):
         b.record(f"roc_auc, {name}", seconds, at_most("x the usual time", seconds / usual, 2))
 
 
+def by_group(b):
+    y, scores = b.classes(b.size(5 * 10**6, 5 * 10**7), 1, lift=1)
+    alone = b.time(partial(gl.roc_auc, y, scores))
+    for count in (100, 100_000):
+        by = torch.randint(max(2, min(count, len(y) // 50)), y.shape, device=b.device)
+
+        def ours(by=by):
+            return gl.evaluate(y, scores, "roc_auc", by).to_frame()
+
+        check(ours().set_index("group").value[1], by_sorting(y[by == 1], scores[by == 1])["roc_auc"], 1e-9)
+        job, peers = f"roc_auc {shape_text(scores)} by {count:,} groups, into a frame", {}
+        if count == 100 and not b.gpu:
+            frame = pl.DataFrame({"y": y.numpy().astype("u4"), "score": scores.numpy(), "group": by.numpy()})
+            peers["polars-ds"] = partial(_polars_ds, frame, "group")
+        _versus(b, job, ours, peers, 5, at_most("x the ungrouped call", b.time(ours) / alone, 10))
+
+
 def _by_column(function, name, hot, scores):
     """A binary-only library on each column, with the transposition that it needs."""
     return np.mean([function(name, *column) for column in zip(hot(), scores().T.contiguous().numpy(), strict=True)])
@@ -141,6 +166,23 @@ def one_vs_rest(b):
     _one_vs_rest(b, rows, 1000, 30 if b.gpu else 10)
     _one_vs_rest(b, rows, 1000, 30 if b.gpu else 5, lift=0)
     _one_vs_rest(b, b.size(10**6, 10**6), 10, 3 if b.gpu else 4)
+
+
+def beside_macro_auc(b):
+    rows = b.size(50_000, 1_280_000)
+    y, scores = b.classes(rows, min(1000, rows // 30))
+    ours, last = partial(gl.evaluate, y, scores, kind="logits"), int(y[-1])
+    of_auc = b.time(partial(ours, "roc_auc"))
+    for name, curve in (("break_even", gl.pr_curve), ("expected_cost", gl.cost_curve)):
+        check(
+            float(ours(name).per_class[name][last]), getattr(curve(y, scores, kind="logits", positive=last), name), 1e-9
+        )
+        seconds = b.time(partial(ours, name))
+        b.record(f"macro {name} {shape_text(scores)}", seconds, at_most("x macro AUC", seconds / of_auc, 2))
+    binned = ours("binned_roc_auc")
+    check(binned["binned_roc_auc"], ours("roc_auc")["roc_auc"], binned.error_bounds["binned_roc_auc"] + 1e-12)
+    seconds = b.time(partial(ours, "binned_roc_auc"))
+    b.record(f"binned_roc_auc {shape_text(scores)}", seconds, at_most("x the exact AUC", seconds / of_auc, 1))
 
 
 def multilabel(b):
@@ -225,4 +267,4 @@ def few_rows(b):
         )
 
 
-JOBS = [binary, awkward, one_vs_rest, multilabel, decisions, one_vs_one, few_rows]
+JOBS = [binary, awkward, by_group, one_vs_rest, beside_macro_auc, multilabel, decisions, one_vs_one, few_rows]

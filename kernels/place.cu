@@ -4,9 +4,10 @@
 // same class at the same time, and a thread has several searches in flight.
 //
 // CELLS   marks, weights and groups are by cell (multilabel), not by row
-// MARK, HAS_MASS, HAS_GROUP  those arrays     SOFTMAX  rank by the softmax of the row
+// MARK, MASS, HAS_MASS, HAS_GROUP  those arrays     SOFTMAX  rank by the softmax of the row
 // COUNTS  count the negatives in `cells`. Otherwise each cell holds the positives above it, and
 //         only the AUC's sums are made, which takes no atomic for each score.
+// GRID    if not 0, there is no table: `cells` has each slot's histogram of so many cells, by label
 #include "piece.cuh"
 #include "ranking.cuh"
 
@@ -14,7 +15,7 @@ constexpr int SPAN = 4, ROWS = THREADS / 2;  // the two halves of a block share 
 
 struct Args : Piece {
     const MARK* marks;
-    const double* masses;
+    const MASS* masses;
     const i32* members;  // the group of each row or cell
     const double* norms;  // 3 x n_rows
     const double* keys;
@@ -51,20 +52,26 @@ KERNEL place(const Args a) {
             const auto norm = [&](int i) { return a.norms[i * a.n_rows + position]; };
             const auto side = [&](int j) { return CELLS ? position * a.columns + column(j) : position; };
             double key[SPAN], found[SPAN];
-            u32 bucket[SPAN], at[SPAN];
+            u32 slot[SPAN], bucket[SPAN], at[SPAN];
 #pragma unroll
             for (int j = 0; j < SPAN; j++) {
                 const double x = widen(place.scores(a)[column(j) * a.score_column]);
-                const int slot =
-                    (HAS_GROUP ? a.members[side(j)] * int(a.slots_in_group) : 0) + column(j) * int(a.column_slots);
+                slot[j] = (HAS_GROUP ? a.members[side(j)] * a.slots_in_group : 0) + column(j) * a.column_slots;
                 key[j] = SOFTMAX ? softmax_key(x, norm(0), norm(1), norm(2)) : x;
-                bucket[j] = a.frames[slot].bucket(key[j]), at[j] = a.guide[bucket[j]], found[j] = a.keys[at[j]];
+                if (GRID) continue;
+                bucket[j] = a.frames[slot[j]].bucket(key[j]), at[j] = a.guide[bucket[j]], found[j] = a.keys[at[j]];
             }
 #pragma unroll
             for (int j = 0; j < SPAN; j++) {
                 const int mark = a.marks[side(j)];
-                const bool negative = row < a.rows && j < count && mark && mark != (CELLS ? 2 : column(j) + 1);
-                const double weight = !negative ? 0 : HAS_MASS ? a.masses[side(j)] : 1;
+                const bool positive = mark == (CELLS ? 2 : column(j) + 1);
+                const bool counted = row < a.rows && j < count && mark && (GRID || !positive);
+                const double weight = !counted ? 0 : HAS_MASS ? a.masses[side(j)] : 1;
+                if (GRID) {
+                    const i64 cell = i64(slot[j]) * GRID + i64(grid_cell(key[j]));
+                    if (counted) atomicAdd(a.cells + 2 * cell + positive, weight);
+                    continue;
+                }
                 const u32 cell = cell_of(a, key[j], bucket[j], at[j], found[j]);
                 if (COUNTS) add_together(a.cells, cell, weight);
                 else negatives[j] += weight, wrong[j] += weight * (positives[j] - a.cells[cell]);

@@ -124,3 +124,20 @@ def test_a_micro_average_of_labels_by_group(backend, method, rng):
     for g in range(2):
         tp, fp = counts(y[g::2].ravel() == 1, scores[g::2].ravel(), 1.0)
         assert groups[g]["roc_auc_micro"] == close(np.trapezoid(tp, fp) / tp[-1] / fp[-1])
+
+
+@pytest.mark.parametrize("kind", ["logits", "probabilities", "decision"])
+@pytest.mark.parametrize("k", [1, 20])
+def test_binned_areas_by_group_are_those_of_the_definition(fast, use, monkeypatch, rng, kind, k):
+    monkeypatch.setattr(sizes, "CPU", sizes.CPU._replace(shared_columns_from=0))
+    y, scores = sample(rng, 600, k, kind)
+    y[:9] = -100
+    options = {"by": np.arange(600) % 2, "weights": rng.random(600, np.float32), "kind": kind, "ignore": -100}
+    found = gl.evaluate(y, scores, ["binned_roc_auc", "roc_auc"], **options).groups[1]
+    use("numpy")
+    defined = gl.evaluate(y, scores, "binned_roc_auc", **options).groups[1]
+    assert (found["binned_roc_auc"], found.error_bounds) == (
+        close(defined["binned_roc_auc"]),
+        close(defined.error_bounds),
+    )
+    assert abs(found["binned_roc_auc"] - found["roc_auc"]) <= found.error_bounds["binned_roc_auc"] + 1e-12

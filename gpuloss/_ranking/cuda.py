@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array, Backend, Kernel, sizes
+from .._backend import Array, Backend, Kernel
 from .._backend.sources import THREADS
 from .._compile import Source, c_type, xp
 from .._inputs import Batch, Piece, Problem
@@ -30,22 +30,26 @@ def _function(name: str, formula: Callable[..., Any], arity: int, dtype: Any = x
 
 
 @cache
-def _formulas(by_bits: bool) -> str:
+def _formulas(kind: str | None, cells: int) -> str:
     functions = [
         _function("wrong_pairs", formulas.wrong_pairs, 3),
         _function("precision_gained", formulas.precision_gained, 3),
         _function("peak_of", lambda *x: formulas.softmax_norms(xp, *x)[1], 3),
         _function("log_total_of", lambda *x: formulas.softmax_norms(xp, *x)[2], 3),
         _function("softmax_key", lambda *x: formulas.softmax_keys(xp, *x)[0], 4),
-        _function("position_of", lambda key: formulas.position_of(xp, key, by_bits), 1),
+        _function("position_of", lambda key: formulas.position_of(xp, key, kind), 1),
+        _function("grid_cell", lambda key: formulas.grid_cell(xp, key, kind, cells) if cells else key, 1),
         _function("bucket_of", lambda *x: formulas.bucket_of(xp, *x), 5),
         _function("poisson_count", lambda *x: poisson_count(xp, *x), 2, np.dtype(np.uint32)),
     ]
     return " ".join(functions)
 
 
-def _kernel(backend: Backend, file: str, entry: str, macros: dict[str, Any], by_bits: bool = False) -> Kernel:
-    return backend.kernel(file, entry, (("FORMULAS", _formulas(by_bits)), *macros.items()))
+def _kernel(
+    backend: Backend, file: str, entry: str, macros: dict[str, Any], kind: str | None = None, cells: int = 0
+) -> Kernel:
+    """The `kind` of the scores and the grid's `cells` matter only to the kernels that place scores."""
+    return backend.kernel(file, entry, (("FORMULAS", _formulas(kind, cells)), *macros.items()))
 
 
 def _step(array: Array | None) -> int:
@@ -157,10 +161,6 @@ def pieces(problem: Problem, batch: Batch, most_scores: int | None = None) -> It
     return device_pieces(problem, batch, most_scores and max(1, most_scores // batch.scores.shape[-1]))
 
 
-def over_pieces(function: Callable[[Piece], Any], matrix: Matrix) -> Iterator[Any]:
-    return map(function, matrix.pieces(sizes.CUDA.binned_scores))
-
-
 def fill_norms(backend: Backend, pieces: Callable[..., Iterator[Piece]], norms: Array) -> None:
     for piece in pieces():
         stored, fields = describe(backend, piece)
@@ -189,6 +189,24 @@ def _sorted_positives(launch: Callable[..., None], matrix: Matrix, n_slots: int,
     return {name: array[order] for name, array in table.items()} | {"size": size}
 
 
+def _place(matrix: Matrix, shared: dict[str, Any], counts: bool, cells: int = 0) -> None:
+    """Run kernels/place.cu over all the scores; with `cells`, onto a grid."""
+    backend, spans = matrix.backend, -(-matrix.n_columns // 8)
+    macros = {"CELLS": matrix.cells, "MARK": c_type(matrix.mark.dtype), "COUNTS": counts, "GRID": cells}
+    macros |= {"SOFTMAX": matrix.norms is not None, "HAS_GROUP": matrix.group is not None}
+    macros |= {"HAS_MASS": matrix.mass is not None, "MASS": "f64" if matrix.mass is None else c_type(matrix.mass.dtype)}
+    sides = {"marks": matrix.mark, "masses": matrix.mass, "members": matrix.group, "norms": matrix.norms}
+    for piece in matrix.pieces():
+        stored, fields = describe(backend, piece)
+        kernel = _kernel(backend, "place.cu", "place", dict(stored.macros(None)) | macros, matrix.problem.kind, cells)
+        runs = max(1, min(-(-2 * fields["rows"] // THREADS), 8 * kernel.resident // spans))
+        kernel.over(THREADS * spans * runs, shared | sides | fields | {"n_rows": matrix.n_rows, "runs": runs})
+
+
+def add_to_grid(matrix: Matrix, table: Array, start: int, cells: int) -> None:
+    _place(matrix, {"cells": table[start:], "slots_in_group": matrix.n_columns, "column_slots": 1}, True, cells)
+
+
 def _placed(
     matrix: Matrix, n_groups: int, micro: bool, precision: bool, curves: bool = False, every_point: bool = False
 ) -> dict[str, Any]:
@@ -201,7 +219,7 @@ def _placed(
 
     def launch(entry: str, threads: int, **fields: Any) -> None:
         own = macros | {"KEY": c_type(matrix.true_keys.dtype)}
-        _kernel(backend, "table.cu", entry, own, matrix.by_bits).over(threads, shared | fields)
+        _kernel(backend, "table.cu", entry, own, matrix.problem.kind).over(threads, shared | fields)
 
     table = _sorted_positives(launch, matrix, n_slots, every_point)
     size, run = table["size"], 32 * -(-table["size"] // (4 * THREADS * backend.processors))
@@ -214,23 +232,13 @@ def _placed(
     launch("frame", n_slots, **table)
     launch("guide", size, **table)
 
-    def place() -> None:
-        sides = {"HAS_MASS": matrix.mass is not None, "HAS_GROUP": matrix.group is not None}
-        for piece in matrix.pieces():
-            stored, fields = describe(backend, piece)
-            own = dict(stored.macros(None), SOFTMAX=matrix.norms is not None) | macros | sides
-            kernel, spans = _kernel(backend, "place.cu", "place", own, matrix.by_bits), -(-matrix.n_columns // 8)
-            parts = max(1, min(-(-2 * fields["rows"] // THREADS), 8 * kernel.resident // spans))
-            fields |= {"norms": matrix.norms, "n_rows": matrix.n_rows, "runs": parts}
-            kernel.over(THREADS * spans * parts, shared | fields)
-
     # Counted negatives enter the sums along the table. Otherwise the negatives look those sums up.
     if counts:
-        place()
+        _place(matrix, shared, counts=True)
     launch("heads", 32 * runs, **table)
     launch("descend", 32 * runs, **table)
     if not counts:
-        place()
+        _place(matrix, shared, counts=False)
     return shared | table
 
 

@@ -76,12 +76,29 @@ def softmax_keys(xp: Any, scores: Any, top: Any, peak: Any, log_total: Any) -> l
     return [xp.where(scores == top, peak, (scores - top) - log_total)]
 
 
-def position_of(xp: Any, key: Any, by_bits: bool) -> Any:
-    """A number that rises with the key. With `by_bits`, each order of magnitude gets an equal range."""
-    if not by_bits:
+def position_of(xp: Any, key: Any, kind: str | None) -> Any:
+    """A number that rises with the key. Each order of magnitude of probabilities gets an equal range."""
+    if kind != "probabilities":
         return key
     bits = xp.abs(key).view(np.int64).astype(np.float64)
     return xp.where(key < 0, -bits, bits)
+
+
+def grid_cell(xp: Any, key: Any, kind: str | None, cells: int) -> Any:
+    """A key's cell on the grid of floating-point numbers, which has equal steps within each octave of 1 + |x|.
+
+    Every operation is monotone under rounding, so a higher key never lands in a lower cell.
+    """
+    if kind == "probabilities":  # odds from 2**-33 to 2**33
+        key, octaves = (key - 0.5) / xp.minimum(xp.abs(key), 1 - key), 32
+    elif kind == "logits":  # up to 255
+        octaves = 8
+    else:  # of unknown scale: 2**-16 to 2**16
+        key, octaves = key * 2.0**16, 32
+    half, one = cells // 2, 0x3FF << 52
+    steps = ((xp.abs(key) + 1).view(np.int64) - one) >> (53 - (half // octaves).bit_length())
+    steps = xp.minimum(xp.maximum(steps, 0), half - 1)
+    return xp.where(key < 0, half - 1 - steps, half + steps)
 
 
 def bucket_of(xp: Any, position: Any, low: Any, scale: Any, first: Any, last: Any) -> Any:

@@ -45,33 +45,12 @@ class Matrix:
         return self.problem.form == Form.BINARY
 
     @property
-    def by_bits(self) -> bool:
-        """Whether the keys spread over many orders of magnitude."""
-        return self.problem.kind == "probabilities"
-
-    @property
     def n_columns(self) -> int:
         return int(self.scores.shape[-1])
 
     @property
     def n_rows(self) -> int:
         return int(self.scores.size) // self.n_columns
-
-    def flattened(self, piece: Piece) -> list[Array]:
-        """For each score of a piece: its key, its slot, whether it is a positive, and its weight."""
-        xp, k = self.backend.native, self.n_columns
-        rows, columns = positions(xp, piece), xp.arange(k)
-        mark, mass, group = (
-            None if flat is None else flat.reshape(self.n_rows, -1)[rows] for flat in (self.mark, self.mass, self.group)
-        )
-        key = widen(self.backend, piece.scores).reshape(-1, k)
-        if self.norms is not None:
-            with np.errstate(all="ignore"):
-                (key,) = softmax_keys(xp, key, *self.norms[:, rows, None])
-        slot = columns if group is None else group.astype(np.int64) * k + columns
-        positive = mark == (2 if self.cells else columns + 1)
-        weight = xp.where(mark != 0, 1.0 if mass is None else self.backend.float64(mass), 0.0)
-        return [array.reshape(-1) for array in xp.broadcast_arrays(key, slot, positive, weight)]
 
     def column(self, index: int) -> Scored:
         """One of the binary problems."""

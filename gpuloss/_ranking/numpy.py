@@ -16,7 +16,7 @@ from .._inputs import Batch, Piece, Problem
 from .._scan.job import sum_tolerance
 from .._scan.rows import transformed, widen
 from .draws import Draws
-from .formulas import skew_of, softmax_norms, step_terms, steps
+from .formulas import grid_cell, skew_of, softmax_keys, softmax_norms, step_terms, steps
 from .matrix import Matrix, positions
 from .scored import Curves, Ordered, Points, Scored, moderate
 
@@ -120,9 +120,29 @@ def pieces(problem: Problem, batch: Batch, most_scores: int | None = None) -> It
         yield piece._replace(scores=scores)
 
 
-def over_pieces(function: Callable[[Piece], Any], matrix: Matrix) -> Iterator[Any]:
-    """Map a function of array operations over a matrix, in pieces that suit the device."""
-    return threads.imap(function, matrix.pieces(threads.BLOCK))
+def _flattened(matrix: Matrix) -> Iterator[list[Array]]:
+    """For each score of each piece: its key, its slot, whether it is a positive, and its weight."""
+    k, columns = matrix.n_columns, np.arange(matrix.n_columns)
+    for piece in matrix.pieces(threads.BLOCK):
+        rows, sides = positions(np, piece), (matrix.mark, matrix.mass, matrix.group)
+        mark, mass, group = (None if flat is None else flat.reshape(matrix.n_rows, -1)[rows] for flat in sides)
+        key = widen(HOST, piece.scores).reshape(-1, k)
+        if matrix.norms is not None:
+            with np.errstate(all="ignore"):
+                (key,) = softmax_keys(np, key, *matrix.norms[:, rows, None])
+        slot = columns if group is None else group.astype(np.int64) * k + columns
+        positive = mark == (2 if matrix.cells else columns + 1)
+        weight = np.where(mark != 0, 1.0 if mass is None else HOST.float64(mass), 0.0)
+        yield [array.reshape(-1) for array in np.broadcast_arrays(key, slot, positive, weight)]
+
+
+def add_to_grid(matrix: Matrix, table: Array, start: int, cells: int) -> None:
+    """Add each score's weight to the histograms (group, column, cell, label) that lie in a flat table from `start`."""
+    backend = matrix.backend
+    for key, slot, positive, weight in _flattened(matrix):
+        with np.errstate(all="ignore"):
+            cell = grid_cell(np, key, matrix.problem.kind, cells)
+        backend.add_at(table, start, backend.put((slot * cells + cell) * 2 + positive), backend.put(weight))
 
 
 def fill_norms(backend: Backend, pieces: Callable[..., Iterator[Piece]], norms: Array) -> None:
@@ -143,7 +163,7 @@ def order_by_slot(slots: Array, keys: Array, n_slots: int) -> Array:
 
 def _curves(matrix: Matrix, n_slots: int, micro: bool) -> Curves:
     """No running sum ever mixes two slots, whose weights may be far apart."""
-    key, slot, positive, weight = map(np.concatenate, zip(*over_pieces(matrix.flattened, matrix), strict=True))
+    key, slot, positive, weight = map(np.concatenate, zip(*_flattened(matrix), strict=True))
     slot = slot // matrix.n_columns if micro else slot
     order = order_by_slot(slot, -key, n_slots)
     key, slot = key[order], slot[order]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._backend import HOST
 from ..._compile import Function, Routine, Variable, xp
 from ..formulas import precision_gained, wrong_pairs
 
@@ -52,7 +53,7 @@ def loop(write: Callable[..., None]) -> Callable[..., int]:
         for i, x in enumerate(arguments):
             if isinstance(x, np.ndarray):
                 forms.append((x.dtype, x.strides[-1] if x.size > 1 else x.itemsize))
-                fields[str(i)], fields[f"{i} size"] = x.ctypes.data, x.size
+                fields[str(i)], fields[f"{i} size"] = HOST.address(x), x.size
             else:
                 forms.append(x if x is None or callable(x) else int)
                 fields[str(i)] = x

@@ -4,6 +4,7 @@ It takes a tile of rows a column at a time, so that one class's table stays in c
 and counting have a loop each, so that many rows' misses are in flight at once.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from ..._backend import is_float
 from ..._compile import Function, Routine, Value, Variable, xp
 from ..._scan.job import real_dtype
 from ..._scan.traverse import TILE, tiles, transposed
-from ..formulas import bucket_of, position_of, softmax_keys
+from ..formulas import bucket_of, grid_cell, position_of, softmax_keys
 
 _INDEX = np.dtype(np.uint32)
 
@@ -26,7 +27,9 @@ class Search(NamedTuple):
     """The dtype of each of "mark", "mass" and "group" that there is: contiguous, by row or by cell."""
     cells: bool
     softmax: bool
-    by_bits: bool
+    kind: str | None
+    grid_cells: int
+    """If not 0, there is no table to search, and each score is counted on a grid of so many cells."""
 
 
 def _staged(f: Function, start: Value, steps: tuple[Any, Any], dtype: Any, count: Value, columns: Value) -> Value:
@@ -55,12 +58,13 @@ class _Column:
         self.f, self.search, self.start, self.count = f, search, start, count
         self.key, self.weight, self.bucket, self.cell = (f.buffer(size * TILE) for size in (8, 8, 4, 4))
 
-    def fill(self, own: Value, scores: Value, sides: dict[str, Value]) -> None:
-        """Each row's key, its weight as a negative, and its bucket, from the addresses of contiguous values."""
+    def _rows(self, own: Value, scores: Value, sides: dict[str, Value]) -> Iterator[tuple[Any, ...]]:
+        """A loop over vectors of rows: the first one's number, and their keys, slots, labels and weights.
+
+        `scores` and `sides` are the addresses of contiguous values.
+        """
         f, search, lanes, real = self.f, self.search, self.f.lanes, real_dtype(self.search.scores)
-        slot = own * f.argument("column_slots")
         positive = 2 if search.cells else (f.argument("first_column") + own + 1).astype(np.int32)
-        frame = [f.load(f.argument("frames") + 32 * slot + 8 * j, xp.float64) for j in range(4)]
         for row in f.range(0, self.count, lanes):
             left = self.count - row
             side = {
@@ -72,13 +76,30 @@ class _Column:
                 for address in [at + line for at in norms for line in range(0, 8 * lanes, 64)]:
                     f.prefetch(address + 8 * TILE, keep=False)
                 (key,) = softmax_keys(xp, key, *[f.load(at, xp.float64, lanes, left) for at in norms])
-            if "group" in side:
-                index = 4 * (slot + side["group"] * f.argument("slots_in_group"))
-                frame = [xp.take(f.argument("frames"), index + j) for j in range(4)]
-            bucket = bucket_of(xp, position_of(xp, key, search.by_bits), *frame)
+            slot = own * f.argument("column_slots") + side.get("group", 0) * f.argument("slots_in_group")
             mark, mass = side["mark"].astype(np.int32), side.get("mass", xp.ones_like(key)).astype(np.float64)
+            yield row, key, slot, mark == positive, xp.where(mark != 0, mass, 0)
+
+    def count_on_grid(self, own: Value, scores: Value, sides: dict[str, Value], ahead: Value, step: Value) -> None:
+        f, cells = self.f, self.search.grid_cells
+        for row, key, slot, positive, weight in self._rows(own, scores, sides):
+            f.store(self.key + 8 * row, (slot * cells + grid_cell(xp, key, self.search.kind, cells)) * 2 + positive)
+            f.store(self.weight + 8 * row, weight)
+        for row in f.range(0, self.count):
+            f.prefetch(ahead + row * step, keep=False)
+            cell = f.load(self.key + 8 * row, xp.int64)
+            f.add(f.argument("counts") + 8 * cell, f.load(self.weight + 8 * row, xp.float64))
+
+    def fill(self, own: Value, scores: Value, sides: dict[str, Value]) -> None:
+        """Each row's key, its weight as a negative, and its bucket."""
+        f, frames = self.f, self.f.argument("frames")
+        frame = [f.load(frames + 32 * own * f.argument("column_slots") + 8 * j, xp.float64) for j in range(4)]
+        for row, key, slot, positive, weight in self._rows(own, scores, sides):
+            if "group" in sides:
+                frame = [xp.take(frames, 4 * slot + j) for j in range(4)]
+            bucket = bucket_of(xp, position_of(xp, key, self.search.kind), *frame)
             f.store(self.key + 8 * row, key)
-            f.store(self.weight + 8 * row, xp.where((mark != 0) & (mark != positive), mass, 0))
+            f.store(self.weight + 8 * row, xp.where(positive, 0, weight))
             f.store(self.bucket + 4 * row, bucket.astype(np.int64).astype(_INDEX))
 
     def _index(self, table: Value, at: Any) -> Any:
@@ -137,6 +158,11 @@ def compiled(search: Search) -> Routine:
                     sides[name] = f.argument(name) + start * size, 0
             for j in f.range(0, columns):
                 own, at = _Column(f, search, start, count), scores + j * (TILE * real_dtype(search.scores).itemsize)
-                own.fill(base + j, at, {name: address + j * step for name, (address, step) in sides.items()})
-                own.place(ahead, xp.where(columns < lanes, steps[0], 0))
+                addresses = {name: address + j * step for name, (address, step) in sides.items()}
+                ahead_step = xp.where(columns < lanes, steps[0], 0)
+                if search.grid_cells:
+                    own.count_on_grid(base + j, at, addresses, ahead, ahead_step)
+                else:
+                    own.fill(base + j, at, addresses)
+                    own.place(ahead, ahead_step)
     return f.compiled()

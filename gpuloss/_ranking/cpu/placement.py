@@ -41,11 +41,11 @@ class _Positives:
             entry[order] = entry.copy()
         self.gain = np.bincount(entry, mass, self.keys.size).astype(np.float64, copy=False)
 
-    def guide(self, by_bits: bool) -> dict[str, Array]:
+    def guide(self, kind: str | None) -> dict[str, Array]:
         """The guide; and each slot's frame: its lowest position, buckets a unit, first bucket, and last from there."""
         starts, ends, lengths = self.bounds[:-1], self.bounds[1:] - 1, np.diff(self.bounds)
         buckets = 4 if self.keys.size < sizes.CPU.long_table * starts.size else 2  # for each key
-        position = position_of(np, self.keys, by_bits)
+        position = position_of(np, self.keys, kind)
         low, first, last = position[starts], buckets * starts, buckets * lengths - 1
         with np.errstate(all="ignore"):
             scale = last / (position[ends - 1] - low)
@@ -80,6 +80,21 @@ def _positives_in(matrix: Matrix, columns: range) -> tuple[Array, Array]:
     return rows * matrix.n_columns + own + columns.start, own
 
 
+def _count(matrix: Matrix, columns: range, fields: dict[str, int], tables: dict[str, Array], cells: int = 0) -> None:
+    """Run `place_loop` over some columns."""
+    sides = {"mark": matrix.mark, "mass": matrix.mass, "group": matrix.group}
+    sides = {name: flat.reshape(matrix.n_rows, -1) for name, flat in sides.items() if flat is not None}
+    types = tuple([(name, array.dtype) for name, array in sides.items()])
+    sides |= {f"norm {j}": norm for j, norm in enumerate(() if matrix.norms is None else matrix.norms)}
+    fields = fields | {"first_column": columns.start, "n_columns": len(columns)}
+    for piece in matrix.pieces():
+        traverse.describe(piece.scores, fields)
+        rows, softmax = positions(np, piece), matrix.norms is not None
+        arrays = tables | {name: np.ascontiguousarray(array[rows]) for name, array in sides.items()}
+        search = place_loop.Search(piece.scores.dtype, types, matrix.cells, softmax, matrix.problem.kind, cells)
+        place_loop.compiled(search)(fields | {name: array.ctypes.data for name, array in arrays.items()})
+
+
 def _placed(matrix: Matrix, columns: range, n_groups: int, micro: bool) -> Curves:
     """The curves of some columns, group by group."""
     width, column_slots = (1, 0) if micro else (len(columns), 1)
@@ -94,20 +109,8 @@ def _placed(matrix: Matrix, columns: range, n_groups: int, micro: bool) -> Curve
     copies = 4 if is_short else 1
     counts = np.zeros((2, table.keys.size, copies))  # the ties are rare, and stay apart, out of the cache
 
-    sides = {"mark": matrix.mark, "mass": matrix.mass, "group": matrix.group}
-    sides = {name: flat.reshape(matrix.n_rows, -1) for name, flat in sides.items() if flat is not None}
-    types = tuple([(name, array.dtype) for name, array in sides.items()])
-    sides |= {f"norm {j}": norm for j, norm in enumerate(() if matrix.norms is None else matrix.norms)}
-    fields = {"first_column": columns.start, "n_columns": len(columns), "slots_in_group": width}
-    fields |= {"column_slots": column_slots, "copies": copies, "entries": table.keys.size}
-    tables = table.guide(matrix.by_bits) | {"counts": counts}
-    for piece in matrix.pieces():
-        traverse.describe(piece.scores, fields)
-        rows = positions(np, piece)
-        arrays = tables | {name: np.ascontiguousarray(array[rows]) for name, array in sides.items()}
-        search = place_loop.Search(piece.scores.dtype, types, matrix.cells, matrix.norms is not None, matrix.by_bits)
-        place_loop.compiled(search)(fields | {name: array.ctypes.data for name, array in arrays.items()})
-
+    fields = {"slots_in_group": width, "column_slots": column_slots, "copies": copies, "entries": table.keys.size}
+    _count(matrix, columns, fields, table.guide(matrix.problem.kind) | {"counts": counts})
     points = np.empty((2, 2 * table.keys.size))
     _descend(table.bounds, table.gain, *reduce(np.add, np.moveaxis(counts, -1, 0)), *points)
     return Curves.of(matrix.backend, points, 2 * table.bounds)
@@ -132,12 +135,22 @@ def _columns(matrix: Matrix, columns: range) -> Iterator[tuple[Scored, Array | N
 def _tasks(matrix: Matrix) -> list[range]:
     """Columns whose tables stay in cache, but at least a cache line of each row if the rows are longer than that."""
     k, line = matrix.n_columns, 16
+    if matrix.scores.size < sizes.CPU.shared_columns_from:
+        return [range(k)]
     fitting = sizes.CPU.long_table * (8 if matrix.cells else k) // matrix.n_rows
     width = max(line, fitting) if fitting or k > line else 1
     tasks = min(k, -(-k // (width * threads.count())) * threads.count())
     unit = line if k >= tasks * line // 2 else 1  # whole vectors of columns
     bounds = sorted({min(k, -(-k * i // (tasks * unit)) * unit) for i in range(tasks + 1)})
     return [range(*pair) for pair in pairwise(bounds)]
+
+
+def add_to_grid(matrix: Matrix, table: Array, start: int, cells: int) -> None:
+    def add(columns: range) -> None:
+        counts = table[start + columns.start * cells * 2 :]
+        _count(matrix, columns, {"slots_in_group": matrix.n_columns, "column_slots": 1}, {"counts": counts}, cells)
+
+    list(threads.imap(add, _tasks(matrix)))
 
 
 def _is_dense(matrix: Matrix, n_groups: int, micro: bool) -> bool:
@@ -162,7 +175,7 @@ def over_curves(
         found = function(_placed(matrix, columns, n_groups, micro))
         return found.reshape(len(found), n_groups, -1)
 
-    tasks = [range(matrix.n_columns)] if micro or matrix.scores.size < sizes.CPU.shared_columns_from else _tasks(matrix)
+    tasks = [range(matrix.n_columns)] if micro else _tasks(matrix)
     return np.concatenate(list(threads.imap(of_some, tasks)), axis=2)
 
 
