@@ -113,8 +113,6 @@ class Cuda(NamedTuple):
     """Groups and priors take some twenty launches, so smaller totals than this are finished on the host."""
     ranked_from: int = 1 << 13
     """Fewer rows are sorted on the host in less time than the launches take."""
-    binned_scores: int = 1 << 19
-    """The scores that are put on the grid at once."""
 
 
 CPU, CUDA = Cpu(), Cuda()
