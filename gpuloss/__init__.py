@@ -3,7 +3,6 @@
 import importlib
 import typing
 
-from . import distributed, stats
 from ._evaluation.calibration import Calibration
 from ._evaluation.calls import confusion, evaluate
 from ._evaluation.curve_calls import calibration, cost_curve, decision_curve, pr_curve, risk_curve, roc_curve
@@ -17,12 +16,15 @@ from ._evaluation.risk import RiskCurve, RiskPoint
 from ._evaluation.temperature import fit_temperature
 from ._evaluation.worst import WorstRow
 from ._inputs.head import Head
-from ._models.classifier import Classifier, fit
-from ._models.learners import compare_learners, scorer
-from ._models.validation import Validation, validate
 from ._scan import Loss, Row
 from ._statistics import Interval
-from .stats._compare import Comparison, compare
+
+if typing.TYPE_CHECKING:  # the others load at their first use; see the end of this file
+    from . import distributed, stats
+    from ._models.classifier import Classifier, fit
+    from ._models.learners import compare_learners, scorer
+    from ._models.validation import Validation, validate
+    from .stats._compare import Comparison, compare
 
 __version__ = "0.1.0"
 
@@ -71,9 +73,23 @@ __all__ = [
     "validate",
 ]
 
+_SUBMODULES = ("distributed", "stats", "torch")
+_DEFINED_IN = {
+    "._models.classifier": ("Classifier", "fit"),
+    "._models.learners": ("compare_learners", "scorer"),
+    "._models.validation": ("Validation", "validate"),
+    ".stats._compare": ("Comparison", "compare"),
+}
+
 if not typing.TYPE_CHECKING:  # or type checkers would accept any name
 
     def __getattr__(name):
-        if name == "torch":  # it imports PyTorch, so it waits for its first use
-            return importlib.import_module(".torch", __name__)
+        if name in _SUBMODULES:
+            return importlib.import_module(f".{name}", __name__)
+        for module, names in _DEFINED_IN.items():
+            if name in names:
+                return globals().setdefault(name, getattr(importlib.import_module(module, __name__), name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -25,6 +25,8 @@ TYPES = (
 
 def test_the_public_names():
     assert set(gl.__all__) == {*FUNCTIONS.split(), *TYPES.split(), "distributed", "stats"}
+    assert all(hasattr(gl, name) for name in gl.__all__)
+    assert set(gl.__all__) <= set(python("-c", "import gpuloss; print(*dir(gpuloss))").split())
     assert {"kind", "weights", "prior", "ignore", "device"} <= set(inspect.signature(gl.roc_auc).parameters)
 
 
@@ -45,6 +47,10 @@ def test_importing_and_small_calls_load_nothing_heavy():
         "sklearn",
         "matplotlib",
         "duckdb",
+        "gpuloss.stats",
+        "gpuloss._models",
+        "numpy.random",
+        "zipfile",
     }
 
 

@@ -14,7 +14,7 @@ import pytest
 
 import gpuloss as gl
 from gpuloss._atomic import replacing
-from gpuloss._evaluation import snapshot
+from gpuloss._evaluation import saving
 
 from .support.processes import start
 
@@ -34,7 +34,7 @@ def saved(tmp_path):
 def contents(path):
     """Everything that was read, as bytes to compare; None if the file was refused."""
     try:
-        return pickle.dumps(snapshot.read(path))
+        return pickle.dumps(saving.read(path))
     except ValueError as error:
         assert "truncated, damaged" in str(error)
         return None

@@ -1,7 +1,6 @@
 """Compiled loops and kernels on disk."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +15,8 @@ def folder() -> Path:
 
 def compiled_once(identity: str, build: Callable[[], bytes]) -> bytes:
     """The binary of this identity. If the folder is damaged, full, read-only or in no home, only time is lost."""
+    import hashlib  # which loads OpenSSL
+
     name = f"gpuloss-{hashlib.sha256(identity.encode()).hexdigest()}.bin"
     with contextlib.suppress(OSError, RuntimeError):
         stored = (folder() / name).read_bytes()

@@ -15,12 +15,11 @@ from .._inputs.options import EvaluatorOptions
 from .._inputs.outcomes import costs_in, is_by_row, of_batch
 from .._inputs.signatures import documented, shared_options
 from .._scan import Pass, pass_to_repeat
-from . import snapshot
 from .merging import empty_state, require_same, snapshot_of
 from .plan import Plan, Request
 from .ranking import no_rows
 from .report import Report
-from .snapshot import Snapshot, frozen
+from .snapshot import File, Snapshot, frozen
 from .state import State
 
 MOST_KNOWN_BATCHES = 4096
@@ -281,7 +280,7 @@ class Evaluator:
         self._absorb(other._snapshot(), other._state)
         return self
 
-    def save(self, path: snapshot.File) -> None:
+    def save(self, path: File) -> None:
         """Write the settings and the state to a file that loads on any device.
 
         Parameters
@@ -289,10 +288,12 @@ class Evaluator:
         path : path or binary file
             A path is replaced atomically.
         """
-        snapshot.write(self._snapshot(), path)
+        from . import saving  # zipfile and json are slow to import
+
+        saving.write(self._snapshot(), path)
 
     @classmethod
-    def load(cls, path: snapshot.File, device: Any = None) -> Self:
+    def load(cls, path: File, device: Any = None) -> Self:
         """Read an evaluator that `save` wrote.
 
         Parameters
@@ -302,7 +303,9 @@ class Evaluator:
         device : str, optional
             As in `evaluate`. By default the state moves to a GPU with the first batch that is on one.
         """
-        return cls._from([snapshot.read(path)], device)
+        from . import saving
+
+        return cls._from([saving.read(path)], device)
 
     @classmethod
     def _from(cls, parts: Sequence[Snapshot], device: Any, like: State | None = None) -> Self:

@@ -1,6 +1,6 @@
 """From totals, and the rows that were kept, to a report."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from .._scan import Sums, Totals, check
 from .._scan.totals import HEADER, first_infinite
 from . import intervals, percentiles
 from .plan import Plan
-from .ranking import AREAS, Extras, Rankings, fill_binned, no_rows
+from .ranking import BY_COLUMN, Columns, Extras, Rankings, fill_binned, no_rows
 from .report import GroupColumns, Groups, Report
 from .results import Tallied
 from .roster import Roster, each_group, each_grouping
@@ -70,6 +70,10 @@ def _report(
     return Report(named, tallied, plan.views, extras, rows, device, (*notes, *extras.notes), groups)
 
 
+def _extras(plan: Plan) -> Extras:
+    return Extras(column=plan.column, average_over=plan.problem.average_over)
+
+
 @dataclass
 class _GroupValues:
     """The numbers of all groups, by place. Unless a metric needs `extras`, a group has no object until it is read."""
@@ -80,22 +84,15 @@ class _GroupValues:
     table: Array
     """From `_values`."""
     extras: list[Extras]
-    areas: dict[str, Array] = field(default_factory=dict)
-    """The exact ones, by (group, column)."""
-    titles: Sequence[Any] | None = None
-    """Those of the columns, if there are several."""
-
-    def add_areas(self, places: list[int], rankings: Rankings) -> None:
-        if names := [name for name in AREAS if name in self.plan.ranked]:
-            found, self.titles = rankings.areas(len(places), precision="average_precision" in names), rankings.titles
-            for name in names:
-                values = getattr(found, name)
-                self.areas.setdefault(name, np.full((self.table.shape[1], values.shape[1]), np.nan))[places] = values
+    ranked: list[tuple[list[int], dict[str, Columns]]] = field(default_factory=list)
+    """For each grouping: the places of its groups, in rising order, and `Rankings.values`."""
 
     def report(self, place: int) -> Report:
-        own = self.extras[place] if self.extras else Extras(average_over=self.plan.problem.average_over)
-        for name, values in self.areas.items():
-            own.add(name, values[place], self.titles)
+        own = self.extras[place] if self.extras else _extras(self.plan)
+        for places, found in self.ranked:
+            if (group := bisect_left(places, place)) < len(places) and places[group] == place:
+                for name, columns in found.items():
+                    own.add(name, *columns.of_group(group))
         tallied = replace(self.tallied, group=place)
         return _report(self.plan, self.device, self.table[:, place], tallied, own, [], NO_GROUPS)
 
@@ -103,9 +100,11 @@ class _GroupValues:
         problem = self.plan.problem
         names = [metric.name for metric in self.plan.metrics]
         values = dict(zip(names, over_labels(self.table[2:], problem), strict=True))
-        for name, areas in self.areas.items():
-            is_limited = problem.average_over is not None and not problem.binary
-            values[name] = over_labels(areas[:, list(problem.average_over or ())] if is_limited else areas, problem)
+        for places, found in self.ranked:
+            for name, columns in found.items():
+                values.setdefault(name, np.full(self.table.shape[1], np.nan))[places] = columns.mean(
+                    problem.average_over
+                )
         for name in self.plan.names:
             if name not in values:
                 values[name] = np.array([own.values.get(name, np.nan) for own in self.extras])
@@ -133,11 +132,11 @@ def _fill(extras: list[Extras], plan: Plan, ranked: list[str], rankings: Ranking
 def _groups(
     plan: Plan, device: str, tallied: Tallied, header: Array, roster: Roster, rankings: Rankings | None
 ) -> Groups:
-    sums, extras, ranked = tallied.sums, [], [name for name in plan.ranked if name not in AREAS]
+    sums, extras, ranked = tallied.sums, [], [name for name in plan.ranked if name not in BY_COLUMN]
     with np.errstate(all="ignore"):
         table = _values(plan, sums, header)[1]
     if ranked or plan.binned or plan.percentiles:
-        extras = [Extras(average_over=plan.problem.average_over) for _ in roster.places]
+        extras = [_extras(plan) for _ in roster.places]
     if plan.binned:
         fill_binned(extras, plan.binned, sums.backend.get(sums.tables["grid"]), plan.problem)
     occupied = table[0].any(axis=1).tolist()
@@ -145,7 +144,7 @@ def _groups(
     values = _GroupValues(plan, device, tallied, table, extras)
     titles = tuple([title for title in roster.orders if title is not None])
     for places, rows in each_grouping(roster, rankings) if rankings else ():
-        values.add_areas(places, rows)
+        values.ranked.append((places, rows.values(plan.ranked, plan.column, len(places))))
         if extras:
             _fill([extras[place] for place in places], plan, ranked, rows)
     return Groups(codes, values.report, values.columns, titles)
@@ -187,9 +186,8 @@ def finished(
         check(fetched, problem, batch)
     _require_weight(table := table[:, 0])
 
-    whole, rankings = NO_EXTRAS, None
-    if plan.ranked or plan.resamples or plan.percentiles or plan.binned:
-        whole = Extras(average_over=problem.average_over)
+    whole = _extras(plan) if plan.ranked or plan.resamples or plan.percentiles or plan.binned else NO_EXTRAS
+    rankings = None
     if plan.ranked or plan.resamples or plan.percentiles:
         levels = None if level_dtype is None else (sums.backend.get(sums.tables["levels"]), level_dtype)
         rankings = Rankings(problem, backend, origin, columns, batch, levels)

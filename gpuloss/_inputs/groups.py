@@ -1,6 +1,5 @@
 """Number the keys of groups and clusters."""
 
-import hashlib
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -61,6 +60,7 @@ def identifiers(name: str, keys: Array) -> Array:
     keys = keys.reshape(keys.shape or 1)
     if keys.dtype.kind in "iub":
         return keys.astype(np.int64, copy=False)
+    import hashlib  # which loads OpenSSL
 
     def number(value: Any) -> int:
         if isinstance(value, int | float) and abs(value) < 2**63 and value == int(value):

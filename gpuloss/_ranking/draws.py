@@ -39,7 +39,7 @@ def poisson_count(xp: Any, word: Any, key: Any) -> Any:
     return count
 
 
-def _multinomial(rng: np.random.Generator, n_units: int, replicates: int) -> Array:
+def _multinomial(rng: "np.random.Generator", n_units: int, replicates: int) -> Array:
     table = np.empty((n_units, replicates), np.uint8)
     for start in range(0, replicates, 256):
         count = min(256, replicates - start)
