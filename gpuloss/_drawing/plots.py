@@ -1,9 +1,8 @@
-"""Pictures from plain arrays. Importing this module imports matplotlib."""
+"""Confusions and comparisons, and what all pictures share. Importing this module imports matplotlib."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,7 +13,6 @@ try:
     from matplotlib import rc_context as rc_context
     from matplotlib.axes import Axes
     from matplotlib.cbook import normalize_kwargs
-    from matplotlib.collections import LineCollection
     from matplotlib.colors import LogNorm, Normalize
     from matplotlib.figure import Figure as Figure
     from matplotlib.lines import Line2D
@@ -29,9 +27,6 @@ MOST_DRAWN_CELLS = 200
 GUIDE: dict[str, Any] = {"color": "0.7", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
 Style = Mapping[str, Any]
 """The caller's keywords for matplotlib."""
-
-# Each curve's positive class and its entry in the legend. A later curve on the same axes may be of another class.
-_curves: WeakKeyDictionary[Line2D, tuple[str, str]] = WeakKeyDictionary()
 
 
 def literal(value: object, most: int = 30) -> str:
@@ -55,119 +50,13 @@ def thin(x: Any, y: Any) -> tuple[Any, Any]:
     starts = np.unique(np.searchsorted(x, np.arange(PIXELS) / PIXELS))
     ends = np.append(starts[1:], len(x)) - 1
     low, high = np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts)
-    return np.stack([x[starts], x[starts], x[ends], x[ends]], 1).ravel(), np.stack(
-        [y[starts], low, high, y[ends]], 1
-    ).ravel()
+    xs, ys = [x[starts], x[starts], x[ends], x[ends]], [y[starts], low, high, y[ends]]
+    return np.stack(xs, 1).ravel(), np.stack(ys, 1).ravel()
 
 
-def finish(ax: Axes, x: str, y: str, corner: Any, top: float = 1) -> Axes:
-    ax.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02 * top, 1.02 * top))
-    ax.legend(loc=corner, frameon=False)
-    return ax
-
-
-def _name_classes(ax: Axes) -> None:
-    """In the title if all curves have one positive class, and else in the legend. The caller's own title stays."""
-    lines = {line: _curves[line] for line in ax.lines if line in _curves}
-    names, start = {name for name, _ in lines.values()}, "Positive class: "
-    if not ax.get_title() or ax.get_title().startswith(start):
-        ax.set_title(start + min(names) if len(names) == 1 else "", size="medium")
-    if len(names) > 1:
-        for line, (name, entry) in lines.items():
-            line.set_label(f"{entry} (class {name})")
-
-
-def _styled(style: Style, **usual: Any) -> dict[str, Any]:
+def styled(style: Style, **usual: Any) -> dict[str, Any]:
     """The keywords of a line. The caller's win, also under short names such as `ls`."""
     return usual | normalize_kwargs(dict(style), Line2D)
-
-
-def curve(
-    ax: Axes, x: Any, y: Any, figure: str, label: str | None, positive: Any, style: Style, **usual: Any
-) -> Line2D:
-    """Draw one model's line. `figure` is such as "AUC 0.9", and `style` overrides the `usual` keywords."""
-    entry = figure if label is None else f" {literal(label)}: {figure}"  # a leading "_" would hide it
-    (line,) = ax.plot(x, y, label=entry, **_styled(style, **usual))
-    if positive is not None:
-        _curves[line] = literal(positive), entry
-        _name_classes(ax)
-    return line
-
-
-def roc(ax: Axes | None, fpr: Any, tpr: Any, auc: float, label: str | None, positive: Any, style: Style) -> Axes:
-    ax = axes(ax)
-    ax.plot([0, 1], [0, 1], **GUIDE)
-    curve(ax, fpr, tpr, f"AUC {auc:.4f}", label, positive, style)
-    return finish(ax, "False positive rate", "True positive rate", "lower right")
-
-
-def precision_recall(
-    ax: Axes | None,
-    recall: Any,
-    precision: Any,
-    average: float,
-    break_even: float,
-    label: str | None,
-    positive: Any,
-    style: Style,
-) -> Axes:
-    ax, figure = axes(ax), f"AP {average:.4f}, break-even {break_even:.4f}"
-    x, y = np.append(0, recall), np.append(precision[:1], precision)
-    line = curve(ax, x, y, figure, label, positive, style, drawstyle="steps-pre")
-    ax.plot(break_even, break_even, "o", color=line.get_color())
-    return finish(ax, "Recall", "Precision", "lower left")
-
-
-def cost(
-    ax: Axes | None,
-    x: Any,
-    y: Any,
-    area: float,
-    roc_points: tuple[Any, Any] | None,
-    label: str | None,
-    positive: Any,
-    style: Style,
-) -> Axes:
-    ax = axes(ax)
-    if roc_points is not None:
-        fpr, tpr = (values[:: -(-len(values) // 200)] for values in roc_points)
-        lines = [[(0, left), (1, 1 - right)] for left, right in zip(fpr, tpr, strict=True)]
-        ax.add_collection(LineCollection(lines, color="0.6", linewidth=0.5, alpha=0.6, zorder=0))
-    ax.plot([0, 0.5, 1], [0, 0.5, 0], **GUIDE)
-    line = curve(ax, x, y, f"expected cost {area:.4f}", label, positive, style)
-    ax.fill_between(x, y, color=line.get_color(), alpha=0.15)
-    top = 0.6 if roc_points is None else 1
-    return finish(ax, "Probability cost of the positive class", "Normalised cost", "upper center", top)
-
-
-def pooled_bins(confidence: Any, accuracy: Any, weight: Any) -> list[Any]:
-    """From (label, bin) arrays: the mean confidence and accuracy of each bin that is in use."""
-    share = np.nansum(weight, axis=0)
-    return [np.nansum(values * weight, axis=0)[share > 0] / share[share > 0] for values in (confidence, accuracy)]
-
-
-def calibration(
-    ax: Axes | None,
-    confidence: Any,
-    accuracy: Any,
-    weight: Any,
-    ece: float,
-    binary: bool,
-    label: str | None,
-    positive: Any,
-    style: Style,
-) -> Axes:
-    """Each array is (label, bin); several labels are pooled."""
-    ax, share = axes(ax), np.nansum(weight, axis=0)
-    bins, (x, y) = len(share), pooled_bins(confidence, accuracy, weight)
-    ax.plot([0, 1], [0, 1], **GUIDE)
-    line = curve(ax, x, y, f"ECE {ece:.4f}", label, positive, style, marker="o")
-    bars = "share of rows" if label is None else None
-    ax.bar(
-        (np.arange(bins) + 0.5) / bins, share / share.sum(), 0.9 / bins, color=line.get_color(), alpha=0.2, label=bars
-    )
-    names = ("Predicted probability", "Share of positives") if binary else ("Confidence", "Accuracy")
-    return finish(ax, *names, "upper left")
 
 
 def _pooled(shares: Cells, n_rows: int, n_columns: int) -> Any:
@@ -260,8 +149,8 @@ def differences(ax: Axes | None, pairs: Mapping[tuple[Any, Any], Any], metric: s
     """Each pair's `TestResult`: its difference and interval. A filled point is significant."""
     ax = axes(ax, (5.5, 1.2 + 0.4 * len(pairs)))
     for place, result in enumerate(pairs.values()):
-        ax.plot([result.low, result.high], [place, place], **_styled(style, color="C0"))
-        (point,) = ax.plot(result.estimate, place, **_styled(style, color="C0", marker="o"))
+        ax.plot([result.low, result.high], [place, place], **styled(style, color="C0"))
+        (point,) = ax.plot(result.estimate, place, **styled(style, color="C0", marker="o"))
         if not result.significant:
             point.set_markerfacecolor("white")
     ax.axvline(0, **GUIDE)
@@ -275,7 +164,7 @@ def friedman(ax: Axes | None, names: Sequence[Any], ranks: Any, difference: floa
     """Each method's mean rank, with half the critical difference on either side: bars that overlap do not differ."""
     ax, order = axes(ax, (5.5, 1.2 + 0.4 * len(names))), np.argsort(ranks, kind="stable")
     ax.errorbar(
-        ranks[order], range(len(names)), xerr=difference / 2, **_styled(style, marker="o", linestyle="none", capsize=4)
+        ranks[order], range(len(names)), xerr=difference / 2, **styled(style, marker="o", linestyle="none", capsize=4)
     )
     ax.axvline(ranks.min() + difference / 2, **GUIDE)
     ax.set_yticks(range(len(names)), [literal(names[i]) for i in order])
@@ -293,7 +182,7 @@ def critical_difference(
     usual = {"color": "black", "linewidth": 3.5, "solid_capstyle": "round", "gid": "group"}
     for level, group in enumerate(bars):
         ends = ranks[list(group)].min() - 0.02, ranks[list(group)].max() + 0.02
-        ax.plot(ends, [0.55 + 0.45 * level] * 2, **_styled(style, **usual))
+        ax.plot(ends, [0.55 + 0.45 * level] * 2, **styled(style, **usual))
     for place, i in enumerate(order):
         left = place < half
         depth, edge = first + (place if left else k - 1 - place), 1 - 0.03 * k if left else 1.03 * k

@@ -56,14 +56,14 @@ class Calibration(Pointwise):
 
     def plot(self, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
         """Draw the reliability diagram, and return the axes. `label` names it, and `style` goes to ``Axes.plot``."""
-        from .._drawing import decisions, plots
+        from .._drawing.curves import Panel
 
         arrays = {name: np.atleast_2d(values) for name, values in self._arrays().items()}
-        draw = plots.calibration if self.strategy == "uniform" else decisions.quantile_calibration
-        bins = arrays["confidence"], arrays["accuracy"], arrays["weight"]
-        ax = draw(ax, *bins, self.ece, self._binary, label, self.positive, style)
+        panel = Panel(ax, label, self.positive, style)
+        draw = panel.calibration if self.strategy == "uniform" else panel.quantile_calibration
+        ax = draw(arrays["confidence"], arrays["accuracy"], arrays["weight"], self.ece, self._binary)
         if self.intervals and len(arrays["weight"]) == 1:  # several labels are drawn pooled
-            decisions.error_bars(ax, arrays["confidence"][0], arrays["low"][0], arrays["high"][0])
+            panel.error_bars(arrays["confidence"][0], arrays["low"][0], arrays["high"][0])
         return ax
 
     def _arrays(self) -> dict[str, Array]:

@@ -18,6 +18,8 @@ from .goals import Goal, Rates
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from .._drawing.curves import Panel
+
 T = TypeVar("T")
 Formula = Callable[[Rates], Array]
 ONE_CLASS = "the labels are all one class"
@@ -280,11 +282,10 @@ class Counted(Pointwise):
         """The curve's height at `BAND_POINTS`, from host rates."""
         raise NotImplementedError
 
-    def _shaded(self, ax: "Axes") -> "Axes":
-        """Add the band to the curve that was drawn last."""
-        from .._drawing import decisions
+    def _panel(self, ax: "Axes | None", label: str | None, style: dict[str, Any]) -> "Panel":
+        from .._drawing.curves import Panel
 
-        return ax if self.band is None else decisions.shade(ax, *self.band)
+        return Panel(ax, label, getattr(self, "positive", None), style, self.band)
 
 
 def height_from(x: Array, y: Array) -> Array:

@@ -161,9 +161,7 @@ class RocCurve(_Curve):
 
     def plot(self, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
         """Draw on `ax`, or a new figure; return the axes. `label` names the curve; `style` goes to ``Axes.plot``."""
-        from .._drawing import plots
-
-        return self._shaded(plots.roc(ax, *self._thinned(_FPR, _TPR), self.auc, label, self.positive, style))
+        return self._panel(ax, label, style).roc(*self._thinned(_FPR, _TPR), self.auc)
 
     def _columns(self) -> dict[str, Array]:
         return {"threshold": self.thresholds, "fpr": self.fpr, "tpr": self.tpr}
@@ -205,11 +203,8 @@ class PrCurve(_Curve):
 
     def plot(self, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
         """Draw on `ax`, or a new figure; return the axes. `label` names the curve; `style` goes to ``Axes.plot``."""
-        from .._drawing import plots
-
         line = self._thinned(_TPR, _PRECISION, 1)
-        figures = self.average_precision, self.break_even
-        return self._shaded(plots.precision_recall(ax, *line, *figures, label, self.positive, style))
+        return self._panel(ax, label, style).precision_recall(*line, self.average_precision, self.break_even)
 
     def _columns(self) -> dict[str, Array]:
         return {"threshold": self.thresholds, "recall": self.recall, "precision": self.precision}
@@ -248,10 +243,8 @@ class CostCurve(_Curve):
 
     def plot(self, ax: "Axes | None" = None, label: str | None = None, lines: bool = False, **style: Any) -> "Axes":
         """Draw on `ax`, or on a new figure; return the axes. `lines` adds each ROC point's line."""
-        from .._drawing import plots
-
         points = self._thinned(_FPR, _TPR) if lines else None
-        return self._shaded(plots.cost(ax, *self._envelope, points, label, self.positive, style))
+        return self._panel(ax, label, style).cost(*self._envelope, points)
 
     def _columns(self) -> dict[str, Array]:
         return {"probability_cost": self.probability_cost, "normalized_cost": self.normalized_cost}
@@ -318,9 +311,7 @@ class DecisionCurve(_OneSided):
 
     def plot(self, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
         """Draw on `ax`, or a new figure; return the axes. `label` names the curve; `style` goes to ``Axes.plot``."""
-        from .._drawing import decisions
-
-        return self._shaded(decisions.net_benefit(ax, self._cuts, *self._benefits, label, self.positive, style))
+        return self._panel(ax, label, style).net_benefit(self._cuts, *self._benefits)
 
     def _columns(self) -> dict[str, Array]:
         columns = {"threshold": self.thresholds, "net_benefit": self.net_benefit, "treat_all": self.treat_all}

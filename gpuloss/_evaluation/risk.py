@@ -110,9 +110,7 @@ class RiskCurve(Counted):
 
     def plot(self, ax: "Axes | None" = None, label: str | None = None, **style: Any) -> "Axes":
         """Draw on `ax`, or a new figure; return the axes. `label` names the curve; `style` goes to ``Axes.plot``."""
-        from .._drawing import decisions
-
-        return self._shaded(decisions.risk(ax, *self._thinned(_COVERAGE, _RISK, 1), self.aurc, label, style))
+        return self._panel(ax, label, style).risk(*self._thinned(_COVERAGE, _RISK, 1), self.aurc)
 
     def _columns(self) -> dict[str, Array]:
         return {"threshold": self.thresholds, "coverage": self.coverage, "risk": self.risk}
