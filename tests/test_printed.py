@@ -123,3 +123,12 @@ def test_a_page_sorts_by_a_loss_of_ones_own():
     chance = gl.Loss("<chance>", lambda xp, row: row.p, higher_is_better=True)
     page = gl.evaluate(Y, P, chance, ["good", "good", "poor", "poor", "good"], kind="probabilities").to_html()
     assert "the worst by &lt;chance&gt; is poor" in page
+
+
+def test_a_large_confusion_prints_its_commonest_mistakes():
+    y = np.arange(90) % 30
+    found = gl.confusion(y, np.where(y == 7, 9, np.where(np.arange(90) == 2, 5, y)), kind="labels")
+    assert lines(found)[1:] == ["the commonest mistakes", "true predicted count", "7 9 3", "2 5 1"]
+    truth = np.eye(30)
+    found = gl.confusion(truth, np.where(np.arange(30) == 25, 1, truth), kind="labels", multilabel=True)
+    assert lines(found)[1:4] == ["the labels with the most mistakes", "label TN FP FN TP", "25 0 29 0 1"]

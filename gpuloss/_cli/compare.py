@@ -1,7 +1,6 @@
 """The command that tests several models on one set of labels."""
 
 from argparse import Namespace
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,13 +18,13 @@ from .comparison_page import comparison_page
 from .dataset import Dataset
 from .keys import other_order, require_one_order
 from .missing import Missing
-from .rows import REFERENCE, Rows, are_equal, in_order_of, shared_classes, swapped
-from .settings import library_arrays, library_options, positive_class
+from .request import library_arrays, library_options, positive_class
+from .rows import Rows, are_equal, in_order_of, shared_classes, swapped
 
 
 def _datasets(arguments: Namespace) -> dict[str, Dataset]:
     each = [files.expand(pattern) for pattern in arguments.files]
-    label_paths = files.expand(arguments.labels) if arguments.labels else []
+    label_paths = files.expand(arguments.labels)
     output.check_html(arguments.html, [*label_paths, *[path for paths in each for path in paths]])
     stems = [Path(pattern).stem for pattern in arguments.files]
     names = stems if len(set(stems)) == len(stems) else arguments.files
@@ -49,15 +48,6 @@ def _in_rows_of(first: Dataset, data: Dataset, rows: Rows, arguments: Namespace)
     return rows if places is None else rows.taken(np.argsort(places))
 
 
-def _in_classes(rows: Rows, classes: Sequence[Any] | None, name: str, arguments: Namespace) -> Rows:
-    """A model's rows, and the reference beside them, with the classes in the order that all models share."""
-    found = in_order_of(rows, classes, name, arguments)
-    if REFERENCE in rows.sides:
-        reference = in_order_of(replace(rows, scores=rows.sides[REFERENCE]), classes, name, arguments)
-        found.sides = found.sides | {REFERENCE: reference.scores}
-    return found
-
-
 def _models(arguments: Namespace) -> dict[str, Rows]:
     """Each model's rows, all in one order of rows and of classes."""
     datasets = _datasets(arguments)
@@ -68,7 +58,7 @@ def _models(arguments: Namespace) -> dict[str, Rows]:
         require_tables_by_name(options, classes or (), "the files have them in different orders")
     for name, data in datasets.items():
         rows = _in_rows_of(datasets[first_name], data, models[name], arguments)
-        models[name] = rows = _in_classes(rows, classes, name, arguments)
+        models[name] = rows = in_order_of(rows, classes, name, arguments)
         first = models[first_name]
         shared = [("labels", rows.y, first.y)]
         shared += [(f"values of --{side[0]}", own, first.sides.get(side)) for side, own in rows.sides.items()]
@@ -92,13 +82,14 @@ def run(arguments: Namespace) -> output.Outcome:
         settings["threshold"] = {named.get(key, key): own for key, own in arguments.threshold.items()}
     arrays = library_arrays(arguments, first)
     del arrays["scores"]
-    scores = {name: swapped(rows.scores, arguments) for name, rows in zip(models, complete, strict=True)}
+    models = dict(zip(models, complete, strict=True))
+    scores = {name: swapped(rows.scores, arguments) for name, rows in models.items()}
     results = {
         metric: replace(own, notes=tuple(map(in_flags, [*own.notes, *missing.notes])))
         for metric, own in gl.compare(models=scores, metric=list(arguments.metrics), **arrays, **settings).items()
     }
     if arguments.html:
-        html.write(arguments.html, comparison_page(list(results.values()), arrays, scores, settings))
+        html.write(arguments.html, comparison_page(list(results.values()), models, arguments))
     if not arguments.json:
         return "\n\n".join(map(str, results.values())), []
     found = {metric: own.to_dict() | missing.facts for metric, own in results.items()}

@@ -1,26 +1,19 @@
 """The page of the command that compares models."""
 
+from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 import gpuloss as gl
 
-from .._backend import Array
 from .._drawing import html
 from .._drawing.text import Bounded, Table
-from .._inputs import Form, Problem, opened
 from .._inputs.positive import UNNAMED
+from .request import class_of_curves, for_curves, pictures, positive_class, problem_of
+from .rows import Rows
 
-_FOR_CURVES = ("kind", "classes", "names", "ignore", "multilabel", "class_axis", "prior", "score_prior", "temperature")
-
-
-def _views(problem: Problem) -> list[str]:
-    if problem.form == Form.HARD or problem.kind == "log_likelihood" or (problem.kind is None and problem.columns > 1):
-        return []
-    return ["roc_curve", "pr_curve", "calibration"] if problem.probabilistic else ["roc_curve", "pr_curve"]
+_OVERLAID = ("roc_curve", "pr_curve", "calibration")
 
 
 def _overlay(views: Mapping[str, Any], ax: Any) -> None:
@@ -28,26 +21,20 @@ def _overlay(views: Mapping[str, Any], ax: Any) -> None:
         view.plot(ax, name)
 
 
-def _curves(
-    arrays: Mapping[str, Any], models: Mapping[str, Array], settings: Mapping[str, Any]
-) -> tuple[html.Pictures, list[str]]:
+def _curves(models: Mapping[str, Rows], arguments: Namespace) -> tuple[html.Pictures, list[str]]:
     """For each view, what draws all models on one panel; and notes on that."""
-    options: Any = {name: value for name, value in settings.items() if name in (*_FOR_CURVES, "device")}
-    options["weights"] = arrays.get("weights")
-    y, positive, notes = arrays["y"], settings["positive"], []
+    positive, notes = positive_class(arguments, list(models.values())), []
     found: dict[str, dict[str, Any]] = {}
-    for name, scores in models.items():
-        with opened(y, scores, options | {"device": "cpu"}) as (problem, _):
-            views = _views(problem)
-        if not views:
+    for name, rows in models.items():
+        call = for_curves(arguments, rows)
+        problem = problem_of(**call)
+        if not (views := [view for view in _OVERLAID if view in pictures(problem)]):
             continue
-        if positive in (None, UNNAMED) and (problem.multilabel or not problem.binary):
-            hardest = int(np.argmin(np.nan_to_num(gl.roc_auc(y, scores, None, **options), nan=2)))
-            positive = problem.titles[hardest]
-            notes.append(f"the curves are of class {problem.shown[hardest]!r}, which {name} ranks worst")
-        elif positive is UNNAMED:
+        positive, more = class_of_curves(arguments, rows, problem, positive)
+        notes += [f"in {name}, {note}" for note in more]
+        if positive is UNNAMED:
             return {}, ["the curves depend on which class is positive; name it with --positive"]
-        report = gl.evaluate(y, scores, views, bins=settings["bins"], positive=positive, **options)
+        report = gl.evaluate(metrics=views, bins=arguments.bins, positive=positive, **call)
         for view in views:
             found.setdefault(view, {})[name] = getattr(report, view)
     return {view: partial(_overlay, each) for view, each in found.items()}, notes
@@ -71,15 +58,10 @@ def _tables(result: gl.Comparison) -> str:
     return "".join(parts)
 
 
-def comparison_page(
-    results: Sequence[gl.Comparison],
-    arrays: Mapping[str, Any],
-    models: Mapping[str, Array],
-    settings: Mapping[str, Any],
-) -> str:
-    """`results` has one for each metric. The others are the arguments that `compare` was given."""
-    curves, notes = ({}, []) if arrays["y"] is None else _curves(arrays, models, settings)
-    summary = f"{results[0]._rows:,} rows, {len(models)} models; {100 * settings['confidence_level']:g}% intervals"
+def comparison_page(results: Sequence[gl.Comparison], models: Mapping[str, Rows], arguments: Namespace) -> str:
+    """`results` has one for each metric."""
+    curves, notes = _curves(models, arguments)
+    summary = f"{results[0]._rows:,} rows, {len(models)} models; {100 * arguments.confidence_level:g}% intervals"
     in_force = dict.fromkeys(line for own in results for line in own._in_force())
     left_out = dict.fromkeys(note for own in results for note in own.notes)
     parts = [html.paragraphs([summary, *in_force]), html.notes([*left_out, *notes])]

@@ -62,7 +62,7 @@ class Dataset:
 
     @property
     def fits(self) -> bool:
-        paths = [*self.paths, *(files.expand(self._arguments.reference) if self._arguments.reference else ())]
+        paths = [*self.paths, *files.expand(self._arguments.reference)]
         return len(self.paths) == 1 or sum(path.stat().st_size for path in paths) <= MOST_JOINED_BYTES
 
     def _open(self, path: Path) -> Source:

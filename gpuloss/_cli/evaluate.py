@@ -20,9 +20,8 @@ from . import files, output, roles
 from .advice import in_flags
 from .dataset import Dataset
 from .missing import Missing
-from .request import request_for
+from .request import library_arrays, library_options, request_for
 from .rows import Rows
-from .settings import library_arrays, library_options
 
 
 def _holds_labels(second: Path, first: Path, arguments: Namespace) -> bool:
@@ -41,7 +40,7 @@ def _paths(arguments: Namespace) -> tuple[list[Path], list[Path]]:
     each = [files.expand(pattern) for pattern in arguments.files]
     if arguments.labels is None and len(each) == 2 and _holds_labels(each[1][0], each[0][0], arguments):
         return each[0], each[1]
-    return [path for paths in each for path in paths], files.expand(arguments.labels) if arguments.labels else []
+    return [path for paths in each for path in paths], files.expand(arguments.labels)
 
 
 def _shards(data: Dataset, missing: Missing) -> Iterator[tuple[Path, Rows]]:
@@ -105,7 +104,7 @@ def run(arguments: Namespace) -> output.Outcome:
     if first is None:
         raise ValueError(f"no row of {path} has all its scores")
     options = library_options(arguments, first)
-    request, notes = request_for(arguments, first, options)
+    request, notes = request_for(arguments, first)
     try:
         if data.fits:
             report = gl.evaluate(**library_arrays(arguments, first), **options, **request)

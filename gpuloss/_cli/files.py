@@ -33,8 +33,10 @@ _FROM_PICKLE = _CONVERSION.format(
 _PICKLES = {".pt": _FROM_TORCH, ".pth": _FROM_TORCH, ".pkl": _FROM_PICKLE, ".pickle": _FROM_PICKLE}
 
 
-def expand(pattern: str) -> list[Path]:
+def expand(pattern: str | None) -> list[Path]:
     """A file, or the shards in a folder or under a pattern, with "2" before "10"."""
+    if pattern is None:
+        return []
     path = Path(pattern)
     if path.is_file():
         return [path]

@@ -18,7 +18,6 @@ from .files import SUFFIXES
 from .keys import Key
 from .layout import tidy
 
-UNSTATED = object()
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
@@ -151,7 +150,8 @@ def _add_scores(parser: argparse.ArgumentParser) -> None:
     add("--names", type=_names, metavar="NAME,...", help="what to call integer labels; or a config.json with id2label")
     add("--ignore", type=_labels, metavar="LABEL,...", help="leave these rows out; nan for an empty label")
     add("--drop-missing", action="store_true", help="leave out the rows that lack a score, and count them")
-    add("--class-axis", type=_axis, default=UNSTATED, metavar="AXIS", help="that of the classes (default: -1), or none")
+    unstated = argparse.SUPPRESS  # the library asks for an axis that is unclear, unless it is stated
+    add("--class-axis", type=_axis, default=unstated, metavar="AXIS", help="of the classes (default: -1), or none")
     add("--multilabel", action="store_true", help="labels are 0/1, in the shape of the scores")
     add("--prior", type=_numbers, help="empirical, uniform, 0.2,0.8 or cat=1,dog=3")
     add("--score-prior", type=_numbers, metavar="PRIOR", help="the prior that the model was trained under")
@@ -225,7 +225,4 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
             one_of(f"--{option}", kind, KINDS)
     if not arguments.reference and (arguments.reference_kind or arguments.reference_scores):
         raise ValueError("--reference-kind and --reference-scores need --reference")
-    arguments.axis_given = getattr(arguments, "class_axis", UNSTATED) is not UNSTATED
-    if not arguments.axis_given:
-        arguments.class_axis = -1
     return arguments

@@ -66,25 +66,10 @@ def view_arrays(report: gl.Report, view: str) -> dict[str, Any]:
     return {name: to_numpy(getattr(getattr(report, view), name)) for name in ARRAYS_OF_VIEWS[view]}
 
 
-def _confusion_text(report: gl.Report) -> str:
-    if "\n" in (summary := str(report.confusion)):
-        return summary
-    matrix, names = to_numpy(report.confusion.matrix), report.classes
-    if matrix.ndim == 3:
-        rows = [[name, *cells.reshape(-1)] for name, cells in zip(names, matrix, strict=True)]
-        return f"{summary}\n{text.table(rows, ['label', 'TN', 'FP', 'FN', 'TP'])}"
-    true, predicted = np.nonzero(matrix)
-    true, predicted = true[true != predicted], predicted[true != predicted]
-    largest = np.argsort(-matrix[true, predicted], kind="stable")[:MOST_PRINTED_POINTS]
-    cells = zip(true[largest], predicted[largest], strict=True)
-    table = text.table([[names[i], str(names[j]), matrix[i, j]] for i, j in cells], ["true", "predicted", "count"])
-    return f"{summary}; the commonest mistakes follow, and --json has the matrix\n{table}"
-
-
 def view_text(report: gl.Report, view: str) -> str:
     """A view's summary, and a table of its points."""
     if view == "confusion":
-        return _confusion_text(report)
+        return str(report.confusion)
     arrays, title = view_arrays(report, view), text.printable(getattr(report, view))
     points = np.stack(list(arrays.values()), axis=-1)
     if points.ndim > 2:

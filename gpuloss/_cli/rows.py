@@ -39,7 +39,7 @@ class Rows:
 
 def swapped(values: Array, arguments: Namespace) -> Array:
     """Under --class-axis 0 the rows are on the second axis. This brings them to the first, or back."""
-    return values.swapaxes(0, 1) if arguments.class_axis == 0 and values.ndim > 1 else values
+    return values.swapaxes(0, 1) if getattr(arguments, "class_axis", -1) == 0 and values.ndim > 1 else values
 
 
 def concatenated(arrays: Sequence[Array]) -> Array:
@@ -69,7 +69,7 @@ def reordered(values: Array, own: Sequence[Any], wanted: Sequence[Any], argument
     if list(own) == list(wanted):
         return values
     places = {name: i for i, name in enumerate(own)}
-    return np.take(values, [places[name] for name in wanted], arguments.class_axis or 1)
+    return np.take(values, [places[name] for name in wanted], getattr(arguments, "class_axis", -1) or 1)
 
 
 def in_order_of(rows: Rows, classes: Sequence[Any] | None, owner: object, arguments: Namespace) -> Rows:
@@ -79,9 +79,13 @@ def in_order_of(rows: Rows, classes: Sequence[Any] | None, owner: object, argume
     is_one_score = rows.has_one_score and not arguments.multilabel
     if set(rows.classes) != set(classes) or (is_one_score and arguments.kind != "labels"):
         raise ValueError(f"{owner} has the classes {brief(rows.classes)}, but another file has {brief(classes)}")
-    scores = rows.scores if is_one_score else reordered(rows.scores, rows.classes, classes, arguments)
-    y = reordered(rows.y, rows.classes, classes, arguments) if arguments.multilabel and rows.y is not None else rows.y
-    return Rows(y, scores, rows.sides, classes)
+    own = rows.classes
+
+    def moved(values: Array, has_classes: bool) -> Array:
+        return reordered(values, own, classes, arguments) if has_classes and values is not None else values
+
+    sides = {side: moved(values, side == REFERENCE and not is_one_score) for side, values in rows.sides.items()}
+    return Rows(moved(rows.y, arguments.multilabel), moved(rows.scores, not is_one_score), sides, classes)
 
 
 def shared_classes(models: Mapping[Any, Rows]) -> Sequence[Any] | None:

@@ -25,6 +25,11 @@ class Cells(NamedTuple):
         matrix[self.rows, self.columns] = self.values
         return matrix
 
+    def commonest_mistakes(self, count: int) -> Any:
+        """The places of the largest cells off the diagonal."""
+        mistakes = np.flatnonzero(self.rows != self.columns)
+        return mistakes[np.argsort(-self.values[mistakes], kind="stable")[:count]]
+
     def columns_of_confusion(self, names: Sequence[Any], multilabel: bool) -> dict[str, Any]:
         """A confusion matrix, one cell a row. A multilabel row is one label's 2 x 2 matrix."""
         rows, columns, counts = self

@@ -68,9 +68,8 @@ def _pooled(shares: Cells, n_rows: int, n_columns: int) -> Any:
 
 
 def _list_confusions(ax: Any, cells: Cells, shares: Any, names: Sequence[Any]) -> None:
-    errors = np.flatnonzero(cells.rows != cells.columns)
     lines = []
-    for rank, cell in enumerate(errors[np.argsort(-cells.values[errors], kind="stable")[:8]], 1):
+    for rank, cell in enumerate(cells.commonest_mistakes(8), 1):
         true, predicted = int(cells.rows[cell]), int(cells.columns[cell])
         ax.annotate(
             rank,

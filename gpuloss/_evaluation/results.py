@@ -26,6 +26,7 @@ T = TypeVar("T")
 Average = Literal["macro", "micro", "weighted", "binary"]
 MOST_MATRIX_CELLS = 1 << 29
 MOST_PRINTED_CLASSES = 12
+MOST_PRINTED_ROWS = 20
 OUTCOMES = ("TN", "FP", "FN", "TP")
 
 
@@ -282,9 +283,15 @@ class Confusion(Shown):
         lines: list[text.Block] = [f"Confusion of {tallied.size}: accuracy {self.accuracy:.4f}"]
         if settings := in_words(settings_of(tallied.problem, tallied.has_weights, decides=True) | {"cost": None}):
             lines.append("; ".join(settings))
-        if len(tallied.occurring) <= MOST_PRINTED_CLASSES:
-            cells, names = self._shown
-            header = ["label", *OUTCOMES] if tallied.problem.multilabel else ["true \\ predicted", *names]
-            rows = cells.dense(len(names), len(header) - 1).tolist()
-            lines.append(text.Table([[name, *row] for name, row in zip(names, rows, strict=True)], header))
-        return lines
+        cells, names = self._shown
+        if len(names) > MOST_PRINTED_CLASSES and not tallied.problem.multilabel:
+            largest = [own[cells.commonest_mistakes(MOST_PRINTED_ROWS)].tolist() for own in cells]
+            rows = [[names[true], str(names[predicted]), n] for true, predicted, n in zip(*largest, strict=True)]
+            return [*lines, "the commonest mistakes", text.Table(rows, ["true", "predicted", "count"])]
+        header = ["label", *OUTCOMES] if tallied.problem.multilabel else ["true \\ predicted", *names]
+        matrix = cells.dense(len(names), len(header) - 1)
+        shown = np.arange(len(names))
+        if len(names) > MOST_PRINTED_ROWS:
+            lines.append("the labels with the most mistakes")
+            shown = np.argsort(-matrix[:, 1:3].sum(axis=1), kind="stable")[:MOST_PRINTED_ROWS]
+        return [*lines, text.Table([[names[i], *matrix[i].tolist()] for i in shown], header)]
