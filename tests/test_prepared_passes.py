@@ -152,6 +152,8 @@ def test_a_repeated_call_finds_its_own_classes(backend):
     forget()
     for k in (4, 4, 3, 5):
         assert gl.confusion(Y % k, Y % 2, kind="labels").matrix.shape == (k, k)
+        counts = np.bincount(Y % k)
+        assert gl.normalize_weights(Y % k, prior="uniform").tolist() == close((1 / k / counts[Y % k]).tolist(), float)
 
 
 def test_a_warm_report_passes_through_few_classes():

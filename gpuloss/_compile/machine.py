@@ -5,6 +5,7 @@ import os
 import struct
 import threading
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 from .cache import compiled_once
@@ -85,10 +86,10 @@ class Routine:
 
     def __init__(self, text: str, codes: dict[str, str], numbers: dict[str, float], scratch: int) -> None:
         self._function, self._numbers, self._scratch = _load(text), numbers, ctypes.c_char * (scratch + 64)
-        self._names, self._pack = list(codes), struct.Struct("=" + "".join(codes.values())).pack
+        self._in_order, self._pack = itemgetter(*codes), struct.Struct("=" + "".join(codes.values())).pack
 
     def __call__(self, arguments: dict[str, Any]) -> int:
         scratch = self._scratch()
         given = self._numbers | arguments
         given["scratch"] = ctypes.addressof(scratch)
-        return self._function(self._pack(*map(given.__getitem__, self._names)))  # type: ignore[no-any-return]
+        return self._function(self._pack(*self._in_order(given)))  # type: ignore[no-any-return]

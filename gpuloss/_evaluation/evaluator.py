@@ -5,10 +5,11 @@ import numbers
 import sys
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Self, Unpack
 
 from .._backend import HOST_ORIGIN, Array, Backend, Origin, locate, select
-from .._inputs import KINDS, Batch, Options, further, glance, one_of, opened
+from .._inputs import KINDS, Options, further, glance, one_of, opened
 from .._inputs.groupings import argument_name, checked_groups, declared_for, groupings_of
 from .._inputs.head import has_head
 from .._inputs.options import EvaluatorOptions
@@ -123,50 +124,55 @@ class Evaluator:
         add(y, scores, weights, by, clusters, reference, cost)
 
     def _update(self, y: Any, scores: Any, weights: Any, by: Any, clusters: Any, reference: Any, cost: Any) -> None:
-        if cost is not None:
-            if self._options.get("cost") is not None:
-                raise ValueError("a batch takes cost= only if the Evaluator has none of its own")
-            cost = of_batch(cost)
         with self._lock:
-            if has_head(scores, reference):
-                from .heads import add_head
-
-                by_row = {"y": y, "weights": weights, "by": by, "clusters": clusters, "cost": cost}
-                add_head(self, by_row | {"scores": scores, "reference": reference})
-                return
             state, seen = self._state, None
             if state:
                 state.require_whole()
-                seen = (
-                    glance(state.backend, (scores, y, weights, by, reference))
-                    if clusters is None and cost is None
-                    else None
-                )
+                if clusters is None and cost is None:
+                    seen = glance(state.backend, (scores, y, weights, by, reference))
                 if seen and (prepared := self._passes.get(seen[0])) and prepared.work.layout is state.totals.layout:
                     with state.backend.scope(origin := locate(scores), self._home, waits=False):
                         if state.repeat(prepared, seen[1]):
                             state.origin = origin
                             return
-            if _is_empty(scores) and (y is None or _is_empty(y)):
-                if state:
-                    state.totals.count(0)
-                else:
-                    self._empty_batches += 1
-                return
-            keys = self._require_groups(groupings_of(by, y))
-            options: Options = self._options | {"weights": weights, "clusters": clusters, "reference": reference}
+            by_row: Options = {"weights": weights, "clusters": clusters, "reference": reference}
             if cost is not None:
-                options["cost"] = cost
-            if state is None:
-                self._start(y, scores, by, keys, options)
-                return
-            origin, inputs = locate(scores), (y, scores, weights, clusters, reference, *keys, *(cost or {}).values())
-            if origin.cuda is not None and state.backend.origin.cuda is None:
-                state = self._moved(select(self._device, origin, math.inf), origin)
-            with state.backend.scope(origin, self._home, inputs, waits=False):
-                self._add(state, further(y, scores, options, by, self._groups, state.problem, state.backend), seen)
+                if self._options.get("cost") is not None:
+                    raise ValueError("a batch takes cost= only if the Evaluator has none of its own")
+                by_row["cost"] = of_batch(cost)
+            if has_head(scores, reference):
+                from .heads import add_head
+
+                add_head(self, {"y": y, "scores": scores, "by": by, **by_row})
+            elif not (_is_empty(scores) and (y is None or _is_empty(y))):
+                self._read(y, scores, by, self._options | by_row, seen)
+            elif state:
+                state.totals.count(0)
+            else:
+                self._empty_batches += 1
+
+    def _read(self, y: Any, scores: Any, by: Any, options: Options, seen: Any) -> None:
+        """Check a batch and add it. `seen` is what `glance` says of its arrays."""
+        keys = self._require_groups(groupings_of(by, y))
+        inputs = (y, scores, *keys, *options.values(), *costs_in(options).values())
+        if (state := self._state) is None:
+            with opened(y, scores, options, by, whole=False, labelled=None, groups=self._groups) as (problem, batch):
+                state = State.starting(Plan(problem, self._request, False), batch, self._settings["memory_limit"])
+                state.totals.count(0, self._empty_batches)
+                state.add(batch)
                 state.backend.hold(inputs)
-            state.origin = origin
+                self._home, self._state = state.backend.stream(), state
+            return
+        origin = locate(scores)
+        if origin.cuda is not None and state.backend.origin.cuda is None:
+            state = self._moved(select(self._device, origin, math.inf), origin)
+        with state.backend.scope(origin, self._home, inputs, waits=False):
+            batch = further(y, scores, options, by, self._groups, state.problem, state.backend)
+            state.add_further(batch)
+            state.backend.hold(inputs)
+        state.origin = origin
+        if seen and len(self._passes) < MOST_KNOWN_BATCHES and (found := pass_to_repeat(state.totals, batch, seen[1])):
+            self._passes[seen[0]] = found[0]
 
     def _require_groups(self, by: dict[Any, Any]) -> list[Any]:
         """Returns the array of each grouping."""
@@ -180,59 +186,24 @@ class Evaluator:
                 )
         return list(by.values())
 
-    def _start(self, y: Any, scores: Any, by: Any, keys: list[Any], options: Options) -> None:
-        with opened(y, scores, options, by, whole=False, labelled=None, groups=self._groups) as (problem, batch):
-            state = State.starting(Plan(problem, self._request, False), batch, self._settings["memory_limit"])
-            state.totals.count(0, self._empty_batches)
-            state.add(batch)
-            state.backend.hold((y, scores, *keys, *options.values(), *costs_in(options).values()))
-            self._home, self._state = state.backend.stream(), state
-
-    def _add(self, state: State, batch: Batch, seen: Any) -> None:
-        """Fit the state and a further batch to each other, and add it."""
-        self._require_alike(state, batch)
-        groups, before, xp = state.groups, state.totals, batch.xp
-        known = groups.extent()
-        try:
-            groups.enrol(batch)
-            state.totals = state.widened(len(groups.places), batch.weights is not None)
-            if batch.weights is None and state.totals.layout.weighted:
-                batch.weights = xp.broadcast_to(xp.ones((), dtype=xp.float32), batch.labels.shape)
-            state.add(batch)
-        except BaseException:
-            if not state.totals.torn and state.totals.cells == before.cells:  # nothing of the batch is in
-                state.totals = before
-                groups.cut_to(known)
-            raise
-        if seen and len(self._passes) < MOST_KNOWN_BATCHES and (found := pass_to_repeat(state.totals, batch, seen[1])):
-            self._passes[seen[0]] = found[0]
-
-    @staticmethod
-    def _require_alike(state: State, batch: Batch) -> None:
-        assert state.kept is not None
-        state.groups.require_groupings_of(batch)
-        if state.plan.resamples and (batch.clusters is not None) != ("cluster" in state.kept.columns):
-            raise ValueError("clusters= must be given for every batch, or for none")
-        if state.level_dtype is not None and batch.scores.dtype != state.level_dtype:
-            raise ValueError(
-                f"earlier scores were {state.level_dtype} and are ranked as such; give every batch one dtype"
-            )
-
     def result(self) -> Report:
         """The report on all batches so far. More may follow."""
         with self._lock:
             if (state := self._state) is None:
                 raise no_rows()
-            state.require_whole()
-            with state.backend.scope(state.origin, self._home):
+            with self._scope(state):
                 return state.report()
+
+    def _scope(self, state: State) -> AbstractContextManager[object]:
+        """For work on a state that is whole."""
+        state.require_whole()
+        return state.backend.scope(state.origin, self._home)
 
     def _snapshot(self) -> Snapshot:
         with self._lock:
             if (state := self._state) is None:
                 return Snapshot(self._settings, None, {}, {})
-            state.require_whole()
-            with state.backend.scope(state.origin, self._home):
+            with self._scope(state):
                 return snapshot_of(self._settings, state)
 
     def _moved(self, backend: Backend, origin: Origin) -> State:
@@ -259,8 +230,7 @@ class Evaluator:
             if part.shape is None:
                 return
             if state := self._state:
-                state.require_whole()
-                with state.backend.scope(state.origin, self._home):
+                with self._scope(state):
                     state.check()
                     self._absorb_into(state, part)
             else:

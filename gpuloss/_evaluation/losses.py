@@ -13,7 +13,7 @@ from .._inputs.options import LabelOptions, LossOptions, PredictOptions, ScoreOp
 from .._inputs.positive import with_one_of_two
 from .._inputs.signatures import shared_options
 from .._metrics import LOSSES, find_metric, require_readable, unknown_name
-from .._scan import Job, Loss, Totals, checked_tables, scan_once, scan_only
+from .._scan import Job, Loss, Totals, checked_tables, scan_only
 from .._scan.job import real_dtype, sum_tolerance
 from .._scan.rows import transformed
 from .heads import by_row
@@ -57,18 +57,28 @@ def _negated(scores: Array) -> Array:
     return (bits ^ np.iinfo(bits.dtype).min).view(scores.dtype)
 
 
-def _normalized(problem: Problem, batch: Batch, *more: str) -> tuple[Array, Array]:
-    """Each row's class plus one, or 0 if it does not count, and its weight rescaled within that class to the prior."""
-    backend, names = batch.backend, ["mark", *more] if batch.weights is None else ["mark", "mass", *more]
-    rows, tables = scan_once(Job(), problem, batch, names)
-    support = tables["classes"][0, 0, 0]
+def _normalized(problem: Problem, totals: Totals, rows: dict[str, Array], batch: Batch | None) -> Array:
+    """Each row's weight, rescaled within its class to the prior; 0 if it does not count."""
+    backend, support = totals.backend, checked_tables(totals, problem, batch)["classes"][0, 0, 0]
+    if batch is None and not support[-1]:
+        raise ValueError("this batch may have fewer classes than the earlier one")
     share = support if problem.prior is None else problem.prior * (support > 0)
     if not 0 < share.sum() < np.inf:
         raise ValueError("no row has weight: every one is ignored, or has weight 0 or a class of prior 0")
     weights = backend.look_up(np.append(0, share / share.sum() / np.where(support > 0, support, 1)), rows["mark"])
-    if batch.weights is not None:
+    if "mass" in rows:
         weights *= backend.float64(rows["mass"])
-    return rows["mark"], weights
+    return weights
+
+
+def _scan_classes(problem: Problem, batch: Batch, *more: str) -> tuple[Totals, dict[str, Array]]:
+    """What `_normalized` needs, and further terms."""
+    return scan_only(Job(), problem, batch, ["mark", *more] if batch.weights is None else ["mark", "mass", *more])
+
+
+def _begin_weights(problem: Problem, batch: Batch) -> Begun[Array]:
+    export = batch.exporter()
+    return *_scan_classes(problem, batch), lambda *scanned: export(_normalized(problem, *scanned))
 
 
 def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> float:
@@ -78,7 +88,8 @@ def _custom_loss(function: LossFunction, problem: Problem, batch: Batch) -> floa
         raise ValueError("a callable loss is given one cost matrix; let it read the costs of each row itself")
     require_readable("a callable loss", "scores", problem)
     xp, k = batch.xp, problem.n_classes
-    mark, weight = _normalized(problem, batch, "predicted")  # which makes the scan read, and so check, every score
+    totals, rows = _scan_classes(problem, batch, "predicted")  # which makes the scan read, and so check, every score
+    mark, weight = rows["mark"], _normalized(problem, totals, rows, batch)
     if not batch.resident:
         mark, weight = to_numpy(mark), to_numpy(weight)
     scores = batch.scores.astype(real_dtype(batch.scores.dtype)).reshape(-1, problem.columns)
@@ -308,5 +319,4 @@ def normalize_weights(y: Array, **options: Unpack[LabelOptions]) -> Array:
     >>> normalize_weights([0, 0, 0, 0, 1], prior="uniform").tolist()
     [0.125, 0.125, 0.125, 0.125, 0.5]
     """
-    with opened(y, y, cast(Options, options) | {"kind": "labels"}) as (problem, batch):
-        return batch.exporter()(_normalized(problem, batch)[1])
+    return run_once("weights", _begin_weights, y, y, cast(Options, options) | {"kind": "labels"})

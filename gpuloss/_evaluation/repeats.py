@@ -7,7 +7,7 @@ differs from an earlier one only in its arrays' addresses goes straight to that 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from .._backend import Array, Backend, locate, select
+from .._backend import Array, locate, select
 from .._inputs import ARRAYS, Batch, Options, Problem, glance, opened
 from .._scan import Pass, Rules, Totals, pass_to_repeat, repeat
 
@@ -40,18 +40,12 @@ def _frozen(value: Any) -> Hashable:
     raise TypeError
 
 
-def _identified(
-    purpose: Hashable, positive: Any, backend: Backend, y: Any, scores: Any, by: Any, options: Options
-) -> tuple[Hashable, list[int]]:
-    """All that a call depends on but its addresses, or None if that cannot be told at a glance; and those addresses."""
-    seen = glance(backend, (scores, y, options.get("weights"), by, options.get("reference")))
-    if seen is None:
-        return None, []
+def _settings(options: Options, positive: Any) -> Hashable:
+    """The options that are no arrays of the batch as a key, or None if they cannot be one."""
     try:
-        settings = [(name, _frozen(value)) for name, value in options.items() if name not in ("weights", "reference")]
-        return (purpose, _frozen(positive), backend, backend.sizes, seen[0], *settings), seen[1]
+        return _frozen(positive), *[(name, _frozen(value)) for name, value in options.items() if name not in ARRAYS]
     except TypeError:
-        return None, []
+        return None
 
 
 def run_once(
@@ -71,10 +65,11 @@ def run_once(
     never repeated. The rest is as in `opened`.
     """
     call = earlier = None
-    if purpose is not None:
+    if purpose is not None and (settings := _settings(options, positive)):
         origin = locate(scores)
         backend = select(options.get("device"), origin, 0)
-        call, addresses = _identified(purpose, positive, backend, y, scores, by, options)
+        if seen := glance(backend, (scores, y, options.get("weights"), by, options.get("reference"))):
+            call, addresses = (purpose, settings, backend, backend.sizes, seen[0]), seen[1]
         if earlier := _earlier_calls.get(call):
             prepared, rules, finish, zeros = earlier
             if zeros is not None:

@@ -147,6 +147,30 @@ class State:
             self._keep(columns | {"matrix": batch.scores.reshape(-1, problem.columns)} if keeps_matrix else columns)
         self.totals.torn = False
 
+    def add_further(self, batch: Batch) -> None:
+        """Fit a stream and a further batch to each other, and add it. If it is refused, nothing changes."""
+        assert self.kept is not None
+        groups, before, xp = self.groups, self.totals, batch.xp
+        groups.require_groupings_of(batch)
+        if self.plan.resamples and (batch.clusters is not None) != ("cluster" in self.kept.columns):
+            raise ValueError("clusters= must be given for every batch, or for none")
+        if self.level_dtype is not None and batch.scores.dtype != self.level_dtype:
+            raise ValueError(
+                f"earlier scores were {self.level_dtype} and are ranked as such; give every batch one dtype"
+            )
+        known = groups.extent()
+        try:
+            groups.enrol(batch)
+            self.totals = self.widened(len(groups.places), batch.weights is not None)
+            if batch.weights is None and self.totals.layout.weighted:
+                batch.weights = xp.broadcast_to(xp.ones((), dtype=xp.float32), batch.labels.shape)
+            self.add(batch)
+        except BaseException:
+            if not self.totals.torn and self.totals.cells == before.cells:  # nothing of the batch is in
+                self.totals = before
+                groups.cut_to(known)
+            raise
+
     def _scan(self, batch: Batch, names: list[str]) -> dict[str, Array]:
         """Add a batch to the totals and the worst rows, and return these of its terms."""
         totals, worst, start = self.totals, self.worst, self.totals.cells

@@ -77,7 +77,7 @@ def check_names(classes: Any, option: str = "classes") -> Sequence[Any]:
         raise ValueError(f"{option} must list one name for each column, not an array for each")
     if len(set(names)) < len(names):
         raise ValueError(f"{option} lists {Counter(names).most_common(1)[0][0]!r} more than once")
-    if any(map(is_missing, names)):
+    if not {str, int}.issuperset(map(type, names)) and any(map(is_missing, names)):
         hint = ', and pass ignore=float("nan") to leave such rows out' if option == "classes" else ""
         raise ValueError(f"{option} holds a missing value; take it out{hint}")
     return names

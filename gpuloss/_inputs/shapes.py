@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +11,6 @@ from .batch import Batch
 from .encoding import is_numeric
 from .options import Options
 from .problem import Problem
-
-
-class Arranged(NamedTuple):
-    scores: Array
-    """The rows' axes, then the columns."""
-    labels: Array | None
-    class_axis: int | None
-    """The axis that was moved to the end, if any."""
 
 
 def move_last(array: Array, axis: int) -> Array:
@@ -100,7 +92,8 @@ def _elementwise(labels: Array | None, scores: Array, options: Options) -> tuple
     return labels.reshape(shape), scores.reshape(shape)
 
 
-def arrange(labels: Array | None, scores: Array, options: Options) -> Arranged:
+def arrange(labels: Array | None, scores: Array, options: Options) -> tuple[Array, Array | None, int | None]:
+    """The scores with the rows' axes and then the columns, the labels, and the axis that was moved to the end."""
     axis = options.get("class_axis", -1)
     multilabel = options.get("multilabel", False)
     if scores.ndim == 0:
@@ -120,10 +113,8 @@ def arrange(labels: Array | None, scores: Array, options: Options) -> Arranged:
     if multilabel or axis is None or scores.ndim == 1 or options.get("kind") in ("labels", "log_likelihood"):
         labels, scores = _elementwise(labels, scores, options)
         if multilabel and axis is not None:
-            return Arranged(
-                move_last(scores, axis)[..., None], None if labels is None else move_last(labels, axis), axis
-            )
-        return Arranged(scores[..., None], labels, None)
+            return move_last(scores, axis)[..., None], None if labels is None else move_last(labels, axis), axis
+        return scores[..., None], labels, None
 
     moved = move_last(scores, axis)
     rows = moved.shape[:-1]
@@ -131,11 +122,11 @@ def arrange(labels: Array | None, scores: Array, options: Options) -> Arranged:
         raise ValueError(f"scores of the shape {scores.shape} have no classes")
     if labels is not None and labels.shape != rows:
         if _long_axes(labels.shape) == _long_axes(rows):
-            return Arranged(moved, labels.reshape(rows), axis)
+            return moved, labels.reshape(rows), axis
         if labels.shape == scores.shape:
             raise _ambiguous(scores.shape, axis, hard=False)
         raise _mismatch(labels, scores, rows, options)
-    return Arranged(moved, labels, axis)
+    return moved, labels, axis
 
 
 def _is_one_hot(values: Array, axis: int) -> bool:
