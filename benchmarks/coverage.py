@@ -52,6 +52,12 @@ def calibrated(rng, n, accuracy):
     return y, gap * scores, {}
 
 
+def heavy_tailed(rng, n):
+    """Logits with Student's noise of three degrees of freedom, so that a few rows have a very large loss."""
+    y = (rng.random(n) < 0.3).astype(int)
+    return y, rng.standard_t(3, n) + 6 * (y - 0.5), {}
+
+
 def weighted(rng, n, draw, spread):
     """Weights whose logarithms have this `spread`."""
     return *draw(rng, n)[:2], {"weights": rng.lognormal(0, spread, n)}
@@ -78,6 +84,7 @@ class Setting(NamedTuple):
 
 
 USUAL = "accuracy balanced_accuracy precision recall f1 mcc log_loss brier roc_auc average_precision"
+RANKED = "average_precision break_even expected_cost equal_error_rate aurc"
 FEW_POSITIVES = partial(with_auc, auc=0.99, every=34)
 RARE_PRIOR = (("prior", (0.999, 0.001)),)
 SETTINGS = {
@@ -121,6 +128,21 @@ SETTINGS = {
     "50 clusters of 10, accuracy 0.99": Setting(partial(clustered, gap=5.8), 500, USUAL),
     "6 sites of 200": Setting(partial(sites, size=200), 1200, USUAL),
     "15 sites of uneven size": Setting(partial(sites, size=80, uneven=True), 1200, USUAL),
+    # Just above the sizes from which a report takes units in blocks, and a ranking in steps.
+    "blocks, 4,200 rows": Setting(binary, 4200, USUAL),
+    "blocks, heavy-tailed losses": Setting(heavy_tailed, 4200, "log_loss hinge brier"),
+    "blocks, 40 classes, a long tail": Setting(
+        partial(multiclass, shares=1 / np.arange(1, 41) ** 1.6, gap=3), 4200, "precision recall f1 kappa log_loss"
+    ),
+    "steps, 16,800 rows": Setting(binary, 16_800, RANKED),
+    "steps, 30 positives": Setting(partial(with_auc, auc=0.99, every=560), 16_800, RANKED + " mcc"),
+    "steps, very unequal weights and a prior": Setting(
+        partial(weighted, draw=binary, spread=1.5), 16_800, RANKED + " f1 log_loss", (("prior", (0.9, 0.1)),)
+    ),
+    "steps, 4,200 clusters of 4": Setting(partial(clustered, size=4), 16_800, RANKED + " f1 log_loss"),
+    "steps, 4 classes near 1, one rare": Setting(
+        partial(multiclass, shares=(400, 300, 200, 2), gap=4), 16_800, "roc_auc average_precision f1"
+    ),
 }
 AUC_SETTINGS = {
     "AUC 0.8, 100 positives": Setting(partial(with_auc, auc=0.8, every=3), 300, "roc_auc"),
@@ -132,6 +154,7 @@ AUC_SETTINGS = {
     "AUC 0.999, 500 positives": Setting(partial(with_auc, auc=0.999, every=2), 1000, "roc_auc"),
     "AUC 0.999, 20 positives": Setting(partial(with_auc, auc=0.999, every=15), 300, "roc_auc"),
     "AUC 0.98, 50 positives, 4% of them strays": Setting(partial(with_strays, share=0.04), 1000, "roc_auc"),
+    "AUC 0.97, 50 positives, 6% of them strays": Setting(partial(with_strays, share=0.06), 1000, "roc_auc"),
 }
 
 
@@ -188,7 +211,7 @@ def coverage_line(title, trials):
     found = outcomes(SETTINGS[title], trials)
     by_class = [own.coverage for name, own in found.items() if name.endswith("by class")]
     cells = [f"{name} {own.coverage:.1f} ({own.width:.2g})" for name, own in found.items() if " " not in name]
-    return f"| {title} | {', '.join(cells)} | {min(by_class):.1f} |"
+    return f"| {title} | {', '.join(cells)} | {f'{min(by_class):.1f}' if by_class else ''} |"
 
 
 def auc_line(title, trials):

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from .._backend import Array, to_numpy
+from .._backend import HOST, Array, to_numpy
 from .._inputs import Problem
 from .._metrics.weighted import class_factors
-from .._statistics.intervals import Bounds, normal_quantile, quantile, wilson
+from .._scan.clusters import numbered
+from .._statistics.intervals import Bounds, clustered_trials, wilson
 from .ranking import Extras, Rankings, group_rows
 
 
@@ -53,22 +54,15 @@ class Distribution:
 
     def bounds(self, share: float, level: float) -> Bounds:
         """Woodruff's interval: that of the share of rows below the percentile, carried back to their values."""
-        weights = self.weights / self.weights.sum()
-        trials = 1 / (weights @ weights)
-        if self._units is not None:
-            below = self.values <= self.at(share)
-            seen, units = weights @ below, np.unique(self._units, return_inverse=True)[1]
-            errors = np.bincount(units, weights * (below - seen))
-            if errors.size < 2:
+        if self._units is None:
+            trials = 1 / np.square(self.weights / self.weights.sum()).sum()
+        else:
+            below, clusters = self.values <= self.at(share), numbered(HOST, self._units)[0]
+            if math.isnan(trials := clustered_trials(self.weights, below, clusters, level)):
                 return math.nan, math.nan
-            variance = errors @ errors * errors.size / (errors.size - 1)
-            trials = min(trials, seen * (1 - seen) / variance) if variance > 0 else errors.size
-            trials *= (normal_quantile(level) / quantile(level, errors.size)) ** 2
-        low, high = map(float, wilson(share, trials, level))
+        low, high = (self.at(float(end)) for end in wilson(share, trials, level))
         beyond = (1 - level) / 2  # the chance that even the extreme row falls short of the percentile
-        return 0.0 if (1 - share) ** trials > beyond else self.at(low), math.inf if share**trials > beyond else self.at(
-            high
-        )
+        return 0.0 if (1 - share) ** trials > beyond else low, math.inf if share**trials > beyond else high
 
 
 def fill(extras: Sequence[Extras], names: Sequence[str], rankings: Rankings) -> None:

@@ -149,6 +149,18 @@ def on_logit_scale(p: float, variance: float, reach: Bounds, units: float, level
     return _with_unseen_rows((low, high), p, half, reach)
 
 
+def clustered_trials(weights: Array, hits: Array, clusters: Array, level: float) -> float:
+    """How many independent rows would tell the weighted share of `hits` as well as these clusters do; NaN for one."""
+    weights = weights / weights.sum()
+    share, trials = weights @ hits, 1 / (weights @ weights)
+    errors = np.bincount(clusters, weights * (hits - share))
+    if (count := np.count_nonzero(np.bincount(clusters))) < 2:
+        return math.nan
+    variance = errors @ errors * count / (count - 1)
+    trials = min(trials, share * (1 - share) / variance) if variance > NO_VARIANCE else count
+    return float(trials * (normal_quantile(level) / quantile(level, count)) ** 2)
+
+
 def from_moments(mean: Array, variance: Array, units: Array, level: float, positive: bool) -> Bounds:
     """Symmetric about the mean, or for a `positive` quantity about its logarithm."""
     half = quantile(level, units) * np.sqrt(variance)

@@ -1,12 +1,13 @@
 """What a curve's counts might have been on other rows: bootstrap replicates, and rows that the sample lacks."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._backend import HOST, Array, Backend, to_numpy
+from .._backend import HOST, Array, Backend, lazy, to_numpy
 from .._ranking import Draws, Scored
 from .._ranking.resample import Contributions
 from . import intervals, unseen
@@ -64,16 +65,32 @@ class Resampler:
             found.append(function(sums.reshape(2, len(cuts), -1).cumsum(axis=1).swapaxes(1, 2)))
         return np.concatenate(found)
 
-    def _wilson(self, share: Array, side: Side, part: Array = 1.0) -> Array:
-        """Both ends for a share of some `part` of a side's weight."""
-        return np.array(intervals.wilson(share, part / side.step(np.minimum(share, 1 - share) * part), self.level))
+    @lazy
+    def _trials(self) -> list[float]:
+        """The most rows that each side is worth, given how often those of a cluster fall on one side of its median."""
+        if not self.sides[0].clustered:
+            return [math.inf, math.inf]
+        score, mark, units = map(to_numpy, (*self.scored[:2], self.units))
+        weights, found = np.ones(mark.size) if self.scored.mass is None else to_numpy(self.scored.mass), []
+        for own in (mark == 2, mark == 1):
+            above = score[own] > np.median(score[own]) if own.any() else own
+            trials = (
+                intervals.clustered_trials(weights[own], above, units[own], self.level) if above.any() else math.inf
+            )
+            found.append(trials)
+        return found
+
+    def _wilson(self, share: Array, side: Side, part: Array = 1.0, most: float = math.inf) -> Array:
+        """Both ends for a share of some `part` of a side's weight, which is worth `most` rows at most."""
+        trials = np.fmin(part / side.step(np.minimum(share, 1 - share) * part), most)
+        return np.array(intervals.wilson(share, trials, self.level))
 
     def with_rates_moved(self, counts: Array) -> Array:
         """Four curves (side, curve, cut), in each of which one side's rate is at an end of Wilson's interval."""
         moved = np.repeat(counts[:, None], 4, axis=1)
         for i, (own, side) in enumerate(zip(counts, self.sides, strict=True)):
             if own[-1]:
-                ends = self._wilson(own[1:-1] / own[-1], side) * own[-1]
+                ends = self._wilson(own[1:-1] / own[-1], side, most=self._trials[i]) * own[-1]
                 moved[i, 2 * i : 2 * i + 2, 1:-1] = np.maximum.accumulate(ends, axis=1)
         return moved
 

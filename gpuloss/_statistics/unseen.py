@@ -19,6 +19,8 @@ from .intervals import Bounds, normal_quantile
 
 MOST_CLASSES_HIT = 4
 """About z², the number of unseen rows."""
+MISPLACED = 0.36
+"""The share of its pairs that an unseen row loses: about the most that keeps an AUC interval as narrow as DeLong's."""
 COSTS = ("classifcost", "mincost")
 POOLED = ("micro", "weighted")
 """The averages in which each row counts alike, so that they move as if their classes were one."""
@@ -262,9 +264,8 @@ def of_ranked(name: str, value: Array, positives: Side, negatives: Side, level: 
         larger = np.maximum(own, other)
         if name != "roc_auc":
             return larger
-        # A row that is misplaced beats most of the other class all the same, and more so the cleaner the ranking.
-        # Only in a tiny sample does it not. These shares are tuned by benchmarks/coverage.py.
-        return np.maximum(larger * np.minimum((1 + wrong / larger) / 4, 1 / 2), 3 * own * other)
+        # A misplaced row still beats much of the other class, unless the sample is tiny.
+        return np.maximum(MISPLACED * larger, 3 * own * other)
 
     down, up = step(1 - value), step(value)
     if name in ("average_precision", "break_even"):  # a false positive counts against the positives' weight
