@@ -178,3 +178,41 @@ def test_a_warm_report_passes_through_few_classes():
         sys.setprofile(None)
     assert {"LoopPass", "Report"} <= met
     assert len(met) <= 15, sorted(met)
+
+
+def random_call(rng):
+    """Few shapes and options, so that calls meet again, on values that differ in their classes, groups and faults."""
+    k, kind = rng.choice([1, 2, 4]), str(rng.choice(["logits", "labels"]))
+    y = rng.integers(0, rng.choice([2, max(k, 2), 4], p=[0.2, 0.7, 0.1]), 12)
+    scores = rng.integers(0, rng.integers(2, 5), 12) if kind == "labels" else rng.normal(size=(12, k))
+    if rng.random() < 0.1:
+        y = 2 * (y > 0) - 1
+    options = [{}, {"weights": rng.integers(0, 3, 12) * 0.5}, {"prior": "uniform"}, {"ignore": 1}][rng.integers(4)]
+    by = rng.integers(0, rng.integers(1, 4), 12)
+    calls = [
+        lambda: gl.evaluate(y, scores, kind=kind, **options).to_dict(),
+        lambda: gl.evaluate(y, scores, "f1", by, kind=kind, **options).to_dict(),
+        lambda: gl.confusion(y, scores, kind=kind, **options).matrix.tolist(),
+        lambda: gl.loss(y, scores, "classiferror", "none", kind=kind, **options).tolist(),
+        lambda: gl.normalize_weights(y, **options).tolist(),
+        lambda: repr(gl.roc_auc(y, scores, kind=kind, **options)),
+    ]
+    return calls[rng.integers(len(calls))]
+
+
+def outcome(call):
+    try:
+        return call()
+    except ValueError as error:
+        return str(error)
+
+
+def test_no_call_depends_on_the_calls_before_it(monkeypatch):
+    rng = np.random.default_rng(4)
+    for _ in range(4):
+        calls = [random_call(rng) for _ in range(250)]
+        forget()
+        found = list(map(outcome, calls))
+        with monkeypatch.context() as patch:
+            patch.setattr(repeats, "glance", lambda *_: None)
+            assert found == list(map(outcome, calls))
