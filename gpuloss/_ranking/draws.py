@@ -61,6 +61,8 @@ class Draws(NamedTuple):
     in_blocks: bool = False
     is_coarse: bool = False
     """Whether a long ranking may be cut into steps."""
+    is_paired: bool = False
+    """Whether the replicates will be subtracted from another model's."""
     folds: int = 0
     """If not 0, a table's rows are this many random groups of units."""
     first: int = 0

@@ -20,6 +20,8 @@ PRODUCT_FROM = 32
 """From this many keys, a matrix product weighs the table's blocks more quickly than the loop does."""
 STEPS_FROM = 1 << 14
 """The rows from which coarse draws cut a ranking into steps."""
+SUMS_OF_PAIRS = ("roc_auc", "average_precision", "aurc")
+"""The metrics to which each wrongly ranked pair adds a little, so that steps can serve a paired test too."""
 STEP = 0.3
 """In the log odds of the share of either class that is ranked higher."""
 
@@ -104,6 +106,36 @@ def _step_ends(xp: Any, order: Ordered) -> tuple[Array, Array]:
     return ends[xp.asarray(scores)], np.diff(scores, prepend=-1)
 
 
+@np.errstate(all="ignore")
+def _by_wrong_pair(name: str, tp: Array, fp: Array, sums: Array, prior: Array | None) -> Array:
+    """How far a metric falls as a positive drops behind a negative, at these points. `sums` has each class's weight."""
+    if name == "roc_auc":
+        return np.full(tp.size, 1 / sums.prod())
+    if name == "aurc":
+        return 1 / (tp + fp) / sums.sum()
+    skew = skew_of(prior, *sums)
+    return skew * tp / (tp + skew * fp) ** 2 / sums[0]
+
+
+def _within_steps(
+    backend: Backend, order: Ordered, units: Array, keys: Array, middles: Array, falls: Array, draws: Draws
+) -> Array:
+    """What the rows' places within their steps add to each replicate, to first order.
+
+    That is little beside one model's spread, but may be all that tells two close models apart.
+    """
+    xp, ahead = backend.native, primitives(backend, keys.size).placements(backend, order)[0]
+    usual, slopes = (xp.asarray(np.stack(pair, axis=1).reshape(-1)) for pair in (middles[::-1], (-falls, falls)))
+
+    def entries_of(rows: slice) -> list[tuple[Array, Array]]:
+        own = keys[rows]
+        shift = (ahead[rows] - usual.take(own)) * slopes.take(own)
+        return [(xp.zeros_like(own), shift if order.mass is None else shift * order.mass[rows])]
+
+    added = Contributions(backend, draws, units, 1, entries_of)
+    return to_numpy(added.resampled(draws)[0] - added.totals())
+
+
 def _from_steps(
     backend: Backend, order: Ordered, units: Array, names: Sequence[str], draws: Draws, prior: Array | None
 ) -> dict[str, Array]:
@@ -113,12 +145,9 @@ def _from_steps(
     steps = xp.zeros(order.rows.size, dtype=np.int32)
     steps[ends[:-1] + 1] = 2
     keys = xp.cumsum(steps, dtype=np.int32) + ~order.positive
+    units, mass = units[order.rows], order.mass
     added = Contributions(
-        backend,
-        draws,
-        units[order.rows],
-        2 * ends.size,
-        lambda rows: [(keys[rows], None if order.mass is None else order.mass[rows])],
+        backend, draws, units, 2 * ends.size, lambda rows: [(keys[rows], None if mass is None else mass[rows])]
     )
     sums = to_numpy(xp.concat([added.resampled(draws), added.totals()[:, None]], axis=1))
     gain, tied = added = sums.reshape(ends.size, 2, -1).swapaxes(0, 1)
@@ -132,6 +161,10 @@ def _from_steps(
     if others := [name for name in names if name not in found]:
         curves = Curves.stacked(HOST, np.pad(counts, [(0, 0), (1, 0), (0, 0)]).swapaxes(1, 2))
         found |= zip(others, curve_values(curves, others, prior), strict=True)
+    for name in names if draws.is_paired else ():
+        middles = (counts - added / 2)[..., -1]
+        falls = _by_wrong_pair(name, *middles, counts[:, -1, -1], prior)
+        found[name][:-1] += _within_steps(backend, order, units, keys, middles, falls, draws)
     return found
 
 
@@ -152,7 +185,8 @@ def resampled_ranking(
     order = primitives(backend, scored.score.size).ordered(backend, scored)
     if not order.rows.size:
         return dict.fromkeys(names, np.full(draws.replicates + 1, math.nan))
-    if draws.is_coarse and order.rows.size >= STEPS_FROM:
+    may_step = draws.is_coarse and (not draws.is_paired or set(names) <= set(SUMS_OF_PAIRS))
+    if may_step and order.rows.size >= STEPS_FROM:
         return _from_steps(backend, order, units, names, draws, prior)
     words = draws.words(draws.blocks_of(units[order.rows]))
     own = primitives(backend, order.rows.size * draws.replicates * n_problems)

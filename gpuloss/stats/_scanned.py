@@ -58,6 +58,7 @@ def _scanned(state: State, batch: Batch | None, metrics: Sequence[str], checked:
 
     def part(own: Report, rankings: Rankings, group: tuple[Any, ...]) -> Scanned:
         built = Builder(own, plan, rankings, *group)
+        built.draws = built.draws._replace(is_paired=True)
         own = built.build()
         evidence: dict[str, Evidence | ValueError] = {}
         for metric in metrics:
