@@ -5,8 +5,10 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy.io import savemat
+from sklearn.naive_bayes import GaussianNB
 
 import gpuloss as gl
 
@@ -103,6 +105,22 @@ def test_dates_decimals_and_bytes():
     assert {str(day)[:10]: own["roc_auc"] for day, own in report.groups.items()} == {"2020-01-01": 1, "2020-01-02": 1}
     classes = np.array(NAMES, "S")
     assert gl.evaluate(classes[Y], P, "accuracy", classes=classes)["accuracy"] == 0.75
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_models_columns_in_any_library(library):
+    columns = {"a": SCORE, "b": 1 - SCORE, "label": BITS}
+    model = gl.fit(GaussianNB(), library(columns), "label")
+    assert model.loss(library(dict(reversed(columns.items()))), "label", "classiferror") == 0
+
+
+def test_a_model_passes_over_no_argument():
+    with pytest.raises(ValueError, match="y is given without X"):
+        gl.fit(GaussianNB(), SCORE[:, None], BITS).evaluate(y=BITS[::-1])
+    with pytest.raises(ValueError, match=r"such as GaussianNB\(\)"):
+        gl.validate(GaussianNB, SCORE[:, None], BITS)
+    with pytest.raises(ValueError, match="groups must hold one value for each row"):
+        gl.validate(GaussianNB(), SCORE[:, None], BITS, groups="patient")
 
 
 def accuracy(line):

@@ -194,6 +194,8 @@ class Classifier:
         self, function: Callable[..., R], X: Any, y: Any, names: Any, given: Mapping[str, Any], **arguments: Any
     ) -> R:
         """Score the rows, or with None for X those of training, and pass them to an array call."""
+        if X is None and y is not None:
+            raise ValueError("y is given without X; pass both for new rows, or neither for the training data")
         X, y = features_and_labels(X, y)
         require_same_rows(X=self.X if X is None else X, **each_array(per_row(given, y=y)))
         scores, options = self._scored(X, names, given)

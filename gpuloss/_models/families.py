@@ -44,12 +44,10 @@ def final_step(model: Any) -> tuple[str, Any]:
 
 def family_of(model: Any) -> str:
     last = final_step(model)[1]
+    if is_module(last):
+        return "neural network"
     bases = {base.__name__ for base in type(last).__mro__}
-    return (
-        "neural network"
-        if is_module(last)
-        else next((name for name, own in _FAMILIES.items() if bases & set(own)), "other")
-    )
+    return next((name for name, own in _FAMILIES.items() if bases & set(own)), "other")
 
 
 def _own_classes(model: Any) -> Any:
@@ -103,9 +101,7 @@ class EstimatorScores:
         own = plain(own)
         self.kind, self._method = _scoring(model, kind)
         self.classes = own if classes is None else list(classes)
-        if unknown := [name for name in self.classes if name not in own] + [
-            name for name in own if name not in self.classes
-        ]:
+        if unknown := [name for name in (*self.classes, *own) if name not in own or name not in self.classes]:
             raise ValueError(
                 f"classes and the model's own, {brief(own)}, disagree on {unknown[0]!r}; a class must occur in training"
             )
@@ -172,9 +168,8 @@ class ModuleScores:
         try:
             self.module.eval()
             with torch.no_grad():
-                for start in progress.shown(
-                    range(0, len(X), self.batch_size), -(-len(X) // self.batch_size), "batches"
-                ):
+                starts = range(0, len(X), self.batch_size)
+                for start in progress.shown(starts, len(starts), "batches"):
                     batch = X[start : start + self.batch_size]
                     batch = batch if torch.is_tensor(batch) else torch.tensor(np.ascontiguousarray(batch))
                     output = self.module(batch.to(device, dtype if batch.is_floating_point() else None))

@@ -34,9 +34,8 @@ def _named(
     if method == "bootstrap":
         yield from _bootstrap(codes, groups, repeats, seed)
     elif method == "leave_one_out":
-        yield from (splitters.LeaveOneOut() if groups is None else splitters.LeaveOneGroupOut()).split(
-            codes, codes, groups
-        )
+        splitter = splitters.LeaveOneOut() if groups is None else splitters.LeaveOneGroupOut()
+        yield from splitter.split(codes, codes, groups)
     elif method == "holdout":
         kind = splitters.StratifiedShuffleSplit if groups is None else splitters.GroupShuffleSplit
         yield from kind(repeats, test_size=test_fraction, random_state=seed).split(codes, codes, groups)
@@ -81,15 +80,8 @@ def splits_for(
                 f"{method} needs here; {remedy}"
             )
         repeats = positive_integer("n_repeats", REPEATS[method] if n_repeats is None else n_repeats)
-        found = _named(
-            method,
-            codes,
-            groups,
-            folds,
-            repeats,
-            fraction("test_fraction", 0.25 if test_fraction is None else test_fraction),
-            seed,
-        )
+        share = fraction("test_fraction", 0.25 if test_fraction is None else test_fraction)
+        found = _named(method, codes, groups, folds, repeats, share, seed)
     for option, (value, methods) in allowed.items():
         if value is not None and name not in methods:
             raise ValueError(f"{option} is for {' or '.join(methods)}, not for {name}")

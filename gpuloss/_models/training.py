@@ -41,6 +41,8 @@ def limits_of(estimator: Any, weighted: bool, prior_given: bool) -> list[str]:
     last = final_step(estimator)[1]
     if is_module(last):
         raise ValueError("gpuloss does not train PyTorch modules; train it yourself, then use Classifier(module, X, y)")
+    if isinstance(last, type):
+        raise ValueError(f"{last.__name__} is a class; pass an estimator, such as {last.__name__}()")
     if not hasattr(last, "fit"):
         raise ValueError(f"a {type(last).__name__} is no estimator: it has no fit method")
     lost = ["the weights"] if weighted else []

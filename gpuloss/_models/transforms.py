@@ -86,9 +86,8 @@ def as_read(scores: Array, kind: str, transform: Any, names: Iterable[Any] | Non
         scores, kind = posteriors(scores), "probabilities"
     if transform is not None:
         scores, kind = transformed(scores, kind, transform)
-    if kind == "decision" and (
-        wanted := [name for name in names if isinstance(name, str) and needs_probabilities(name)]
-    ):
+    wanted = [name for name in names if isinstance(name, str) and needs_probabilities(name)]
+    if kind == "decision" and wanted:
         source = "its score_transform does not give them" if transform else "this model gives decision values"
         raise ValueError(
             f"{wanted[0]} needs probabilities, and {source}; calibrate the model, or choose a score_transform that does"

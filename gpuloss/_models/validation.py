@@ -254,7 +254,7 @@ def validate(
         warnings.warn(note, stacklevel=2)
     from joblib import Parallel, delayed
 
-    if groups is not None and len(groups := factorize(np, "groups", labels_of(groups))[0]) != len(labels):
+    if groups is not None and len(groups := factorize(np, "groups", labels_of(groups, "groups"))[0]) != len(labels):
         raise ValueError(f"groups has {len(groups)} rows, but y has {len(labels)}")
     wanted, estimator = listed(metrics), _seeded(estimator, seed)
     names, codes = for_the_pass(wanted), codes_of(labels, settings.titles)
@@ -305,9 +305,6 @@ def validate(
         for_testing["cost"] = row_costs or settings.cost
         resubstituted = dict(result.model.evaluate(metrics=names, positive=positive, **for_testing))
         resubstituted |= {name_of(own): result.model.resub_loss(own) for own in wanted or () if callable(own)}
-        object.__setattr__(
-            result,
-            "estimate_632",
-            {name: 0.632 * mean + 0.368 * resubstituted[name] for name, mean in result.mean.items()},
-        )
+        estimate = {name: 0.632 * mean + 0.368 * resubstituted[name] for name, mean in result.mean.items()}
+        object.__setattr__(result, "estimate_632", estimate)  # a copy would train the final model again
     return result
