@@ -197,3 +197,15 @@ def test_the_binned_bound_holds_beside_a_heavy_row(backend):
     report = gl.evaluate(y, scores, ["average_precision", "binned_average_precision"], weights=weights)
     assert report["average_precision"] == close(1 / 81)
     assert report.error_bounds["binned_average_precision"] == close(1 / 81)
+
+
+@pytest.mark.parametrize("weight", [-1.0, np.nan, np.inf])
+def test_a_few_plain_rows_have_their_weights_checked(weight):
+    with pytest.raises(ValueError, match="weights"):
+        gl.roc_auc(np.array([0, 1, 0]), np.array([0.1, 0.5, 0.9]), weights=np.array([1, weight, 1]))
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1, 1e300])
+def test_a_few_plain_rows_take_weights_of_any_scale(rng, scale):
+    (y, scores), weights = sample(rng, 200, 1), rng.random(200).round(1)
+    assert both(y, scores, weights=weights * scale) == close(oracle.areas(y == 1, scores, weights))

@@ -14,7 +14,7 @@ from .._inputs.positive import column_of
 from .._inputs.signatures import shared_options
 from .._inputs.tables import check_threshold
 from .._metrics import require_readable
-from .._ranking import partial_aucs, plain_areas
+from .._ranking import is_moderate, partial_aucs, plain_areas
 from .._scan import Job, scan_once
 from .goals import checked_share
 from .plan import Plan, Request, plan_for
@@ -26,6 +26,7 @@ Average = Literal["macro", "weighted", "micro"]
 AVERAGES = ("macro", "weighted", "micro", None)
 SORTING_EFFORT = 32
 FEW_ROWS = 1 << 15
+_FLOATS = (np.float32, np.float64)
 
 
 def rankings_for(plan: Plan, batch: Batch, levels: bool = False) -> Rankings:
@@ -39,26 +40,29 @@ def rankings_for(plan: Plan, batch: Batch, levels: bool = False) -> Rankings:
     return Rankings(plan.problem, backend, batch.origin, columns, batch, counted)
 
 
-def _few_plain_rows(y: Any, scores: Any, options: Options) -> tuple[Array, Array] | None:
+def _few_plain_rows(y: Any, scores: Any, options: Options) -> tuple[Array, Array, Array | None] | None:
     """The host arrays of the commonest small call, which can skip the plan. Anything else, bad input too, cannot."""
-    origin = locate(scores)
-    if (
-        options
-        or origin.cuda is not None
-        or type(y) is not type(scores)
-        or not (type(y) is np.ndarray or origin.library == "torch")
+    origin, given = locate(scores), [scores, y, *options.values()]
+    if options.keys() - {"weights"} or origin.cuda is not None or select(None, origin, 0) is not HOST:
+        return None
+    if not (type(scores) is np.ndarray or origin.library == "torch") or scores.ndim != 1:
+        return None
+    if not 0 < scores.shape[0] < FEW_ROWS or any(
+        [type(x) is not type(scores) or x.shape != scores.shape for x in given]
     ):
         return None
-    if y.shape != scores.shape or y.ndim != 1 or not 0 < y.shape[0] < FEW_ROWS or select(None, origin, 0) is not HOST:
-        return None
     try:
-        y, scores = to_numpy(y), to_numpy(scores)
+        scores, y, *weights = map(to_numpy, given)
     except (TypeError, ValueError):  # the full path converts such a tensor, or says why it cannot
         return None
-    plain = y.dtype.kind in "biu" and scores.dtype in (np.float32, np.float64)
-    if plain and 0 <= np.bitwise_or.reduce(y) <= 1 and not math.isnan(scores.max()):
-        return scores, y
-    return None
+    if y.dtype.kind not in "biu" or not 0 <= np.bitwise_or.reduce(y) <= 1:
+        return None
+    if scores.dtype not in _FLOATS or math.isnan(scores.max()):
+        return None
+    if not weights:
+        return scores, y, None
+    (mass,) = weights
+    return (scores, y, mass) if mass.dtype in _FLOATS and mass.min() >= 0 and is_moderate(float(mass.max())) else None
 
 
 def _one_against_one(problem: Problem, max_fpr: float | None) -> Problem:

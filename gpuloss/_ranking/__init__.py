@@ -11,7 +11,7 @@ from .geometry import convex_hull, curve_values, lower_envelope, partial_aucs
 from .grid import add_to_grid, grid_areas, grid_shape
 from .matrix import Matrix
 from .resample import resampled_ranking, resampled_sums
-from .scored import Curves, Points, Scored, from_levels
+from .scored import Curves, Points, Scored, from_levels, is_moderate
 
 __all__ = [
     "Areas",
@@ -29,6 +29,7 @@ __all__ = [
     "grid_areas",
     "grid_shape",
     "influence",
+    "is_moderate",
     "lower_envelope",
     "matrix_areas",
     "matrix_of",

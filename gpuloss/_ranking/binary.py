@@ -38,9 +38,9 @@ def curve_areas(backend: Backend, points: Points, prior: Array | None) -> tuple[
     return _areas(prior, *counted_sums(backend, points.counts, prior, True))
 
 
-def plain_areas(score: Array, positive: Array, precision: bool) -> tuple[float, float]:
-    """`binary_areas` of a few host rows that all count, without weights. `positive` is 0 or 1."""
-    return _areas(None, *counted_sums(HOST, order_of(score, positive != 0, None).counts(np), None, precision))
+def plain_areas(score: Array, positive: Array, mass: Array | None, precision: bool) -> tuple[float, float]:
+    """`binary_areas` of a few host rows whose weights are moderate. `positive` is 0 or 1."""
+    return _areas(None, *counted_sums(HOST, order_of(score, positive != 0, mass).counts(np), None, precision))
 
 
 class Influence(NamedTuple):

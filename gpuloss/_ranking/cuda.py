@@ -79,10 +79,11 @@ class _Keys(SortedKeys):
         for array in arrays:
             array.sort()
 
-    def _sort_pairs(self, pairs: list[tuple[Array, Array]]) -> None:
-        for keys, payload in pairs:
-            order = keys.argsort()
-            keys[:], payload[:] = keys[order], payload[order]
+    def _sort_pairs(self, keys: Array, payload: Array, parts: list[slice]) -> tuple[Array, Array]:
+        for part in parts:
+            order = keys[part].argsort()
+            keys[part], payload[part] = keys[part][order], payload[part][order]
+        return keys, payload
 
     def measured(self) -> Callable[..., None]:
         """Count the points. The result launches the kernel that visits them, given its further arguments."""

@@ -25,7 +25,8 @@ def add_to_grid(totals: Totals, matrix: Matrix) -> None:
 
 def _bounded_areas(grid: Array, prior: Array | None) -> list[Any]:
     """`grid_areas` for histograms (slot, cell, label)."""
-    used = np.flatnonzero(grid.any(axis=0).any(axis=1))[::-1]
+    negative, positive = (grid != 0).any(axis=0).T
+    used = np.flatnonzero(negative | positive)[::-1]
     sides = np.moveaxis(moderate(grid.take(used, axis=1)), -1, 0)
     counts = np.cumulative_sum(sides, axis=-1, include_initial=True)
     (tied, gain), (fp, tp), (fp_before, tp_before) = sides, counts[..., 1:], counts[..., :-1]

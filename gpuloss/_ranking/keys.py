@@ -30,21 +30,18 @@ class SortedKeys(ABC):
             raise ValueError(
                 "ranking 2**32 rows or more takes float32 weights, no groups beside them, and no intervals"
             )
-        if has_payload and score.itemsize == 4:
-            whole = xp.empty(n, dtype=np.uint64)  # one sort moves both halves
-            self.payload, self.keys = whole.view(payload_type)[0::2], whole.view(np.uint32)[1::2]
-        else:
-            whole = self.keys = xp.empty(n, dtype=f"u{score.itemsize}")
-            self.payload = xp.empty(n, dtype=payload_type) if has_payload else None
+        records = xp.empty((n, 1 + has_payload), dtype=f"u{score.itemsize}")
+        self.keys, self.payload = records[:, -1], records.view(payload_type)[:, 0] if has_payload else None
 
         front, back, self.negatives, self.positives = self._split().tolist()
         if mass is not None and not is_moderate(self.negatives + self.positives):
             self.scored = scored.moderated()
             front, back, self.negatives, self.positives = self._split().tolist()
         self.parts = [slice(0, int(front)), slice(n - int(back), n)]
-        if has_payload and whole is self.keys:
-            self._sort_pairs([(self.keys[part], self.payload[part]) for part in self.parts])
-        else:
+        if has_payload and score.itemsize == 8:
+            self.keys, self.payload = self._sort_pairs(self.keys, self.payload, self.parts)
+        else:  # a short key and its payload make one number
+            whole = records.view(np.uint64)[:, 0] if has_payload else self.keys
             self._sort([whole[part] for part in self.parts])
 
     @abstractmethod
@@ -56,8 +53,8 @@ class SortedKeys(ABC):
         """Sort arrays of integers in place."""
 
     @abstractmethod
-    def _sort_pairs(self, pairs: list[tuple[Array, Array]]) -> None:
-        """Sort (uint64 keys, payload) in place. The keys' lowest bit may be left out of order."""
+    def _sort_pairs(self, keys: Array, payload: Array, parts: list[slice]) -> tuple[Array, Array]:
+        """Both arrays, with each part sorted by its uint64 keys. The keys' lowest bit may be left out of order."""
 
     def _beside_keys(self, array: Array | None) -> Array | None:
         if array is None:

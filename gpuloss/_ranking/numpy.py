@@ -133,7 +133,7 @@ def _flattened(matrix: Matrix) -> Iterator[list[Array]]:
         slot = columns if group is None else group.astype(np.int64) * k + columns
         positive = mark == (2 if matrix.cells else columns + 1)
         weight = np.where(mark != 0, 1.0 if mass is None else HOST.float64(mass), 0.0)
-        yield [array.reshape(-1) for array in np.broadcast_arrays(key, slot, positive, weight)]
+        yield [np.full(key.shape, array).reshape(-1) for array in (key, slot, positive, weight)]
 
 
 def add_to_grid(matrix: Matrix, table: Array, start: int, cells: int) -> None:
@@ -161,16 +161,24 @@ def order_by_slot(slots: Array, keys: Array, n_slots: int) -> Array:
     return order[np.argsort(slots.astype(np.min_scalar_type(n_slots))[order], kind="stable")]
 
 
-def _curves(matrix: Matrix, n_slots: int, micro: bool) -> Curves:
+def _curves(matrix: Matrix, n_slots: int, micro: bool, every_point: bool) -> Curves:
     """No running sum ever mixes two slots, whose weights may be far apart."""
     key, slot, positive, weight = map(np.concatenate, zip(*_flattened(matrix), strict=True))
     slot = slot // matrix.n_columns if micro else slot
     order = order_by_slot(slot, -key, n_slots)
-    key, slot = key[order], slot[order]
-    new = np.append(True, (key[1:] != key[:-1]) | (slot[1:] != slot[:-1]))
-    point, lengths = new.cumsum() + slot, np.bincount(slot[new], minlength=n_slots) + 1  # each starts with (0, 0)
-    owners = np.arange(n_slots).repeat(lengths)
-    counts = np.stack([np.bincount(point, (weight * side)[order], owners.size) for side in (positive, ~positive)])
+    key, slot, positive, weight = (array.take(order) for array in (key, slot, positive, weight))
+    starts = np.ones(key.size + 1, dtype=bool)  # whether each row starts a step
+    starts[1:-1] = key[1:] != key[:-1]
+    if not every_point:  # a run of negatives that tie with nothing is one step
+        alone = ~positive & starts[1:] & starts[:-1]
+        starts[1:-1] &= ~(alone[1:] & alone[:-1])
+    starts[1:-1] |= slot[1:] != slot[:-1]
+    (firsts,) = starts[:-1].nonzero()
+    lengths = np.bincount(slot := slot[firsts], minlength=n_slots) + 1  # each curve starts with (0, 0)
+    owners, points = np.arange(n_slots).repeat(lengths), np.arange(1, firsts.size + 1) + slot
+    counts = np.zeros((2, owners.size))
+    for side, is_of_side in zip(counts, (positive, ~positive), strict=True):
+        side[points] = np.add.reduceat(weight * is_of_side, firsts)
     reach = 1
     while (same := owners[reach:] == owners[:-reach]).any():  # running sums within each slot, by doubling
         counts[:, reach:] += counts[:, :-reach] * same
@@ -185,7 +193,7 @@ def over_curves(
 
     Scores that only negatives have need no point of their own, unless `every_point` asks that for a matrix of cells.
     """
-    found = function(_curves(matrix, n_groups * (1 if micro else matrix.n_columns), micro))
+    found = function(_curves(matrix, n_groups * (1 if micro else matrix.n_columns), micro, every_point))
     return found.reshape(len(found), n_groups, -1)
 
 

@@ -24,6 +24,9 @@ class Memory:
     def __setitem__(self, index: Any, x: Any) -> None:
         self.f.store(self.start + index * self.stride, x.astype(self.dtype))
 
+    def prefetch(self, index: Any) -> None:
+        self.f.prefetch(self.start + index * self.stride)
+
     def vector(self, index: Any, count: Any = None) -> Any:
         """Neighbouring values of a contiguous array; zeros from `count` on."""
         return self.f.load(self.start + index * self.stride, self.dtype, self.f.lanes, count)

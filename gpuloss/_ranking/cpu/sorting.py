@@ -1,10 +1,12 @@
 """The sorts that ranking needs, from NumPy's vectorised sort of plain numbers."""
 
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..._backend import Array, sizes, threads
+from ..._compile import Function, xp
+from .loops import loop
 
 _ONE = np.uint64(1)
 
@@ -24,40 +26,46 @@ def sort(arrays: list[Array]) -> None:
     list(threads.imap(np.ndarray.sort, arrays, max([a.size for a in arrays], default=0) >= sizes.CPU.shared_sort_from))
 
 
-def _number(keys: Array, mask: Array, order: Array, span: slice) -> None:
-    order[span] = keys[span] & ~mask | np.arange(span.start, span.stop, dtype=np.uint64)
+@loop
+def _number(f: Function, keys: Any, order: Any, mask: Any, start: Any, stop: Any) -> None:
+    for i in f.range(start, stop):
+        order[i] = keys[i] & ~mask.astype(np.uint64) | i.astype(np.uint64)
 
 
-def _gather(pair: tuple[Array, Array], mask: Array, moved: tuple[Array, Array], span: slice) -> None:
-    """The order is in the first of `moved`, and the keys replace it."""
-    index = (moved[0][span] & mask).view(np.int64)
-    for source, target in zip(pair, moved, strict=True):
-        source.take(index, out=target[span], mode="clip")
+@loop
+def _gather(f: Function, keys: Any, payload: Any, order: Any, moved: Any, mask: Any, start: Any, stop: Any) -> None:
+    """The keys replace the order."""
+    for i in f.range(start, stop):
+        at, later = (order[j].astype(np.int64) & mask for j in (i, xp.minimum(i + 32, stop - 1)))
+        keys.prefetch(later)  # its payload lies beside it
+        order[i], moved[i] = keys[at], payload[at]
 
 
-def _copy_back(pair: tuple[Array, Array], moved: tuple[Array, Array], span: slice) -> Array:
-    """Returns the keys that are below the one before."""
-    pair[0][span], pair[1][span] = moved[0][span], moved[1][span]
-    keys = moved[0][max(span.start - 1, 0) : span.stop]
-    return keys[1:][(keys[1:] | _ONE) < keys[:-1]]
+def _mend(keys: Array, payload: Array, mask: Any) -> None:
+    """Finish a sort that left out the bits of the mask."""
 
+    def misplaced(span: slice) -> Array:
+        later = keys[1:][span]
+        return later[(later | _ONE) < keys[span]]
 
-def sort_pairs(pairs: list[tuple[Array, Array]]) -> None:
-    """Sorting the high bits with the index in the low ones is several times quicker than argsort."""
-    pairs = [pair for pair in pairs if pair[0].size]
-    mask = np.uint64((2 << max([keys.size for keys, _ in pairs], default=0).bit_length()) - 1)
-    orders = [np.empty_like(keys) for keys, _ in pairs]
-    for (keys, _), order in zip(pairs, orders, strict=True):
-        threads.in_blocks(partial(_number, keys, mask, order), keys.size)
-    sort(orders)
-    for (keys, payload), order in zip(pairs, orders, strict=True):
-        moved = order, np.empty_like(payload)
-        threads.in_blocks(partial(_gather, (keys, payload), mask, moved), keys.size)
-        misplaced = np.concatenate(threads.in_blocks(partial(_copy_back, (keys, payload), moved), keys.size))
+    if (runs := np.concatenate([keys[:0], *threads.in_blocks(misplaced, keys.size - 1)])).size:
         # Only runs of equal high bits can be out of order, so a search still finds their ends.
-        runs = np.unique(misplaced & ~mask)
+        runs = np.unique(runs & ~mask)
         stops = np.searchsorted(keys, runs | mask, "right")
         lengths = stops - np.searchsorted(keys, runs)
         at = np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
         mended = at[np.argsort(keys[at] >> _ONE, kind="stable")]
         keys[at], payload[at] = keys[mended], payload[mended]
+
+
+def sort_pairs(keys: Array, payload: Array, parts: list[slice]) -> tuple[Array, Array]:
+    """Sorting the high bits with the index in the low ones is several times quicker than argsort."""
+    mask, order, moved = (2 << keys.size.bit_length()) - 1, np.empty_like(keys), np.empty_like(payload)
+    step = 2 * threads.BLOCK
+    spans = [(at, min(at + step, part.stop)) for part in parts for at in range(part.start, part.stop, step)]
+    list(threads.imap(lambda span: _number(keys, order, mask, *span), spans, keys.size > step))
+    sort([order[part] for part in parts])
+    list(threads.imap(lambda span: _gather(keys, payload, order, moved, mask, *span), spans, keys.size > step))
+    for part in parts:
+        _mend(order[part], moved[part], np.uint64(mask))
+    return order, moved
