@@ -141,3 +141,11 @@ def test_binned_areas_by_group_are_those_of_the_definition(fast, use, monkeypatc
         close(defined.error_bounds),
     )
     assert abs(found["binned_roc_auc"] - found["roc_auc"]) <= found.error_bounds["binned_roc_auc"] + 1e-12
+
+
+def test_a_micro_average_of_classes_by_group(backend, method, rng):
+    y, scores = sample(rng, 200, 3)
+    groups = gl.evaluate(y, scores, "roc_auc_micro", np.arange(200) % 2, kind="decision").groups
+    for g in range(2):
+        tp, fp = counts(np.eye(3, dtype=bool)[y[g::2]].ravel(), scores[g::2].ravel(), 1.0)
+        assert groups[g]["roc_auc_micro"] == close(np.trapezoid(tp, fp) / tp[-1] / fp[-1])

@@ -53,7 +53,9 @@ class Cpu(NamedTuple):
     sorted_columns_from: int = 512
     """From this many rows, array code is quicker with one column at a time."""
     sorted_labels_from: int = 1 << 13
-    """From this many rows, a multilabel column with many positives is sorted whole."""
+    """From this many rows, a multilabel column with many positives is sorted whole..."""
+    sorted_classes: int = 4
+    """...and so is each of up to this many classes."""
     long_table: int = 1 << 13
     """A table of more positives than this no longer stays in cache."""
     loop_replicates: int = 256

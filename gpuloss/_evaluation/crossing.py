@@ -13,7 +13,7 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import Batch, Grouping
-from .._ranking import add_to_grid, matrix_of
+from .._ranking import add_to_grid
 from .._scan import Rules, Totals, lay_out, scan
 from .._scan.totals import HEADER, Layout
 from .roster import Roster, column_name
@@ -85,7 +85,7 @@ def scan_groupings(
         combined = replace(batch, groups=_combined(batch, list(together.values())))
         columns |= scan(combined, rules, crossed, [*(of_groups if number else names), *of_pairs])
         if "grid" in layout.tables:
-            add_to_grid(crossed, matrix_of(rules.problem, backend, columns, batch))
+            add_to_grid(crossed, rules.problem, columns, batch)
         header = backend.xp.maximum(header, crossed.data[:HEADER])
 
         own = [roster.places_of(roster.keys(title, grouping.names)) for title, grouping in together.items()]

@@ -98,14 +98,10 @@ def mean_defined(values: Array, weights: Array = None) -> float:
 
 def group_rows(xp: Any, group: Array, n_groups: int) -> Iterator[Array]:
     """The indices of each group's rows, in order."""
-    order = xp.argsort(group.astype(np.min_scalar_type(n_groups)), stable=True)  # NumPy sorts short integers by radix
-    bounds = to_numpy(xp.searchsorted(group[order], xp.arange(n_groups + 1, dtype=group.dtype))).tolist()
+    short = group.astype(np.min_scalar_type(n_groups))  # NumPy sorts short integers by radix
+    order = xp.argsort(short, stable=True)
+    bounds = to_numpy(short.take(order).searchsorted(xp.arange(n_groups + 1, dtype=short.dtype))).tolist()
     return (order[bounds[i] : bounds[i + 1]] for i in range(n_groups))
-
-
-def _turned(backend: Backend, scored: Scored) -> Scored:
-    """The same rows with the other class as the positive one. Negation, unlike 1 - p, makes no ties."""
-    return Scored(-backend.float64(scored.score), (3 - scored.mark) % 3, scored.mass)
 
 
 def _log_odds(xp: Any, keys: Array) -> Array:
@@ -160,7 +156,7 @@ class Rankings:
         """One class against the rest, by a score that rises with it; for logits of many classes, its log odds."""
         if self.single:
             scored = Scored(self.columns["score"], self.columns["mark"], self.columns.get("mass"))
-            return _turned(self.backend, scored) if self._is_first(column) else scored
+            return scored.turned() if self._is_first(column) else scored
         assert column is not None
         if self.matrix.cells:
             return self.matrix.column(column)
@@ -174,7 +170,7 @@ class Rankings:
         if self.levels is None:
             return self.backend, self.scored(column)
         scored = Scored(*from_levels(*self.levels))
-        return HOST, _turned(HOST, scored) if self._is_first(column) else scored
+        return HOST, scored.turned() if self._is_first(column) else scored
 
     @property
     def has_rows(self) -> bool:
@@ -234,7 +230,7 @@ class Rankings:
         scored = self._by_confidence(n_groups)
         if self.problem.multilabel:
             return scored.take(self.backend.native.arange(column, scored.mark.size, self.problem.n_labels))
-        return scored if view == RISK else scored._replace(mark=(3 - scored.mark) % 3)
+        return scored if view == RISK else scored.relabelled()
 
     def _curve(self, view: str, column: int | None) -> tuple[Backend, Points]:
         """The points of one of those problems in all rows, and where they lie."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._backend import Array, Backend, Origin
 from .._inputs import Batch, Form
-from .._ranking import add_to_grid, matrix_of
+from .._ranking import add_to_grid
 from .._scan import Pass, Rules, Totals, check, lay_out, repeat, scan, terms
 from .._scan.clusters import GROUP_OF, folded
 from .._scan.kept import Kept, row_bytes
@@ -180,7 +180,7 @@ class State:
         else:
             columns = scan(batch, self.rules, totals, wanted)
             if self.plan.binned:
-                add_to_grid(totals, matrix_of(self.problem, self.backend, columns, batch))
+                add_to_grid(totals, self.problem, columns, batch)
         if not worst:
             return columns
         worst.add(columns, batch, start)

@@ -15,7 +15,9 @@ from .matrix import Matrix
 from .scored import Curves, moderate
 
 
-def matrix_of(problem: Problem, backend: Backend, columns: dict[str, Array], batch: Batch | None) -> Matrix:
+def matrix_of(
+    problem: Problem, backend: Backend, columns: dict[str, Array], batch: Batch | None, streaming: bool = False
+) -> Matrix:
     """From the terms of a scan. The scores are among them, unless `batch` has them."""
     scores, keys, norms = columns.get("matrix"), columns.get("truth"), None
     if problem.form == Form.BINARY:
@@ -25,14 +27,14 @@ def matrix_of(problem: Problem, backend: Backend, columns: dict[str, Array], bat
         labels = backend.native.broadcast_to(backend.native.zeros((), dtype=np.int8), scores.shape[:1])
         batch = Batch(backend, backend.origin, scores, labels, (), labels, scores, native=True)
     assert batch is not None
-    own = primitives(backend, batch.scores.size)
+    own = primitives(backend, batch.scores.size, streaming)
     pieces = partial(own.pieces, problem, replace(batch, weights=None, groups=None, reference=None))
     if problem.form != Form.BINARY and problem.kind == "logits":
         norms = backend.native.empty((3, batch.labels.size))
         own.fill_norms(backend, pieces, norms)
         keys = backend.mapped(softmax_keys, keys, *norms)
     mark, mass, group = columns["mark"], columns.get("mass"), columns.get("group")
-    return Matrix(problem, backend, batch.scores, pieces, mark, mass, group, norms, keys)
+    return Matrix(problem, backend, own, batch.scores, pieces, mark, mass, group, norms, keys)
 
 
 def under_prior(matrix: Matrix, n_groups: int) -> Matrix:
@@ -41,22 +43,20 @@ def under_prior(matrix: Matrix, n_groups: int) -> Matrix:
     mass = None if matrix.mass is None else backend.float64(moderate(matrix.mass))
     group = matrix.group if n_groups > 1 else None
     if problem.prior is not None:
-        slot = xp.arange(matrix.mark.size) % problem.n_labels
-        if group is not None:
-            slot += group * problem.n_labels
-        cell = slot * problem.n_classes + xp.maximum(matrix.mark, 1) - 1
-        mass = xp.where(matrix.mark != 0, 1.0 if mass is None else mass, 0.0)
-        support = backend.bincount(cell, mass, n_groups * problem.n_labels * problem.n_classes)
+        cell, marks = matrix.mark.astype(np.int64).reshape(-1, problem.n_labels), problem.n_classes + 1
+        if problem.n_labels > 1:
+            cell += xp.arange(problem.n_labels) * marks
+        cell = cell.reshape(-1) if group is None else cell.reshape(-1) + group * (problem.n_labels * marks)
+        factors = backend.bincount(cell, mass, n_groups * problem.n_labels * marks).reshape(-1, marks)
         with np.errstate(all="ignore"):
-            factors = class_factors(xp, support.reshape(-1, problem.n_classes), xp.asarray(problem.prior))
-        mass = mass * factors.reshape(-1)[cell]
+            factors[:, 0], factors[:, 1:] = 0, class_factors(xp, factors[:, 1:], xp.asarray(problem.prior))
+        mass = factors.take(cell) if mass is None else mass * factors.take(cell)
     return replace(matrix, mass=mass, group=group)
 
 
 def matrix_areas(matrix: Matrix, n_groups: int = 1, micro: bool = False, precision: bool = True) -> Areas:
     """The areas by (group, column), or with `micro` those of all columns as one problem."""
-    own = primitives(matrix.backend, matrix.scores.size)
-    return areas_of(own.matrix_sums(under_prior(matrix, n_groups), n_groups, micro, precision))
+    return areas_of(matrix.primitives.matrix_sums(under_prior(matrix, n_groups), n_groups, micro, precision))
 
 
 def over_curves(
@@ -65,5 +65,4 @@ def over_curves(
     """As `numpy.over_curves`. A prior over more than two classes enters the curves; any other is left to `function`."""
     if matrix.cells:
         matrix = replace(matrix, problem=replace(matrix.problem, prior=None))
-    own = primitives(matrix.backend, matrix.scores.size)
-    return own.over_curves(function, under_prior(matrix, n_groups), n_groups, micro, every_point)
+    return matrix.primitives.over_curves(function, under_prior(matrix, n_groups), n_groups, micro, every_point)

@@ -10,13 +10,13 @@ from . import numpy
 from .scored import Scored
 
 
-def primitives(backend: Backend, size: int) -> Any:
+def primitives(backend: Backend, size: int, streaming: bool = False) -> Any:
     """The module that ranks or resamples this many values."""
     if backend.has_kernels:
         from . import cuda
 
         return cuda
-    if backend.uses_loops(size):
+    if backend.compiles(size, True) if streaming else backend.uses_loops(size):
         from . import cpu  # which loads LLVM
 
         return cpu

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array, threads
-from .._inputs import Form, Problem
+from .._inputs import Batch, Form, Problem
 from .._scan.totals import Totals
-from .devices import primitives
+from .columns import matrix_of
 from .formulas import Areas, areas_of, precision_gained, skew_of, wrong_pairs
-from .matrix import Matrix
 from .scored import moderate
 
 
@@ -18,9 +17,9 @@ def grid_shape(problem: Problem) -> tuple[int, int]:
     return columns, 1 << 14 if columns <= 16 else 1 << 11
 
 
-def add_to_grid(totals: Totals, matrix: Matrix) -> None:
-    own = primitives(totals.backend, matrix.scores.size)
-    own.add_to_grid(matrix, totals.data, totals.layout.at("grid"), totals.layout.job.grid[1])
+def add_to_grid(totals: Totals, problem: Problem, columns: dict[str, Array], batch: Batch) -> None:
+    matrix = matrix_of(problem, totals.backend, columns, batch, totals.streaming)
+    matrix.primitives.add_to_grid(matrix, totals.data, totals.layout.at("grid"), totals.layout.job.grid[1])
 
 
 def _bounded_areas(grid: Array, prior: Array | None) -> list[Any]:

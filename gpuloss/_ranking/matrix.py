@@ -29,6 +29,8 @@ class Matrix:
 
     problem: Problem
     backend: Backend
+    primitives: Any
+    """The module that ranks it."""
     scores: Array
     pieces: Callable[..., Iterator[Piece]]
     """Gives the scores as native pieces, of at most so many if told, with any temperature and prior shift applied."""

@@ -24,7 +24,16 @@ class Scored(NamedTuple):
         return cls(*[None if own[0] is None else xp.concat(own) for own in zip(*problems, strict=True)])
 
     def take(self, rows: Array) -> "Scored":
-        return Scored(self.score[rows], self.mark[rows], None if self.mass is None else self.mass[rows])
+        return Scored(*[None if array is None else array[rows] for array in self])
+
+    def relabelled(self) -> "Scored":
+        """The same rows, with the negatives as the positives."""
+        return self._replace(mark=(3 - self.mark) * (self.mark != 0))
+
+    def turned(self) -> "Scored":
+        """The other class's problem. Negation, unlike 1 - p, makes no ties; by the sign bit, it keeps subnormals."""
+        bits = self.score.view(f"i{self.score.itemsize}")
+        return self.relabelled()._replace(score=(bits ^ np.iinfo(bits.dtype).min).view(self.score.dtype))
 
     def moderated(self) -> "Scored":
         return self._replace(mass=moderate(self.mass))

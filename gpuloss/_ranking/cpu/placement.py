@@ -117,7 +117,9 @@ def _placed(matrix: Matrix, columns: range, n_groups: int, micro: bool) -> Curve
 
 
 def _columns(matrix: Matrix, columns: range) -> Iterator[tuple[Scored, Array | None]]:
-    """Multilabel columns, with the group of each cell. They are transposed a block of rows at a time."""
+    """Some columns, with the group of each row. Multilabel ones are transposed a block of rows at a time."""
+    if not matrix.cells:
+        return ((matrix.column(index), matrix.group) for index in columns)
 
     def transposed(flat: Array | None) -> Any:
         if flat is None:
@@ -155,9 +157,12 @@ def add_to_grid(matrix: Matrix, table: Array, start: int, cells: int) -> None:
 
 def _is_dense(matrix: Matrix, n_groups: int, micro: bool) -> bool:
     """Whether so many cells are positive that sorting them all is quicker than placement."""
-    length = matrix.mark.size if micro else matrix.n_rows
-    if not matrix.cells or length < sizes.CPU.sorted_labels_from or (n_groups > 1 and length >= 1 << 32):
+    length = matrix.scores.size if micro else matrix.n_rows
+    if length < sizes.CPU.sorted_labels_from or (n_groups > 1 and length >= 1 << 32):
         return False
+    if not matrix.cells:
+        is_long = micro and matrix.n_rows > 16 * sizes.CPU.long_table  # one thread would search a table of all rows
+        return matrix.n_columns <= sizes.CPU.sorted_classes * (3 if is_long else 1)
     return bool(np.mean(matrix.mark[:: matrix.mark.size // 4099 | 1] == 2) > 0.03)
 
 
@@ -166,8 +171,11 @@ def over_curves(
 ) -> Array:
     backend, sorts = matrix.backend, every_point or _is_dense(matrix, n_groups, micro)
     if sorts and (micro or matrix.n_columns == 1):
-        whole = Scored(matrix.true_keys, matrix.mark, matrix.mass)
-        return over_groups(function, backend, whole, matrix.group, n_groups)[..., None]
+        whole, groups = Scored(matrix.true_keys, matrix.mark, matrix.mass), matrix.group
+        if not matrix.cells:
+            whole = Scored.joined(np, threads.imap(matrix.column, range(matrix.n_columns)))
+            groups = None if groups is None else np.tile(groups, matrix.n_columns)
+        return over_groups(function, backend, whole, groups, n_groups)[..., None]
 
     def of_some(columns: range) -> Array:
         if sorts:
