@@ -17,6 +17,7 @@ from .keys import Join, Overlap, SpareColumns, require_one_order
 from .reference import Reference
 from .roles import Labels
 from .rows import REFERENCE, Rows, concatenated, in_order_of, joined, joined_sides, reordered
+from .scores import Scores, count_rows, find_scores, read_scores, refuse_confidences, truth_for
 from .tables import Table
 
 MOST_JOINED_BYTES = 1 << 29
@@ -79,22 +80,22 @@ class Dataset:
         labels = replace(first, y=y, sides=joined_sides([part.sides for part in parts]))
         return labels, roles.spare_columns(self._label_sources, first.columns, len(y), arguments)
 
-    def _find_scores(self, source: Source, labels: Sequence[Labels], shared: Sequence[str] = ()) -> roles.Scores:
+    def _find_scores(self, source: Source, labels: Sequence[Labels], shared: Sequence[str] = ()) -> Scores:
         arguments = self._arguments
         may_need_labels = isinstance(source, Table) or arguments.reference
         if may_need_labels and not (self._present or self._classes or arguments.multilabel):
             values = dict.fromkeys(value for part in labels if part.y is not None for value in distinct(part.y))
             kept = [value for value in values if value not in (arguments.ignore or ())]
             self._present = [int(v) if isinstance(v, float) and v.is_integer() else v for v in kept]
-        found = roles.find_scores(source, self._chosen, arguments, labels[0], self._present, self._classes, shared)
+        found = find_scores(source, self._chosen, arguments, labels[0], self._present, self._classes, shared)
         self._used |= {*found.columns, files.find(source.names, arguments.label)}
         return found
 
-    def _spare_of(self, found: roles.Scores) -> SpareColumns:
-        count = roles.count_rows(found, self._arguments)
+    def _spare_of(self, found: Scores) -> SpareColumns:
+        count = count_rows(found, self._arguments)
         return roles.spare_columns([found.source], self._used, count, self._arguments)
 
-    def _rows(self, found: roles.Scores, labels: Labels) -> Rows:
+    def _rows(self, found: Scores, labels: Labels) -> Rows:
         """A shard's rows, with its classes in the order of the first shard's."""
         arguments, source = self._arguments, found.source
         for option, name in roles.named_sides(arguments):
@@ -102,8 +103,8 @@ class Dataset:
                 files.require(source, name, option)
         y, classes = labels.y, found.classes or labels.names
         if labels.names and classes:
-            y = reordered(y, labels.names, roles.truth_for(labels.names, classes), arguments)
-        rows = Rows(y, roles.read_scores(found, y, arguments), labels.sides, classes)
+            y = reordered(y, labels.names, truth_for(labels.names, classes), arguments)
+        rows = Rows(y, read_scores(found, y, arguments), labels.sides, classes)
         self._counts.append(len(rows.scores))
         self._classes = self._classes or classes
         rows = in_order_of(rows, self._classes, source.path, arguments)
@@ -112,7 +113,7 @@ class Dataset:
             rows.sides = rows.sides | {REFERENCE: self._reference_for(found, rows, self.reference)}
         return rows
 
-    def _reference_for(self, found: roles.Scores, rows: Rows, reference: Reference) -> Array:
+    def _reference_for(self, found: Scores, rows: Rows, reference: Reference) -> Array:
         scores = reference.scores_for(self._spare_of(found), rows)
         if found.source.path is self.paths[-1]:
             reference.join.finish(found.source.path)
@@ -149,7 +150,7 @@ class Dataset:
                 self.join.finish(source.path)
             self._places.append(places)
             if not self._chosen:
-                roles.refuse_confidences(found, labels.y[places], self._arguments)
+                refuse_confidences(found, labels.y[places], self._arguments)
             sides = {side: values[places] for side, values in labels.sides.items()}
             sides |= roles.sides_of(source, self._arguments)
             yield self._rows(found, replace(labels, y=labels.y[places], sides=sides))

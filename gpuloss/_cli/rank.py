@@ -2,12 +2,13 @@
 
 from argparse import Namespace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import gpuloss as gl
 
 from .._drawing import html, text
-from . import files, output, results
+from . import files, output, rank_tables
 from .tables import Table
 
 FIELDS = ("method", "statistic", "pvalue", "critical", "chi2", "f_pvalue", "critical_difference", "groups", "verdict")
@@ -18,7 +19,7 @@ def _ties(groups: list[list[str]]) -> str:
     return f"Not told apart: {'; '.join(tied)}" if tied else "Every pair differs."
 
 
-def _what_was_ranked(found: results.Results, measure: str | None) -> list[str]:
+def _what_was_ranked(found: rank_tables.Results, measure: str | None) -> list[str]:
     least, most = min(found.runs), max(found.runs)
     what = f"Ranked on {text.printable(measure)}" if measure else "Ranked"
     if most == 1:
@@ -32,7 +33,7 @@ def run(arguments: Namespace) -> output.Outcome:
     output.check_html(arguments.html, [path])
     if more or not isinstance(table := files.open_file(path, arguments), Table):
         raise ValueError("rank takes one table: CSV, TSV, Parquet, JSON Lines or .xlsx")
-    found = results.read(table, arguments)
+    found = rank_tables.read(table, arguments)
     result = gl.stats.friedman(
         found.values, arguments.higher_is_better, names=found.methods, confidence_level=arguments.confidence_level
     )
@@ -42,7 +43,9 @@ def run(arguments: Namespace) -> output.Outcome:
     ranks = dict(zip(found.methods, result.mean_ranks.tolist(), strict=True))
     if arguments.html:
         pictures = {style: partial(result.plot, style=style) for style in ("critical_difference", "friedman")}
-        html.write(arguments.html, html.ranking(path.name, ranks, [result.verdict, *remarks], pictures))
+        methods = html.section("Methods", text.Table(sorted(ranks.items(), key=itemgetter(1)), ["", "mean rank"]))
+        verdicts = html.paragraphs([result.verdict, *remarks])
+        html.write(arguments.html, html.page(path.name, verdicts, methods, html.pictures(pictures)))
     if not arguments.json:
         return "\n".join([str(result), *remarks]), []
     facts: dict[str, Any] = {"metrics": ranks, "data_sets": len(found.values), "measure": arguments.measure}

@@ -16,12 +16,13 @@ from .advice import in_flags
 from .files import Source
 from .keys import Join, SpareColumns
 from .rows import Rows, are_equal, in_order_of, joined, shared_classes
+from .scores import Scores, count_rows, find_scores, read_scores
 
 
 class Reference:
     """Its shards may split the rows in any way. It keeps their keys, and reads their scores when they are needed."""
 
-    def __init__(self, arguments: Namespace, first: roles.Scores, labels: roles.Labels, present: Sequence[Any]) -> None:
+    def __init__(self, arguments: Namespace, first: Scores, labels: roles.Labels, present: Sequence[Any]) -> None:
         """`first` is where the first shard has its scores, and `present` are the classes or the labels that occur."""
         kind = arguments.reference_kind or arguments.kind
         # Whether a gap matters depends on the row's label, so gaps become NaN, for the library to judge.
@@ -31,7 +32,7 @@ class Reference:
         self._shards, counts = [], []
         for source in sources:
             self._shards.append(found := self._find(source, first, labels, present))
-            counts.append(roles.count_rows(found, arguments))
+            counts.append(count_rows(found, arguments))
             source.forget()
         self._starts = np.cumsum([0, *counts])
         used = [files.find(source.names, arguments.label) for source in sources]
@@ -40,14 +41,14 @@ class Reference:
         self.join = Join(self.spare, arguments, "rows in the reference")
         self._read = lru_cache(1)(self._read_shard)
 
-    def _find(self, source: Source, first: roles.Scores, labels: roles.Labels, present: Sequence[Any]) -> roles.Scores:
+    def _find(self, source: Source, first: Scores, labels: roles.Labels, present: Sequence[Any]) -> Scores:
         arguments = self._arguments
         chosen = arguments.reference_scores or ()
         if not chosen and all(files.find(source.names, name) for name in arguments.scores or ()):
             chosen = arguments.scores or ()
         shared = [name for name in roles.possible_keys(first.source, source.names) if name not in first.columns]
         try:
-            found = roles.find_scores(source, chosen, arguments, labels, present, arguments.classes, shared)
+            found = find_scores(source, chosen, arguments, labels, present, arguments.classes, shared)
         except ValueError as error:
             message = re.sub("correct it, or pass --ignore.*", "give both files the same classes", in_flags(str(error)))
             raise ValueError(message.replace("--scores", "--reference-scores")) from None
@@ -65,7 +66,7 @@ class Reference:
         found, arguments = self._shards[number], self._arguments
         label = files.find(found.source.names, arguments.label)
         y = roles.labels_in(found.source, label, arguments).y if label and label not in found.columns else None
-        rows = Rows(y, roles.read_scores(found, None, arguments), {}, found.classes or self._label_names)
+        rows = Rows(y, read_scores(found, None, arguments), {}, found.classes or self._label_names)
         found.source.forget()
         return rows
 

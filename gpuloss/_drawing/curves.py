@@ -111,7 +111,8 @@ class Panel:
         """Each array is (label, bin); several labels are pooled."""
         share, bins = np.nansum(weight, axis=0), weight.shape[1]
         self.ax.plot([0, 1], [0, 1], **GUIDE)
-        colour = self._line(*_pooled_bins(confidence, accuracy, weight), f"ECE {ece:.4f}", marker="o")
+        x, y = _pooled_bins(confidence, accuracy, weight)
+        colour = self._line(x, y, f"ECE {ece:.4f}", marker="o")
         label = "share of rows" if self._label is None else None
         self.ax.bar(
             (np.arange(bins) + 0.5) / bins, share / share.sum(), 0.9 / bins, color=colour, alpha=0.2, label=label

@@ -5,7 +5,7 @@ import io
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from html import escape
 from typing import Any
 
@@ -134,22 +134,12 @@ def pictures(drawn: Pictures) -> str:
 def page(title: str, *parts: str) -> str:
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
     head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
-    head += (
-        f'<meta name="viewport" content="width=device-width, initial-scale=1"><title>{_text(title)}</title><style>'
-        f"{_STYLE}</style>"
-    )
-    return (
-        f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body><h1>{_text(title)}</h1>\n'
-        + "\n".join(parts)
-        + "</body></html>\n"
-    )
+    head += '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    head += f"<title>{_text(title)}</title><style>{_STYLE}</style>"
+    body = "\n".join([f"<h1>{_text(title)}</h1>", *parts])
+    return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>{body}</body></html>\n'
 
 
 def write(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
-
-
-def ranking(title: str, ranks: Mapping[str, float], verdicts: Sequence[str], drawn: Pictures) -> str:
-    table = Table(sorted(ranks.items(), key=lambda row: row[1]), ["", "mean rank"])
-    return page(title, paragraphs(verdicts), section("Methods", table), pictures(drawn))

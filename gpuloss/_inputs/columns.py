@@ -219,7 +219,7 @@ def allow_titles(columns: Sequence[str], titles: Titles) -> bool:
     """Whether no column has the name under which another column's label is shown."""
     in_order = [title for _, title in titles]
     if len(columns) == 1 and len(titles) == 2:
-        return _class_in(columns[0], in_order) != in_order[0]
+        return bool(_class_in(columns[0], in_order) != in_order[0])
     return len(titles) != len(columns) or bool(numbers_in(columns)) or allow_position(columns, in_order)
 
 

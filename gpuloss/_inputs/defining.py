@@ -14,7 +14,7 @@ from .display import classes_named, display_names
 from .options import Options, one_of
 from .outcomes import is_by_row
 from .problem import KINDS, Form, Problem
-from .tables import check_average_over, check_cost, check_prior, check_threshold
+from .tables import check_average_over, check_cost, check_ignored, check_prior, check_threshold
 
 MOST_INFERRED_CLASSES = 1 << 26
 
@@ -117,6 +117,7 @@ def problem_for(
     )
     if options.get("names") is not None:
         problem.display = display_names(options["names"], problem.titles, problem.signed)
+    check_ignored(problem)
     problem.prior = check_prior("prior", options.get("prior"), problem)
     problem.cost_by_row = is_by_row(options.get("cost"))
     problem.cost = check_cost({"fn": 0, "fp": 0} if problem.cost_by_row else options.get("cost"), problem)

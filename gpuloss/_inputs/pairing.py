@@ -65,7 +65,7 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
     transposed = options.get("class_axis", -1) in (0, -2)
     for option in ("classes", "names"):
         if isinstance(listed := options.get(option), Iterator):  # which can be read only once
-            options = options | {option: list(listed)}  # type: ignore[misc]
+            options = options | {option: list(listed)}  # type: ignore[assignment]
     classes = set(given_classes(options) or ())
     keys: dict[str, Keys] = {}
     names: dict[str, list[Any] | None] = {}
@@ -91,7 +91,7 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
     return y, scores, by, options | given, Headers(truth, columns, 0 if transposed else 1, reference, row_keys(keys))
 
 
-def refuse_column_names(by: dict[Any, Any], options: Options) -> None:
+def refuse_column_names(by: dict[Any, Any], options: Mapping[str, Any]) -> None:
     """In a call on all the rows, one text would make them all one group or cluster."""
     for option, value in (("by", by.get(None)), ("clusters", options.get("clusters"))):
         if isinstance(value, str):
@@ -189,13 +189,16 @@ def _one_label_a_row(
     if labels is not None:
         _refuse_labels_as_scores(labels, scores, headers)
     if names is not None:
-        order = _column_order(_texts(header), (), names, titles_of(options.get("names"), names))[0]
-        return _taken(scores, order, headers.axis), names
+        places = _column_order(_texts(header), (), names, titles_of(options.get("names"), names))[0]
+        return _taken(scores, places, headers.axis), names
     if labels is None:
         return scores, tuple(header) if len(header) > 1 else None
     order, names = _by_labels(header, labels, options)
     if len(header) > 1 and (order is None or names is None):  # no pattern of names has vouched for each column
         _refuse_spare_column(labels, scores, header, headers.axis)
+    costs = header_of(options.get("cost")) if names is None and options.get("names") is None else None
+    if _order_like(costs, header, ("cost", "scores")) not in (None, list(range(len(header)))):
+        raise ValueError(f"cost has the columns {brief(costs or ())}; put its rows and columns as in {brief(header)}")
     if names and order and order != sorted(order):
         require_tables_by_name(options, names, f"the columns {brief(header)} are not in the order of their numbers")
     return _taken(scores, order, headers.axis), None if names and are_indices(names) else names

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array, to_numpy
+from .columns import value_of
 from .encoding import brief, plain
 from .options import one_of
 from .outcomes import by_outcome, is_by_row
@@ -32,11 +33,16 @@ def _by_name(name: str, mapping: Any, titles: Sequence[Any]) -> list[Any]:
     return [given[title] for title in titles]
 
 
+def _as_named(problem: Problem, keys: Container[Any]) -> Sequence[Any]:
+    """The labels, or what `names` calls them if the keys do too."""
+    return problem.display if problem.display and problem.display[0] in keys else problem.titles
+
+
 def _classes(problem: Problem, keys: Container[Any]) -> Sequence[Any]:
     """The classes, as a table with these keys would name them."""
     if problem.signed and -1 in keys:
         return (-1, 1)
-    return (0, 1) if problem.multilabel else problem.titles
+    return (0, 1) if problem.multilabel else _as_named(problem, keys)
 
 
 def _cost_of_frame(frame: Any, problem: Problem) -> Any:
@@ -108,6 +114,20 @@ def check_cost(value: Any, problem: Problem) -> Array | None:
     return cost
 
 
+def check_ignored(problem: Problem) -> None:
+    """Refuse to ignore a class under a spelling that the labels do not have, which would leave out nothing."""
+    titles, display = problem.titles, problem.display or ()
+    for value in () if problem.multilabel else problem.ignore:
+        if not isinstance(value, str):
+            meant: Any = str(value) if problem.names else None
+        else:
+            meant = titles[display.index(value)] if value in display else value_of(value)
+        if meant is not None and meant not in problem.ignore and meant in titles and value not in titles:
+            raise ValueError(
+                f"ignore has {value!r:.60}, but y spells that class {meant!r:.60}; ignore it under that spelling"
+            )
+
+
 def check_average_over(value: Any, problem: Problem) -> tuple[int, ...] | None:
     if value is None:
         return None
@@ -132,7 +152,7 @@ def check_threshold(value: Any, problem: Problem) -> Array | None:
             "or for one class against the rest, call confusion with positive= and threshold="
         )
     if hasattr(value, "items") and problem.multilabel:
-        value = _by_name("threshold", value, problem.titles)
+        value = _by_name("threshold", value, _as_named(problem, value))
     threshold = _numbers("threshold", value)
     if threshold.shape not in ((), (problem.n_labels,)):
         each = f" or one for each of the {problem.n_labels} labels" if problem.multilabel else ""
