@@ -223,12 +223,7 @@ def corrected(
     questions = {
         pair: Question.of(pair, metric, level, higher_is_better=higher_is_better(metric)).between() for pair in tests
     }
-    found = {pair: test(questions[pair]._replace(level=1 - (1 - level) / len(tests))) for pair, test in tests.items()}
-    adjusted = holm([result.pvalue for result in found.values()])
-    return {
-        pair: replace(result, pvalue=p, confidence_level=level, verdict=questions[pair].verdict(result.estimate, p))
-        for (pair, result), p in zip(found.items(), adjusted, strict=True)
-    }
+    return holm({pair: test(questions[pair].among(len(tests))) for pair, test in tests.items()}, questions)
 
 
 def _options_by_model(models: Mapping[Any, Array], options: Mapping[str, Any]) -> dict[Any, Any]:

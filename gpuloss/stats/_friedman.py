@@ -137,19 +137,10 @@ class Friedman(Shown):
             name: Question.of((name, control), "mean rank", level, higher_is_better=False).between() for name in gaps
         }
         for step, name in enumerate(order):  # the critical value is that of its step
-            stepped = questions[name]._replace(level=1 - (1 - level) / (len(order) - step))
-            results[name] = stepped.studentized("Holm's procedure", gaps[name], self._error, math.inf)
-        return {
-            name: replace(
-                results[name],
-                pvalue=p,
-                confidence_level=level,
-                low=math.nan,
-                high=math.nan,
-                verdict=questions[name].verdict(gaps[name], p),
-            )
-            for name, p in zip(gaps, holm([results[name].pvalue for name in gaps]), strict=True)
-        }
+            stepped = questions[name].among(len(order) - step)
+            found = stepped.studentized("Holm's procedure", gaps[name], self._error, math.inf)
+            results[name] = replace(found, low=math.nan, high=math.nan)
+        return holm({name: results[name] for name in gaps}, questions)
 
     def plot(self, ax: Any = None, style: Literal["friedman", "critical_difference"] = "friedman", **lines: Any) -> Any:
         """Draw the mean ranks, and return the axes.

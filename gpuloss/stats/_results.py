@@ -1,11 +1,9 @@
 """What the tests return, and the sentence that each gives."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
-
-import numpy as np
 
 from .._backend import Array
 from .._drawing.text import printable
@@ -153,6 +151,10 @@ class Question(NamedTuple):
         """The same for two models, not a model and a number."""
         return self._replace(names=(self.names[0], f"that of {self.names[1]}"))
 
+    def among(self, count: int) -> "Question":
+        """The same at Bonferroni's level for so many tests."""
+        return self._replace(level=1 - (1 - self.level) / count)
+
     def studentized(
         self, method: str, estimate: float, error: float, df: float, numerator: float | None = None
     ) -> TestResult:
@@ -195,8 +197,12 @@ def beyond_rounding(a: float, b: float, error: float) -> tuple[float, float]:
     return (a - b) * (abs(a - b) > noise), error * (error > noise)
 
 
-def holm(pvalues: Sequence[float]) -> list[float]:
-    """P-values adjusted by Holm's step-down method, which bounds the chance of any false rejection."""
-    order, adjusted = np.argsort(pvalues, kind="stable"), np.empty(len(pvalues))
-    adjusted[order] = np.minimum(np.maximum.accumulate(np.asarray(pvalues)[order] * np.arange(len(order), 0, -1)), 1)
-    return adjusted.tolist()
+def holm(results: Mapping[Any, TestResult], questions: Mapping[Any, Question]) -> dict[Any, TestResult]:
+    """The answers to several questions, adjusted by Holm's method, which bounds the chance of any false rejection."""
+    adjusted, pvalue = {}, 0.0
+    for step, key in enumerate(sorted(results, key=lambda key: results[key].pvalue)):
+        own, question = results[key], questions[key]
+        pvalue = min(max(own.pvalue * (len(results) - step), pvalue), 1.0)
+        verdict = question.verdict(own.estimate, pvalue)
+        adjusted[key] = replace(own, pvalue=pvalue, confidence_level=question.level, verdict=verdict)
+    return {key: adjusted[key] for key in results}

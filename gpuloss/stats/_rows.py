@@ -1,9 +1,9 @@
 """Paired tests on the rows of one test set: DeLong's and McNemar's."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, Unpack, cast, overload
+from typing import Any, Literal, NamedTuple, TypeVar, Unpack, overload
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .._evaluation.intervals import sample_of
 from .._evaluation.plan import Plan, Request
 from .._evaluation.ranked_calls import SORTING_EFFORT, rankings_for
 from .._evaluation.ranking import no_rows
-from .._inputs import Options, one_of, opened
+from .._inputs import one_of, opened
 from .._inputs.options import CountTestOptions, RankTestOptions
 from .._inputs.pairing import aligned
 from .._inputs.signatures import shared_options
@@ -20,18 +20,20 @@ from .._statistics import Interval, intervals
 from .._statistics.sample import Auc, Sample
 from ._results import Alternative, McNemar, Question, TestResult, beyond_rounding
 
+T = TypeVar("T")
+
 
 @contextmanager
 def _together(*owned: tuple[Backend, Array]) -> Iterator[list[Array]]:
-    """Arrays from `_scanned` on their device, which is made current; or on the host if they have several."""
+    """Arrays from `_side` on their device, which is made current; or on the host if they have several."""
     backend = owned[0][0]
     with backend.scope(backend.origin):
         alike = all([own is backend for own, _ in owned])
         yield [array if alike else to_numpy(array) for _, array in owned]
 
 
-@contextmanager
-def _scanned(y: Array, scores: Array, metric: str, positive: Any, options: Options) -> Iterator[Sample]:
+def _side(side_of: Callable[[Sample], T], y: Array, scores: Array, metric: str, positive: Any, options: Any) -> T:
+    """One model's side of a test, from a scan that tallies nothing."""
     with opened(y, scores, options, effort=SORTING_EFFORT) as (problem, batch):
         if metric == "roc_auc" and (problem.multilabel or not problem.binary):
             if positive is None:
@@ -46,8 +48,9 @@ def _scanned(y: Array, scores: Array, metric: str, positive: Any, options: Optio
             raise no_rows()
         if sample.n_units < 2 and sample.clustered:
             raise ValueError("clusters has one value only; a variance needs at least two")
-        yield sample
-        sample.backend.wait()  # what the block made is read later, on another stream
+        side = side_of(sample)
+        sample.backend.wait()  # it is read later, on another stream
+        return side
 
 
 class Ranks(NamedTuple):
@@ -72,11 +75,6 @@ def ranks_of(sample: Sample) -> Ranks:
     if not (sample.clustered or sample.problem.multilabel) and sample.n_units < auc.parts.size:
         auc = auc._replace(parts=auc.parts[sample.kept])  # two streams may be padded differently
     return Ranks(sample.backend, auc, sample.n_units if sample.clustered else None)
-
-
-def auc_by_row(y: Array, scores: Array, positive: Any, options: Options) -> Ranks:
-    with _scanned(y, scores, "roc_auc", positive, options) as sample:
-        return ranks_of(sample)
 
 
 def paired_delong(a: Ranks, b: Ranks, question: Question) -> TestResult:
@@ -164,9 +162,9 @@ def delong(
     if b is None and alternative != "two-sided":
         raise ValueError("alternative= is for the test of two models; pass b too, or leave it out for an interval")
     a, b = aligned({"a": a, "b": b})
-    first = auc_by_row(y, a, positive, cast(Options, options))
+    first = _side(ranks_of, y, a, "roc_auc", positive, options)
     if b is not None:
-        return paired_delong(first, auc_by_row(y, b, positive, cast(Options, options)), question)
+        return paired_delong(first, _side(ranks_of, y, b, "roc_auc", positive, options), question)
     auc, level = first.auc, question.level
     with _together((first.backend, auc.parts)) as (parts,):
         if method == "logit":
@@ -189,11 +187,6 @@ def correct_of(sample: Sample) -> Correct:
     counted = slice(None) if sample.all_kept else sample.kept
     units = to_numpy(sample.units[counted]) if sample.clustered else None
     return Correct(sample.backend, right[counted], units, sample.n_units)
-
-
-def correct_rows(y: Array, scores: Array, positive: Any, options: Options) -> Correct:
-    with _scanned(y, scores, "accuracy", positive, options) as sample:
-        return correct_of(sample)
 
 
 def paired_mcnemar(a: Correct, b: Correct, method: str, question: Question) -> McNemar:
@@ -283,5 +276,7 @@ def mcnemar(
     if options.get("kind") is None and options.get("threshold") is None and np.shape(a) == np.shape(y):
         options["kind"] = "labels"
     question = Question.of("ab", "accuracy", confidence_level, higher_is_better=True).between()
-    first, second = (correct_rows(y, scores, positive, cast(Options, options)) for scores in aligned({"a": a, "b": b}))
+    first, second = (
+        _side(correct_of, y, scores, "accuracy", positive, options) for scores in aligned({"a": a, "b": b})
+    )
     return paired_mcnemar(first, second, method, question)
