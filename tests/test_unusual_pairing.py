@@ -57,6 +57,25 @@ def test_columns_that_contradict_names_are_refused():
         gl.evaluate(table() > 0.4, P, multilabel=True, kind="probabilities", names=NAMES)
 
 
+def test_tables_go_by_what_names_calls_the_labels():
+    cost = pd.DataFrame([[0, 1, 1], [8, 0, 1], [1, 1, 0]], NAMES, NAMES)
+    assert gl.loss(Y, P, "classifcost", cost=cost.iloc[::-1, ::-1], names=NAMES) == 2
+    assert gl.evaluate(Y, P, "accuracy", names=NAMES, prior={"emu": 0, "dog": 1, "cat": 0})["accuracy"] == 0.5
+    with pytest.raises(ValueError, match="put its rows and columns as in"):
+        gl.loss(Y, table((0, 1, 2)), "classifcost", cost=cost.iloc[::-1, ::-1])
+    assert gl.loss(Y, table((0, 1, 2)), "classifcost", cost=cost) == 2
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "wrong", "right"),
+    [(Y, {"names": NAMES}, "dog", 1), (Y, {}, "1", 1), (Y.astype(str), {"classes": list("012")}, 1, "1")],
+)
+def test_ignoring_a_class_under_another_spelling(y, options, wrong, right):
+    with pytest.raises(ValueError, match=f"y spells that class {right!r}"):
+        gl.evaluate(y, P, "accuracy", ignore=wrong, **options)
+    assert gl.evaluate(y, P, "accuracy", ignore=right, **options)["accuracy"] == 1
+
+
 @pytest.mark.parametrize("name", ["negative_prob", ".pred_no", "P(not spam)", "non-fraud", "p_no_churn", "probNeg"])
 def test_one_score_of_the_negative_class(name):
     with pytest.raises(ValueError, match="usually the negative one"):
@@ -95,8 +114,9 @@ def test_the_levels_of_an_index_against_key_columns():
 
 @pytest.mark.parametrize("option", ["by", "clusters"])
 def test_the_name_of_a_column_is_no_group(option):
-    with pytest.raises(ValueError, match=rf"{option}=table\['site'\]"):
-        gl.evaluate(BITS, SCORE, "roc_auc", confidence_level=0.9, **{option: "site"})
+    for scores in (SCORE, gl.Head(SCORE[:, None], np.ones((1, 1)))):
+        with pytest.raises(ValueError, match=rf"{option}=table\['site'\]"):
+            gl.evaluate(BITS, scores, "roc_auc", confidence_level=0.9, **{option: "site"})
 
 
 def test_dates_decimals_and_bytes():
@@ -155,9 +175,25 @@ def test_sorted_scores_beside_labels_without_an_index(folder, suffix, order):
     write("label\n0\n0\n1\n1\n", "y.csv")
     line = f"s.{suffix} y.csv --kind probabilities"
     getattr(scores, f"to_{suffix}")(f"s.{suffix}")
-    assert "its rows were reordered" in run(f"evaluate {line}", code=2)
+    assert "the rows were reordered" in run(f"evaluate {line}", code=2)
     getattr(scores.sort_index(), f"to_{suffix}")(f"s.{suffix}")
     assert accuracy(line) == 1
+
+
+def test_the_shards_of_two_ranks_beside_labels_without_an_index(folder):
+    write("index,p\n0,.1\n2,.8\n", "rank0.csv")
+    write("index,p\n1,.2\n3,.9\n", "rank1.csv")
+    np.save("y.npy", BITS)
+    assert "the rows were reordered" in run("evaluate 'rank*.csv' y.npy --kind probabilities", code=2)
+    pd.DataFrame({"label": BITS}).reset_index().to_csv("y.csv", index=False)
+    assert accuracy("'rank*.csv' y.csv --kind probabilities") == 1
+
+
+def test_the_listed_columns_of_a_reference_pair_by_name(folder):
+    table().assign(label=Y).to_csv("s.csv", index=False)
+    table(pattern="t_{}").to_csv("r.csv", index=False)
+    line = "s.csv --kind probabilities --scores cat,dog,emu --reference r.csv --reference-scores t_emu,t_dog,t_cat"
+    assert run(f"evaluate {line} --metrics kl --json")["metrics"] == {"kl": 0}
 
 
 def test_a_confidence_is_not_taken_for_the_score_of_a_class(folder):

@@ -81,6 +81,9 @@ class SpareColumns:
     def has_fractions(self, name: str) -> bool:
         return any(source.has_fractions(own) for source, own in self._each(name))
 
+    def is_whole(self, name: str) -> bool:
+        return all(source.whole_numbers(own) is not None for source, own in self._each(name))
+
     def counts_rows(self, name: str) -> bool:
         """Whether a column only numbers each shard's rows, from 0 or 1."""
         return all(codes[0] in (0, 1) and (np.diff(codes) == 1).all() for codes in self._shard_codes(name))
@@ -133,6 +136,8 @@ class Join:
         self._count = 0
         self._sorted: dict[tuple[str, ...], tuple[Array, Array]] = {}
         self._unkeyed: Path | None = None
+        self._indexes: dict[str, list[Array]] = {}
+        """Each shard's values in the indexes that the target lacks."""
         self.names: list[str] = []
         """The target's columns that the rows were joined on. There are none if they were paired by position."""
 
@@ -143,7 +148,7 @@ class Join:
         if self._key is None:
             pairs = self._shared_key(shard, in_order) or self._unshared_key(shard, in_order)
             if not pairs:
-                self._refuse_reordered(shard, in_order)
+                self._note_indexes(shard, in_order)
         else:
             pairs = {shard.require(names): self.target.require(names[::-1]) for names in self._key}
         if pairs:
@@ -167,6 +172,7 @@ class Join:
             )
         if self._count != self.target.rows:
             raise self._miscounted(last)
+        self._refuse_reordered(last)
 
     def _miscounted(self, path: Path) -> ValueError:
         hint = "; if the classes are in rows, pass --class-axis 0" if path.suffix.lower() in (".npy", ".npz") else ""
@@ -235,17 +241,21 @@ class Join:
             f"If they identify the rows, pass --key {key} to join on them; {_BY_POSITION}"
         )
 
-    def _refuse_reordered(self, shard: SpareColumns, in_order: slice) -> None:
-        """Refuse scores whose index counts the rows in another order, as after sorting a data frame."""
-        for name in filter(_NAMELESS.fullmatch, shard.names):
-            steps = np.diff(codes := shard.codes([name]))
-            if (steps == 1).all() or (np.diff(np.sort(codes)) != 1).any():
-                continue
-            others = filter(self.target.has_one_value_a_row, self.target.names)
-            if not any(self._agree(shard, name, other, in_order) for other in others):
+    def _note_indexes(self, shard: SpareColumns, in_order: slice) -> None:
+        for name in shard.names:
+            if is_index(name) and shard.has_one_value_a_row(name) and shard.is_whole(name):
+                others = filter(self.target.has_one_value_a_row, self.target.names)
+                if not any(self._agree(shard, name, other, in_order) for other in others):
+                    self._indexes.setdefault(name, []).append(shard.codes([name]))
+
+    def _refuse_reordered(self, last: Path) -> None:
+        """Refuse an index that counts the rows in another order, as after sorting, or from several ranks."""
+        for name, parts in self._indexes.items():
+            codes = np.concatenate(parts)
+            if (np.diff(codes) < 0).any() and (np.diff(np.sort(codes)) == 1).all():
                 raise ValueError(
-                    f"the index in {shard.path} says that its rows were reordered, and {self.target.path} has none; "
-                    f"sort the rows by it, or save both files with their index; {_BY_POSITION}"
+                    f"{name!r} up to {last} says that the rows were reordered, and {self.target.path} has no such "
+                    f"column; add it there, or sort the rows by it; {_BY_POSITION}"
                 )
 
     def _repeated(self, columns: SpareColumns, names: Sequence[str], row: int) -> ValueError:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array
+from .._inputs import match_labels
 from . import files, roles
 from .advice import in_flags
 from .files import Source
@@ -46,6 +47,8 @@ class Reference:
         chosen = arguments.reference_scores or ()
         if not chosen and all(files.find(source.names, name) for name in arguments.scores or ()):
             chosen = arguments.scores or ()
+        if len(chosen) > 1 and first.classes is None:  # the labels are places, so the models' names must pair up
+            chosen = match_labels(chosen, first.columns) or chosen
         shared = [name for name in roles.possible_keys(first.source, source.names) if name not in first.columns]
         try:
             found = find_scores(source, chosen, arguments, labels, present, arguments.classes, shared)

@@ -1,12 +1,13 @@
 """A stream's state as plain values and host arrays."""
 
 import os
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from .._backend import Array, locate, to_numpy
+from .._inputs.pairing import refuse_column_names
 from .plan import Request
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -36,8 +37,9 @@ def frozen(value: Any) -> Any:
     return tuple(map(frozen, value)) if isinstance(value, tuple) else value
 
 
-def of_call(request: Request, options: Mapping[str, Any], by_row: Container[str]) -> Snapshot:
+def of_call(request: Request, options: Mapping[str, Any], by_row: Mapping[str, Any]) -> Snapshot:
     """The empty state for a one-shot call whose rows come in blocks, each with the options that are `by_row`."""
+    refuse_column_names({None: by_row.get("by")}, options)
     shared = {name: value for name, value in options.items() if name not in by_row and name != "device"}
     settings = {"request": request._asdict(), "options": shared, "groups": None, "memory_limit": np.inf}
     return Snapshot(frozen(settings), None, {}, {})

@@ -122,7 +122,8 @@ def check_ignored(problem: Problem) -> None:
             meant: Any = str(value) if problem.names else None
         else:
             meant = titles[display.index(value)] if value in display else value_of(value)
-        if meant is not None and meant not in problem.ignore and meant in titles and value not in titles:
+        is_possible = problem.names or isinstance(meant, int)  # a range is slow to search for anything else
+        if is_possible and meant not in problem.ignore and meant in titles and value not in (problem.names or ()):
             raise ValueError(
                 f"ignore has {value!r:.60}, but y spells that class {meant!r:.60}; ignore it under that spelling"
             )
