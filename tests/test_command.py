@@ -205,7 +205,7 @@ def test_views_are_printed():
 def test_classes_that_never_occur_are_not_listed():
     write("label,guess\n0,0\n255,255\n255,0\n")
     table = run("evaluate t.csv --kind labels").split("\n\n")[-1]
-    assert [line.split()[0] for line in table.splitlines()] == ["class", "0", "255"]
+    assert [line.split()[0] for line in table.splitlines()[1:]] == ["class", "0", "255"]
 
 
 def test_array_files():

@@ -134,5 +134,5 @@ def run(arguments: Namespace) -> output.Outcome:
     if arguments.json:
         arrays = {view: output.view_arrays(report, view) for view in views}
         return output.as_json(report.to_dict() | missing.facts | {"requirements": checks} | arrays), failures
-    parts = [str(report).rstrip(), output.class_table(report), *[output.view_text(report, view) for view in views]]
+    parts = [str(report).rstrip(), output.class_text(report), *[output.view_text(report, view) for view in views]]
     return "\n\n".join(filter(None, parts)), failures

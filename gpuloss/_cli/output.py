@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import gpuloss as gl
 
 from .._backend import to_numpy
 from .._drawing import text
+from .._evaluation import showing
 from .._evaluation.report import strict
 from . import files
 
@@ -18,7 +17,6 @@ Outcome = tuple[str, list[str]]
 """What to print, and the checks that failed."""
 
 MOST_PRINTED_CLASSES = 10
-MOST_PRINTED_POINTS = 21
 ARRAYS_OF_VIEWS = {
     "confusion": ("matrix",),
     "calibration": ("confidence", "accuracy", "weight"),
@@ -46,20 +44,11 @@ def check_html(path: Path | None, inputs: Iterable[Path]) -> None:
         raise ValueError(f"--html would overwrite the data file {path}; name an .html file")
 
 
-def class_table(report: gl.Report) -> str:
-    """The usual values of each class that occurs, or of the worst ones."""
-    shown = ("support", "precision", "recall", "f1", "roc_auc")
-    per_class = getattr(report, "per_class", {})  # rows without labels have none
-    table = {name: values for name, values in per_class.items() if name in shown}
-    if len(table) < 2:
+def class_text(report: gl.Report) -> str:
+    """The usual values of the classes that do worst."""
+    if not (metrics := [name for name in report._per_class if name in ("precision", "recall", "f1", "roc_auc")]):
         return ""
-    is_defined = np.any([~np.isnan(values) for name, values in table.items() if name != "support"], axis=0)
-    order, title = np.flatnonzero(is_defined | (table["support"] > 0)), "class"
-    if len(order) > MOST_PRINTED_CLASSES:
-        last = list(table.values())[-1]
-        order, title = order[np.argsort(last[order], kind="stable")], f"worst of {len(order):,}"
-    rows = [[report.classes[i], *[values[i] for values in table.values()]] for i in order[:MOST_PRINTED_CLASSES]]
-    return text.table(rows, [title, *table])
+    return text.joined(showing.class_table(report, metrics, MOST_PRINTED_CLASSES))
 
 
 def view_arrays(report: gl.Report, view: str) -> dict[str, Any]:
@@ -67,15 +56,5 @@ def view_arrays(report: gl.Report, view: str) -> dict[str, Any]:
 
 
 def view_text(report: gl.Report, view: str) -> str:
-    """A view's summary, and a table of its points."""
-    if view == "confusion":
-        return str(report.confusion)
-    arrays, title = view_arrays(report, view), text.printable(getattr(report, view))
-    points = np.stack(list(arrays.values()), axis=-1)
-    if points.ndim > 2:
-        return f"{title}; --json has the bins of each label"
-    places = np.unique(np.linspace(0, len(points) - 1, MOST_PRINTED_POINTS).round().astype(int))
-    if len(places) < len(points):
-        title += f"; {len(places)} of {len(points):,} points follow, and --json has all"
-    header = ["bin" if view.endswith("calibration") else "point", *arrays]
-    return f"{title}\n{text.table([[i, *points[i]] for i in places], header)}"
+    found = getattr(report, view)
+    return str(found) if view == "confusion" else text.joined(found._with_some_points(whole="--json"))

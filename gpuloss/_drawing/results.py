@@ -45,14 +45,19 @@ class Pointwise:
         """A pandas frame with a row for each point."""
         return frame({name: to_numpy(values) for name, values in self._columns().items()})
 
-    def _repr_html_(self) -> str:
-        from . import html
-
+    def _with_some_points(self, whole: str) -> list[text.Block]:
+        """That line, and a table of evenly spaced points. `whole` says where to get all."""
         columns = self._columns()
         count = next(iter(columns.values())).shape[0]
         step = max(1, -(-count // MOST_SHOWN_POINTS))
-        rows = zip(range(0, count, step), *[to_numpy(values[::step]) for values in columns.values()], strict=True)
-        blocks: list[text.Block] = [repr(self), text.Table(list(rows), ["", *columns])]
+        shown = {} if "bin" in columns else {"": range(0, count, step)}
+        shown |= {name: to_numpy(values[::step]) for name, values in columns.items()}
+        blocks: list[text.Block] = [repr(self), text.Table(list(zip(*shown.values(), strict=True)), list(shown))]
         if step > 1:
-            blocks.append(f"One in {step:,} of {count:,} points; to_frame() has them all.")
-        return html.fragment(blocks)
+            blocks.append(f"One in {step:,} of {count:,} points; {whole} has them all.")
+        return blocks
+
+    def _repr_html_(self) -> str:
+        from . import html
+
+        return html.fragment(self._with_some_points(whole="to_frame()"))

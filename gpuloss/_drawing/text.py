@@ -21,7 +21,7 @@ class Bounded(NamedTuple):
 
 
 class Table(NamedTuple):
-    """The arguments of `table`. A cell is text, a number or `Bounded`."""
+    """A cell is text, a number or `Bounded`. With `remarks`, the last column is prose."""
 
     rows: Sequence[Sequence[Any]]
     header: Sequence[object] = ()
@@ -62,28 +62,31 @@ def counted(n: int, one: str, several: str) -> str:
     return f"{n:,} {one if n == 1 else several}"
 
 
-def table(rows: Iterable[Sequence[Any]], header: Sequence[object] = (), remarks: bool = False) -> str:
-    """Names on the left; the other columns align right. With `remarks`, the last one is prose, and aligns left."""
-    lines = [[printable(name) for name in header]] if header else []
-    lines += [[printable(row[0]), *map(cell, row[1:])] for row in rows]
+def _cells(table: Table) -> list[list[str]]:
+    header = [[printable(name) for name in table.header]] if table.header else []
+    return header + [[printable(row[0]), *map(cell, row[1:])] for row in table.rows]
+
+
+def _aligned(table: Table) -> str:
+    """Names and remarks align left, and the other columns right."""
+    lines = _cells(table)
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    if remarks and widths:
+    if table.remarks and widths:
         widths[-1] = 0
 
-    def aligned(line: list[str]) -> str:
+    def padded(line: list[str]) -> str:
         cells = [line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]
         return "  ".join(filter(None, cells)).rstrip()  # a column without any text takes no room
 
-    return "\n".join(map(aligned, lines))
+    return "\n".join(map(padded, lines))
 
 
 def _wrapped(block: Table) -> str:
     """Intervals make a table several times as wide, so then its columns continue below."""
     if not any(isinstance(value, Bounded) for row in block.rows for value in row):
-        return table(*block)
-    lines = [[str(name) for name in block.header], *[[str(row[0]), *map(cell, row[1:])] for row in block.rows]]
-    widths = [2 + max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n\n".join(table(*part) for part in block.in_parts(widths, LINE_WIDTH))
+        return _aligned(block)
+    widths = [2 + max(map(len, column)) for column in zip(*_cells(block), strict=True)]
+    return "\n\n".join(map(_aligned, block.in_parts(widths, LINE_WIDTH)))
 
 
 def joined(blocks: Iterable[Block]) -> str:

@@ -1,6 +1,6 @@
 """A report as lines and tables: for a terminal, a notebook, and its page."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -107,20 +107,22 @@ def _metrics(report: "Report") -> Table:
     return Table(list(zip(*columns.values(), strict=True)), list(columns))
 
 
-def _worst_first(values: Array, metric: str) -> list[int]:
+def _worst_first(values: Array, metric: str, most: int = MOST_ROWS) -> list[int]:
     """The places of the worst values."""
     if metric in IDEALS:
         values = np.abs(values - IDEALS[metric])
-    order: list[int] = np.argsort(values if higher_is_better(metric) else -values, kind="stable")[:MOST_ROWS].tolist()
+    order: list[int] = np.argsort(values if higher_is_better(metric) else -values, kind="stable")[:most].tolist()
     return order
 
 
-def _classes(report: "Report") -> tuple[str, Table]:
-    columns, intervals, occurring = report._per_class, report._extras.per_class_intervals, report._tallied.occurring
-    metric = "f1" if "f1" in columns else list(columns)[1]
+def class_table(report: "Report", metrics: Sequence[str], most: int = MOST_ROWS) -> tuple[str, Table]:
+    """A heading, and the support and these metrics of the classes that do worst."""
+    intervals, occurring = report._extras.per_class_intervals, report._tallied.occurring
+    columns = {name: report._per_class[name] for name in ("support", *metrics)}
+    metric = "f1" if "f1" in metrics else metrics[0]
     rows = [
         [report.classes[i], *[_cell(values[i], intervals.get(name), i) for name, values in columns.items()]]
-        for i in occurring[_worst_first(columns[metric][occurring], metric)].tolist()
+        for i in occurring[_worst_first(columns[metric][occurring], metric, most)].tolist()
     ]
     heading = "Classes," if len(rows) == len(occurring) else f"{len(rows)} of {len(occurring):,} classes,"
     return f"{heading} worst first by {metric}", Table(rows, ["class", *columns])
@@ -164,8 +166,8 @@ def page(report: "Report", title: str) -> str:
         html.notes([*report.notes, *bounds]),
         html.pictures({view: getattr(report, view).plot for view in report._views}),
     ]
-    if len(report._per_class) > 1:
-        parts.append(html.section(*_classes(report)))
+    if by_class := [name for name in report._per_class if name != "support"]:
+        parts.append(html.section(*class_table(report, by_class)))
     if len(report):
         parts += [html.section(*_groups(report, *grouping)) for grouping in report._groups.by_grouping()]
     if report.worst:

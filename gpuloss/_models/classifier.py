@@ -32,7 +32,7 @@ from .data import (
 from .families import EstimatorScores, ModuleScores, family_of, final_step, is_module
 from .options import EvaluateOptions, LossOptions, MarginOptions, ModelKind, PredictOptions, ScoreTransform
 from .training import checked_training, limits_of, positive_for, settings_of, trained
-from .transforms import as_read, check_transform, threshold_as_read
+from .transforms import as_read, check_transform
 
 R = TypeVar("R")
 LossName = str | LossFunction | None
@@ -148,8 +148,8 @@ class Classifier:
             return "classiferror"
         return "mincost" if self.score_transform in (None, "softmax", "ismax") else "classifcost"
 
-    def _scores(self, X: Any, include_interactions: bool | None, names: Iterable[Any] | None) -> tuple[Array, str]:
-        """For X, or with None for the training data."""
+    def _own_scores(self, X: Any, include_interactions: bool | None) -> Array:
+        """As the model gives them: for X, or with None for the training data."""
         source = self._source
         if include_interactions is not None and self.family != "GAM":
             raise ValueError(
@@ -161,14 +161,12 @@ class Classifier:
         main_effects = include_interactions is not None and not include_interactions and source.has_interactions
         if X is not None:
             X = X if self._label_column is None else without_column(X, self._label_column)
-            scores = source(in_training_order(X, self.X, self.estimator), main_effects)
-        else:
-            mark = source.fingerprint()
-            if main_effects not in self._resubstituted or self._resubstituted[main_effects][0] != mark:
-                own = in_training_order(self.X, None, self.estimator)
-                self._resubstituted[main_effects] = mark, source(own, main_effects)
-            scores = self._resubstituted[main_effects][1]
-        return as_read(scores, source.kind, self.score_transform, names)
+            return source(in_training_order(X, self.X, self.estimator), main_effects)
+        fingerprint = source.fingerprint()
+        if main_effects not in self._resubstituted or self._resubstituted[main_effects][0] != fingerprint:
+            own = in_training_order(self.X, None, self.estimator)
+            self._resubstituted[main_effects] = fingerprint, source(own, main_effects)
+        return self._resubstituted[main_effects][1]
 
     def _scored(self, X: Any, names: Iterable[Any] | None, given: Mapping[str, Any]) -> tuple[Array, dict[str, Any]]:
         """The scores, and the caller's options with the model's kind and classes."""
@@ -178,12 +176,9 @@ class Classifier:
                 f"this model's scores are for the classes {brief(self.classes)}, in that order; "
                 "leave classes= out, and to choose the positive one pass positive="
             )
-        scores, kind = self._scores(X, options.pop("include_interactions", None), names)
-        if "threshold" in options:
-            options["threshold"] = threshold_as_read(
-                options["threshold"], self._source.kind, kind, self.score_transform
-            )
-        return scores, {"kind": kind} | options | {"classes": self.classes}
+        scores = self._own_scores(X, options.pop("include_interactions", None))
+        scores, read = as_read(scores, self._source.kind, self.score_transform, names, options.pop("threshold", None))
+        return scores, read | options | {"classes": self.classes}
 
     def _deciding(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The caller's options, with the model's cost and positive class where they give none."""
@@ -209,7 +204,7 @@ class Classifier:
 
     def scores(self, X: Any, *, include_interactions: bool | None = None) -> Array:
         """The scores that the losses read, in the order of `classes`. One score is that of the second class."""
-        return self._scores(X, include_interactions, ["edge"])[0]
+        return self._scored(X, ["edge"], {"include_interactions": include_interactions})[0]
 
     @overload
     def loss(

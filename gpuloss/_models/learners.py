@@ -25,7 +25,7 @@ from .data import codes_of, in_training_order, labels_of
 from .families import EstimatorScores, multilabel_scores
 from .options import ScorerOptions, ScoreTransform, ValidateOptions
 from .training import positive_for
-from .transforms import as_read, check_transform, threshold_as_read
+from .transforms import as_read, check_transform
 from .validation import Validation, seed_from, validate
 
 
@@ -211,9 +211,8 @@ class Scorer:
             codes_of(y, source.classes, options.get("ignore"))
             positive = positive_for(source.classes, classes is None, options.get("positive"))
             options |= {"classes": source.classes, "positive": positive}
-        scores, read_as = as_read(scores, kind, transform, [self.name])
-        threshold = threshold_as_read(options.get("threshold"), kind, read_as, transform)
-        options |= {"kind": read_as, "weights": sample_weight, "threshold": threshold}
+        scores, read = as_read(scores, kind, transform, [self.name], options.get("threshold"))
+        options |= read | {"weights": sample_weight}
         if callable(self.name):
             return -loss(y, scores, self.name, **options)
         value = evaluate(y, scores, self.name, **options)[self.name]

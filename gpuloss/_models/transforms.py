@@ -69,21 +69,18 @@ def _reads_scores_as_given(name: Any) -> bool:
     return callable(name) or name in (*MARGIN_LOSSES, "edge")
 
 
-def threshold_as_read(threshold: Any, kind: str, read_as: str, transform: Any) -> Any:
-    """A threshold on logits follows them where `as_read` makes posteriors only to suit some metric."""
-    if threshold is None or transform is not None or kind == read_as:
-        return threshold
-    return _sigmoid(np.asarray(to_numpy(threshold), np.float64))
-
-
-def as_read(scores: Array, kind: str, transform: Any, names: Iterable[Any] | None) -> tuple[Array, Any]:
-    """A model's scores as these metrics must read them, and their kind.
+def as_read(
+    scores: Array, kind: str, transform: Any, names: Iterable[Any] | None, threshold: Any = None
+) -> tuple[Array, dict[str, Any]]:
+    """A model's scores as these metrics must read them; and their `kind`, and any `threshold`, as options.
 
     A network's scores are its posteriors. Where only their order or logarithm matters, its logits give those exactly.
     """
     names = list(names or ())
     if kind == "logits" and (transform is not None or any(map(_reads_scores_as_given, names))):
         scores, kind = posteriors(scores), "probabilities"
+        if transform is None and threshold is not None:  # it was given for the logits
+            threshold = _sigmoid(np.asarray(to_numpy(threshold), np.float64))
     if transform is not None:
         scores, kind = transformed(scores, kind, transform)
     wanted = [name for name in names if isinstance(name, str) and needs_probabilities(name)]
@@ -92,4 +89,4 @@ def as_read(scores: Array, kind: str, transform: Any, names: Iterable[Any] | Non
         raise ValueError(
             f"{wanted[0]} needs probabilities, and {source}; calibrate the model, or choose a score_transform that does"
         )
-    return scores, kind
+    return scores, {"kind": kind} if threshold is None else {"kind": kind, "threshold": threshold}

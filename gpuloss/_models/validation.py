@@ -28,7 +28,7 @@ from .families import EstimatorScores
 from .options import ModelKind, ScoreTransform
 from .splits import Split, splits_for
 from .training import checked_training, limits_of, trained
-from .transforms import as_read, check_transform, threshold_as_read
+from .transforms import as_read, check_transform
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -266,11 +266,8 @@ def validate(
         "positive": positive,
     }
 
-    for_testing: dict[str, Any] = {"threshold": threshold, "average_over": average_over}
-
-    def scored(rows: Array, scores: Array, given_as: str, read_as: str) -> _Scored:
-        options = shared | for_testing | {"kind": read_as, "weights": None if weights is None else weights[rows]}
-        options["threshold"] = threshold_as_read(threshold, given_as, read_as, transform)
+    def scored(rows: Array, scores: Array, read: dict[str, Any]) -> _Scored:
+        options = shared | read | {"average_over": average_over, "weights": None if weights is None else weights[rows]}
         if row_costs:
             options["cost"] = {outcome: values[rows] for outcome, values in row_costs.items()}
         return _Scored(labels[rows], scores, options)
@@ -279,13 +276,13 @@ def validate(
     parts: list[_Scored] = []
     results = progress.shown(Parallel(n_jobs, return_as="generator")(tasks), len(splits), "splits")
     for (_, test), (scores, given_as) in zip(splits, results, strict=True):
-        scores, read_as = as_read(scores, given_as, transform, wanted)
-        parts.append(part := scored(test, scores, given_as, read_as))
+        scores, read = as_read(scores, given_as, transform, wanted, threshold)
+        parts.append(part := scored(test, scores, read))
         if len(parts) == 1:  # a misspelt metric should not wait for the last split
             unweighted: dict[str, Any] = part.options | {"prior": None, "weights": None}
             evaluate(part.y, part.scores, names, **unweighted)
     rows, scores = np.concatenate([test for _, test in splits]), np.concatenate([part.scores for part in parts])
-    whole = scored(rows, scores, given_as, read_as)
+    whole = scored(rows, scores, read)
     pooled, values = _measured(whole, parts, wanted)
     notes += [
         f"{name} is undefined on {n} of the splits, which its mean leaves out"
@@ -302,7 +299,7 @@ def validate(
     order = np.argsort(rows, kind="stable")
     result = Validation(values, pooled, scores[order], rows[order], splits, seed, None, tuple(notes), final, whole)
     if method == "bootstrap":
-        for_testing["cost"] = row_costs or settings.cost
+        for_testing: Any = {"threshold": threshold, "average_over": average_over, "cost": row_costs or settings.cost}
         resubstituted = dict(result.model.evaluate(metrics=names, positive=positive, **for_testing))
         resubstituted |= {name_of(own): result.model.resub_loss(own) for own in wanted or () if callable(own)}
         estimate = {name: 0.632 * mean + 0.368 * resubstituted[name] for name, mean in result.mean.items()}
