@@ -20,12 +20,18 @@ from .risk import RiskCurve
 from .running import report_for
 
 
-def _request(view: str, positive: Any, level: float | None, n_resamples: int, rng: Any, bins: int = 15) -> Request:
-    return Request.of(view, bins=bins, positive=positive, confidence_level=level, n_resamples=n_resamples, rng=rng)
-
-
-def _ranked_report(y: Array, scores: Array, request: Request, options: RankTestOptions) -> Report:
-    return report_for(y, scores, cast(Options, options), request, effort=SORTING_EFFORT)
+def _report(
+    view: str,
+    y: Array,
+    scores: Array,
+    positive: Any,
+    level: float | None,
+    count: int,
+    rng: Any,
+    options: Any,
+    bins: int = 15,
+) -> Report:
+    return report_for(y, scores, options, Request.of(view, bins, positive, level, count, rng), effort=SORTING_EFFORT)
 
 
 @shared_options
@@ -58,8 +64,7 @@ def roc_curve(
     >>> roc_curve([0, 1, 0, 1], [1, 3, 5, 9]).operating_point(max_fpr=0.25).threshold
     9.0
     """
-    request = _request("roc_curve", positive, confidence_level, n_resamples, rng)
-    return _ranked_report(y, scores, request, options).roc_curve
+    return _report("roc_curve", y, scores, positive, confidence_level, n_resamples, rng, options).roc_curve
 
 
 @shared_options
@@ -92,8 +97,7 @@ def pr_curve(
     >>> pr_curve([0, 1, 0, 1], [1, 3, 5, 9]).break_even
     0.5
     """
-    request = _request("pr_curve", positive, confidence_level, n_resamples, rng)
-    return _ranked_report(y, scores, request, options).pr_curve
+    return _report("pr_curve", y, scores, positive, confidence_level, n_resamples, rng, options).pr_curve
 
 
 @shared_options
@@ -126,8 +130,7 @@ def cost_curve(
     >>> cost_curve([0, 1, 0, 1], [1, 3, 5, 9]).expected_cost
     0.125
     """
-    request = _request("cost_curve", positive, confidence_level, n_resamples, rng)
-    return _ranked_report(y, scores, request, options).cost_curve
+    return _report("cost_curve", y, scores, positive, confidence_level, n_resamples, rng, options).cost_curve
 
 
 @shared_options
@@ -162,8 +165,7 @@ def risk_curve(
     >>> risk_curve([1, 0, 1, 0], [0.9, 0.8, 0.8, 0.6], kind="probabilities")
     RiskCurve(aurc=0.2917)
     """
-    request = _request("risk_curve", positive, confidence_level, n_resamples, rng)
-    return _ranked_report(y, scores, request, options).risk_curve
+    return _report("risk_curve", y, scores, positive, confidence_level, n_resamples, rng, options).risk_curve
 
 
 def _checked_thresholds(thresholds: Any) -> Array:
@@ -208,8 +210,7 @@ def decision_curve(
     [0.4375]
     """
     cuts = None if thresholds is None else _checked_thresholds(thresholds)
-    request = _request("decision_curve", positive, confidence_level, n_resamples, rng)
-    curve = _ranked_report(y, scores, request, options).decision_curve
+    curve = _report("decision_curve", y, scores, positive, confidence_level, n_resamples, rng, options).decision_curve
     return curve if cuts is None else replace(curve, _cuts=cuts)
 
 
@@ -256,6 +257,5 @@ def calibration(
     one_of("strategy", strategy, ("uniform", "quantile"))
     if strategy == "uniform" and confidence_level is None:
         return report_for(y, scores, cast(Options, options), Request.of("calibration", bins, positive)).calibration
-    request = _request(QUANTILES, positive, confidence_level, n_resamples, rng, bins)
-    report = _ranked_report(y, scores, request, options)
+    report = _report(QUANTILES, y, scores, positive, confidence_level, n_resamples, rng, options, bins)
     return Calibration.of_ranked(report._tallied, report._extras.confidences, strategy)

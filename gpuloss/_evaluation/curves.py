@@ -220,8 +220,7 @@ class CostCurve(_Curve):
     def _envelope(self) -> tuple[Array, Array, float]:
         if not self._defined:
             return np.array([0.0, 1.0]), np.full(2, math.nan), math.nan
-        hull = self._with_rates(lambda _: ranking.convex_hull(ranking.Curves.one(self._backend, self._points)))
-        return *ranking.lower_envelope(hull), ranking.curve_values(hull, ["expected_cost"]).item()
+        return self._with_rates(lambda _: ranking.lower_envelope(ranking.Curves.one(self._backend, self._points)))
 
     @lazy
     def probability_cost(self) -> Array:

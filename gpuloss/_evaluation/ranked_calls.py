@@ -73,21 +73,13 @@ def _one_against_one(problem: Problem, max_fpr: float | None) -> Problem:
     return replace(problem, prior=counted / counted.sum())
 
 
-def _partial(rankings: Rankings, column: int | None, average: str | None, max_fpr: float) -> Any:
-    def areas(column: int | None) -> Array:
+def _values(rankings: Rankings, name: str, column: int | None, micro: bool, max_fpr: float | None) -> Array:
+    """The area of each problem, and the weight of its positives."""
+    if max_fpr is not None:
         function = partial(partial_aucs, max_fpr=max_fpr, prior=rankings.prior_of(column))
-        return rankings.of_curves(function, "roc_curve", column, micro=average == "micro")[:, 0]
-
-    values, positives = np.hstack([areas(0), areas(1)]) if rankings.single and average is None else areas(column)
-    return _averaged(rankings, values, positives, average)
-
-
-def _averaged(rankings: Rankings, values: Array, positives: Array, average: str | None) -> Any:
-    if np.isnan(values).all() and not rankings.has_rows:
-        raise no_rows()
-    if average is None:
-        return rankings.origin.export(values)
-    return mean_defined(values, positives if average == "weighted" else None)
+        return rankings.of_curves(function, "roc_curve", column, micro=micro)[:, 0]
+    areas = rankings.areas(column, 1, micro, precision=name == "average_precision")
+    return np.concatenate([getattr(areas, name), areas.positives])
 
 
 def _area(
@@ -115,14 +107,13 @@ def _area(
         if not batch.labels.size:
             raise no_rows()
         rankings = rankings_for(plan, batch, levels=plan.counts_levels(batch, False))
-        if max_fpr is not None:
-            return _partial(rankings, plan.column, average, max_fpr)
-        if rankings.single or positive is not None:
-            if average is not None:
-                return rankings.binary_areas(plan.column, name != "roc_auc")[AREAS.index(name)]
-            return batch.origin.export(np.array([rankings.binary_areas(c)[AREAS.index(name)] for c in (0, 1)]))
-        areas = rankings.areas(micro=average == "micro", precision=name == "average_precision")
-        return _averaged(rankings, getattr(areas, name)[0], areas.positives[0], average)
+        columns = (0, 1) if rankings.single and average is None else [plan.column]
+        values, positives = np.hstack([_values(rankings, name, own, average == "micro", max_fpr) for own in columns])
+        if np.isnan(values).all() and not rankings.has_rows:
+            raise no_rows()
+        if average is None:
+            return batch.origin.export(values)
+        return mean_defined(values, positives if average == "weighted" else None)
 
 
 @overload

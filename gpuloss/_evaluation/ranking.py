@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -45,16 +45,12 @@ class Columns(NamedTuple):
         """Over the columns that enter averages, and whose value is defined."""
         if self.values.shape[-1] == 1:
             return self.values[..., 0]
-        defined = ~np.isnan(_chosen(self.values, average_over))
+        defined = ~np.isnan(self.values)
+        if average_over is not None:
+            defined &= np.isin(np.arange(defined.shape[-1]), average_over)
         weights = defined if self.weights is None else np.where(defined, self.weights, 0)
         with np.errstate(all="ignore"):
             return (np.where(defined, self.values, 0) * weights).sum(axis=-1) / weights.sum(axis=-1)
-
-
-def _chosen(values: Array, average_over: tuple[int, ...] | None) -> Array:
-    if average_over is None or values.shape[-1] == 1:
-        return values
-    return np.where(np.isin(np.arange(values.shape[-1]), average_over), values, math.nan)
 
 
 @dataclass
@@ -78,7 +74,9 @@ class Extras:
 
     def chosen(self, values: Array) -> Array:
         """One binary value as it is; or one for each class, with NaN for those that enter no average."""
-        return _chosen(values, self.average_over)
+        if self.average_over is None or values.size == 1:
+            return values
+        return np.where(np.isin(np.arange(values.size), self.average_over), values, math.nan)
 
     def add(self, name: str, values: Array, titles: Sequence[Any] | None, weights: Array = None) -> None:
         """Take one group's `Columns`."""
@@ -129,7 +127,7 @@ class Rankings:
         self.columns, self.batch, self.levels = columns, batch, levels
         self._weighed: dict[int, Matrix] = {}
         self._confidences: dict[int, Scored] = {}
-        self._curves: dict[tuple[bool, int | None], tuple[Backend, Points]] = {}
+        self._curves: dict[tuple[str, int | None], tuple[Backend, Points]] = {}
         self.single = problem.form == Form.BINARY and not problem.multilabel
         self.titles = None if self.single else problem.shown
         self.prior = problem.prior if problem.form == Form.BINARY else None
@@ -137,11 +135,13 @@ class Rankings:
 
     @lazy
     def matrix(self) -> Matrix:
-        problem, columns = self.problem, self.columns
-        if self._is_first(None):
-            score, mark, _ = self.scored(None)
-            problem, columns = replace(problem, prior=self.prior_of(None)), columns | {"score": score, "mark": mark}
-        return matrix_of(problem, self.backend, columns, self.batch)
+        if self.single:
+            return self._as_matrix(self.scored(None), self.columns.get("group"), 1, self.prior_of(None))
+        return matrix_of(self.problem, self.backend, self.columns, self.batch)
+
+    def _as_matrix(self, scored: Scored, group: Array | None, width: int, prior: Array | None = None) -> Matrix:
+        problem = Problem(Form.BINARY, self.problem.kind, 1, 2, width, prior=prior)
+        return matrix_of(problem, self.backend, scored._asdict() | {"group": group}, None)
 
     def _under_prior(self, n_groups: int) -> Matrix:
         if n_groups not in self._weighed:
@@ -169,7 +169,7 @@ class Rankings:
         """One class against the rest, and where it lies: a table of levels is on the host."""
         if self.levels is None:
             return self.backend, self.scored(column)
-        scored = Scored(*from_levels(*self.levels))
+        scored = from_levels(*self.levels)
         return HOST, scored.turned() if self._is_first(column) else scored
 
     @property
@@ -180,16 +180,11 @@ class Rankings:
         """The prior as (negative, positive)."""
         return self.prior[::-1].copy() if self.prior is not None and self._is_first(column) else self.prior
 
-    def binary_areas(self, column: int | None = None, precision: bool = True) -> tuple[float, float]:
-        backend, scored = self._located(column)
-        areas = ranking.binary_areas(backend, scored, self.prior_of(column), precision)
-        if math.isnan(areas[0]) and not self.has_rows:
-            raise no_rows()
-        return areas
-
-    def areas(self, n_groups: int = 1, micro: bool = False, precision: bool = True) -> Areas:
-        if self.single and n_groups == 1:
-            return Areas(*np.reshape([*self.binary_areas(None, precision), 1.0], (3, 1, 1)))
+    def areas(self, column: int | None, n_groups: int, micro: bool, precision: bool) -> Areas:
+        """By (group, problem). A `column` is named only where there are no groups."""
+        if n_groups == 1 and (self.single or column is not None):
+            areas = ranking.binary_areas(*self._located(column), self.prior_of(column), precision)
+            return Areas(*np.array([*areas, 1.0])[:, None, None])
         return ranking.matrix_areas(self.matrix, n_groups, micro, precision)
 
     def _by_confidence(self, n_groups: int) -> Scored:
@@ -234,16 +229,16 @@ class Rankings:
 
     def _curve(self, view: str, column: int | None) -> tuple[Backend, Points]:
         """The points of one of those problems in all rows, and where they lie."""
-        if view == QUANTILES and self.ranks_by_confidence(view):
-            return ranking.ranked_points(self.backend, self.rows_of(view, column))
-        if (key := (view == RISK, column)) not in self._curves:
-            located = (self.backend, self.rows_of(view, column)) if view == RISK else self._located(column)
+        by_confidence = self.ranks_by_confidence(view)
+        if (key := (view if by_confidence else "", column)) not in self._curves:
+            located = (self.backend, self.rows_of(view, column)) if by_confidence else self._located(column)
             self._curves[key] = ranking.ranked_points(*located)
         return self._curves[key]
 
     def _groups_of(self, column: int | None) -> Array:
         """The group of each row of one problem."""
-        return self.columns["group"][(column or 0) % self.problem.n_labels :: self.problem.n_labels]
+        labels = self.problem.n_labels
+        return self.backend.native.ascontiguousarray(self.columns["group"][(column or 0) % labels :: labels])
 
     def points(self, view: str, column: int | None, n_groups: int) -> Iterator[tuple[Any, ...]]:
         """For each group, the arguments that make a curve of one problem."""
@@ -265,25 +260,20 @@ class Rankings:
         columns = self.columns_of(view, column)
         if len(columns) == 1 and n_groups == 1:
             return function(Curves.one(*self._curve(view, columns[0])))[..., None]
-        if len(columns) > 1 and view != RISK:
-            return ranking.over_curves(function, self.matrix, n_groups, micro, False)
         if view == RISK:
-            scored, group = self._by_confidence(n_groups), self.columns.get("group")
+            matrix = self._as_matrix(self._by_confidence(n_groups), self.columns.get("group"), len(columns))
+        elif len(columns) == 1:
+            matrix = self._as_matrix(self.scored(columns[0], n_groups), self._groups_of(column), 1)
         else:
-            scored, group = (
-                self.scored(columns[0], n_groups),
-                self.backend.native.ascontiguousarray(self._groups_of(column)),
-            )
-        problem = Problem(Form.BINARY, self.problem.kind, 1, 2, len(columns))
-        matrix = matrix_of(problem, self.backend, scored._asdict() | {"group": group}, None)
-        return ranking.over_curves(function, matrix, n_groups, False, view == RISK)
+            matrix = self.matrix
+        return ranking.over_curves(function, matrix, n_groups, micro, view == RISK)
 
     def values(self, names: Sequence[str], column: int | None, n_groups: int) -> dict[str, Columns]:
         """Those of the named metrics that are in `BY_COLUMN`, for all rows or for each of several groups."""
         found = {}
         for micro in (False, True):
             if own := [name for name in names if name.startswith(AREAS) and name.endswith("_micro") == micro]:
-                areas = self.areas(n_groups, micro, any([name.startswith("average_precision") for name in own]))
+                areas = self.areas(None, n_groups, micro, any([name.startswith("average_precision") for name in own]))
                 for name, (area, average) in zip(own, map(split_average, own), strict=True):
                     weights = areas.positives if average == "weighted" else None
                     found[name] = Columns(getattr(areas, area), None if micro else self.titles, weights)
@@ -310,8 +300,6 @@ class Rankings:
     def fill(self, extras: list[Extras], names: Sequence[str], column: int | None, bins: int) -> None:
         """Add the named metrics and curves for all rows, given one `Extras`, or for each group."""
         n_groups = len(extras)
-        for extra in extras:
-            extra.column = column
         for name, found in self.values(names, column, n_groups).items():
             for group, extra in enumerate(extras):
                 extra.add(name, *found.of_group(group))
@@ -328,7 +316,6 @@ class Rankings:
             for own in self.columns_of(QUANTILES, column):
                 for extra, points in zip(extras, self.points(QUANTILES, own, n_groups), strict=True):
                     extra.confidences.append(Confidences.of(*points, _bins=bins))
-        self._curves.clear()
 
 
 def check_ranked(names: Sequence[str], problem: Problem, column: int | None) -> None:
@@ -372,7 +359,7 @@ def fill_binned(extras: list[Extras], names: Sequence[str], grid: Array, problem
         if (binned := f"binned_{name}") in names:
             for extra, values, bound in zip(extras, getattr(estimates, name), getattr(bounds, name), strict=False):
                 extra.add(binned, values, titles)
-                extra.error_bounds[binned] = mean_defined(extra.chosen(bound))
+                extra.error_bounds[binned] = float(Columns(bound).mean(problem.average_over))
 
 
 def no_rows() -> ValueError:

@@ -7,7 +7,7 @@ from .binary import binary_areas, curve_areas, influence, plain_areas, ranked_po
 from .columns import matrix_areas, matrix_of, over_curves, under_prior
 from .draws import Draws
 from .formulas import Areas, skew_of
-from .geometry import convex_hull, curve_values, lower_envelope, partial_aucs
+from .geometry import curve_values, lower_envelope, partial_aucs
 from .grid import add_to_grid, grid_areas, grid_shape
 from .matrix import Matrix
 from .resample import resampled_ranking, resampled_sums
@@ -22,7 +22,6 @@ __all__ = [
     "Scored",
     "add_to_grid",
     "binary_areas",
-    "convex_hull",
     "curve_areas",
     "curve_values",
     "from_levels",

@@ -9,13 +9,14 @@ import numpy as np
 from .._backend import Array, Backend, Kernel
 from .._backend.sources import THREADS
 from .._compile import Source, c_type, xp
-from .._inputs import Batch, Piece, Problem
+from .._inputs import Piece
 from .._scan.device import describe, device_pieces
-from . import formulas, numpy
+from . import formulas
 from .draws import Draws, poisson_count
 from .keys import SortedKeys
 from .matrix import Matrix
-from .numpy import placements as placements  # array code serves the device too
+from .numpy import curve_sums as curve_sums  # array code serves the device too
+from .numpy import placements as placements
 from .scored import Curves, Ordered, Points, Scored
 
 _WARPS = THREADS // 32
@@ -63,9 +64,9 @@ def in_blocks(function: Callable[[slice], Any], length: int) -> None:
 class _Keys(SortedKeys):
     def _launch(self, entry: str, threads: int, **fields: Any) -> None:
         score, _, mass = self.scored
-        macros = {"REAL": c_type(score.dtype), "KEY": c_type(self.keys.dtype), "CARRIES_MASS": self.carries}
+        macros = {"REAL": c_type(score.dtype), "KEY": c_type(self.keys.dtype), "CARRIES_MASS": self.carried is not None}
         macros |= {"MASS": "f32" if mass is None else c_type(mass.dtype), "WEIGHTED": mass is not None}
-        macros |= {"PAYLOAD": "MASS" if self.carries else "u32"}
+        macros |= {"PAYLOAD": "u32" if self.carried is None else "MASS"}
         fields |= {"keys": self.keys, "key_step": _step(self.keys), "tally": self.tally}
         _kernel(self.backend, "ranked.cu", entry, macros).over(threads, fields)
 
@@ -87,7 +88,7 @@ class _Keys(SortedKeys):
 
     def measured(self) -> Callable[..., None]:
         """Count the points. The result launches the kernel that visits them, given its further arguments."""
-        (front, back), mass = self.parts, self.mass()
+        (front, back), mass = self.parts, self.beside_keys(self.scored.mass)
         rows = front.stop + back.stop - back.start
         blocks = min(rows // (4 * THREADS) + 1, 2 * self.backend.processors)  # as many as run at once
         fields = {"rows": rows, "front": front.stop, "gap": back.start - front.stop, "mass": mass}
@@ -112,13 +113,6 @@ def area_sums(backend: Backend, scored: Scored, prior: Array | None, precision: 
     keys = _Keys(backend, scored)
     keys.measured()(skew=formulas.skew_of(prior, keys.positives, keys.negatives))
     return [keys.positives, keys.negatives, *backend.get(keys.tally)[5:].tolist()]
-
-
-def curve_sums(curves: Curves, formula: Callable[..., list[Any]], *parameters: Any) -> Array:
-    if len(curves.bounds) > 2 or curves.size == 1:
-        return numpy.curve_sums(curves, formula, *parameters)
-    backend, numbers = curves.backend, [float(np.squeeze(own)) for own in parameters]
-    return backend.get(backend.sums(formula, *formulas.steps(curves.counts), *numbers))[:, None]
 
 
 def _runs(backend: Backend, draws: Draws, rows: int) -> int:
@@ -158,8 +152,7 @@ def resampled_areas(backend: Backend, order: Ordered, draws: Draws, words: Array
     return backend.get(sums)
 
 
-def pieces(problem: Problem, batch: Batch, most_scores: int | None = None) -> Iterator[Piece]:
-    return device_pieces(problem, batch, most_scores and max(1, most_scores // batch.scores.shape[-1]))
+pieces = device_pieces
 
 
 def fill_norms(backend: Backend, pieces: Callable[..., Iterator[Piece]], norms: Array) -> None:
@@ -250,9 +243,7 @@ def matrix_sums(matrix: Matrix, n_groups: int, micro: bool, precision: bool) -> 
 def over_curves(
     function: Callable[[Curves], Array], matrix: Matrix, n_groups: int, micro: bool, every_point: bool
 ) -> Array:
-    backend, table = matrix.backend, _placed(matrix, n_groups, micro, True, True, every_point)
+    backend, table = matrix.backend, _placed(matrix, n_groups, micro, True, curves=True, every_point=every_point)
     starts = backend.get(table["slots"].searchsorted(backend.native.arange(len(table["frames"]) + 1, dtype=np.int32)))
-    points = table["points"]
-    del table
-    found = function(Curves.of(backend, points, 2 * starts))
+    found = function(Curves.of(backend, table["points"], 2 * starts))
     return found.reshape(len(found), n_groups, -1)

@@ -47,7 +47,7 @@ def _value(curves: Curves, name: str, skew: Any) -> Array:
     if name == "aurc":
         return _summed(curves, _risk) / (positives + negatives)
     if name == "expected_cost":
-        value = _summed(convex_hull(curves), _cost, positives, negatives)
+        value = _summed(_convex_hull(curves), _cost, positives, negatives)
     elif name == "break_even":
         value = (positives - _summed(curves, _missed, positives, skew)) / positives
     else:  # the two error rates are equal where precision and recall would be, if the classes weighed the same
@@ -104,7 +104,7 @@ def _pooled(curves: Curves) -> Curves:
 
 
 @np.errstate(all="ignore")
-def convex_hull(curves: Curves) -> Curves:
+def _convex_hull(curves: Curves) -> Curves:
     """The vertices of each curve's upper hull, on the host."""
     before = math.inf
     while sizes.CPU.hull_points < curves.size < 0.9 * before:
@@ -117,11 +117,13 @@ def convex_hull(curves: Curves) -> Curves:
     return curves
 
 
-def lower_envelope(hull: Curves) -> tuple[Array, Array]:
-    """The corners of one cost curve."""
+def lower_envelope(curve: Curves) -> tuple[Array, Array, float]:
+    """The corners of one cost curve, and the area under it."""
+    hull = _convex_hull(curve)
     tp, fp = hull.counts
     up, across = np.diff(tp) * fp[-1], np.diff(fp) * tp[-1]
     x = across / (across + up)  # where the lines of neighbouring vertices cross
     y = (1 - tp[:-1] / tp[-1]) * x + fp[:-1] / fp[-1] * (1 - x)
     inner = (x > 0) & (x < 1)
-    return np.concatenate([[0], x[inner], [1]]), np.concatenate([[0], y[inner], [0]])
+    area = _summed(hull, _cost, *hull.totals).item()
+    return np.concatenate([[0], x[inner], [1]]), np.concatenate([[0], y[inner], [0]]), area

@@ -21,21 +21,20 @@ class SortedKeys(ABC):
 
     def __init__(self, backend: Backend, scored: Scored, with_rows: bool = False, groups: Array = None) -> None:
         xp, (score, _, mass), n = backend.native, scored, scored.score.size
-        self.backend, self.scored, self._groups = backend, scored, groups
+        self.backend, self.scored = backend, scored
         given = [array for array in (mass, groups) if array is not None]
-        self.carries = len(given) == 1 and given[0].itemsize <= score.itemsize and not with_rows
-        payload_type = given[0].dtype if self.carries else np.dtype(np.uint32)
-        has_payload = with_rows or bool(given)
-        if has_payload and not self.carries and n >= 1 << 32:
-            raise ValueError(
-                "ranking 2**32 rows or more takes float32 weights, no groups beside them, and no intervals"
-            )
+        fits = len(given) == 1 and given[0].itemsize <= score.itemsize and not with_rows
+        self.carried, has_payload = given[0] if fits else None, with_rows or bool(given)
+        if has_payload and not fits and n >= 1 << 32:
+            raise ValueError("ranking 2**32 rows or more takes float32 weights, and gives no intervals")
         records = xp.empty((n, 1 + has_payload), dtype=f"u{score.itemsize}")
-        self.keys, self.payload = records[:, -1], records.view(payload_type)[:, 0] if has_payload else None
+        self.keys = records[:, -1]
+        self.payload = records.view(given[0].dtype if fits else np.uint32)[:, 0] if has_payload else None
 
         front, back, self.negatives, self.positives = self._split().tolist()
         if mass is not None and not is_moderate(self.negatives + self.positives):
             self.scored = scored.moderated()
+            self.carried = self.scored.mass if fits else None
             front, back, self.negatives, self.positives = self._split().tolist()
         self.parts = [slice(0, int(front)), slice(n - int(back), n)]
         if has_payload and score.itemsize == 8:
@@ -56,20 +55,14 @@ class SortedKeys(ABC):
     def _sort_pairs(self, keys: Array, payload: Array, parts: list[slice]) -> tuple[Array, Array]:
         """Both arrays, with each part sorted by its uint64 keys. The keys' lowest bit may be left out of order."""
 
-    def _beside_keys(self, array: Array | None) -> Array | None:
+    def beside_keys(self, array: Array | None) -> Array | None:
+        """The weights of `scored`, or the groups, in the order of the keys."""
         if array is None:
             return None
-        if self.carries:
+        if self.carried is not None:
             return self.payload
         self.payload[self.parts[0].stop : self.parts[1].start] = 0
         return self.backend.look_up(array, self.payload)
-
-    def mass(self) -> Array | None:
-        """The weights beside the keys, on the scale of `moderate`."""
-        return self._beside_keys(self.scored.mass)
-
-    def groups(self) -> Array | None:
-        return self._beside_keys(self._groups)
 
     @classmethod
     def ordered(cls, backend: Backend, scored: Scored) -> Ordered:

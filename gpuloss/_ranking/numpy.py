@@ -64,9 +64,10 @@ def curve_sums(curves: Curves, formula: Callable[..., list[Any]], *parameters: A
     """
     backend, xp, n_curves = curves.backend, curves.backend.native, len(curves.bounds) - 1
     if n_curves == 1:
-        return np.array([term.sum(keepdims=True) for term in formula(np, *steps(curves.counts), *parameters)])
+        numbers = [np.asarray(own).item() for own in parameters]
+        return to_numpy(backend.sums(formula, *steps(backend.put(curves.counts)), *numbers))[:, None]
     owners = curves.owners()
-    spread = [backend.as_native(own)[owners[1:]] if np.ndim(own) else own for own in parameters]
+    spread = [backend.as_native(np.full(n_curves, own))[owners[1:]] for own in parameters]
     places = xp.where(owners[1:] == owners[:-1], owners[1:], n_curves)  # the steps between two curves go aside
     with np.errstate(all="ignore"):
         terms = formula(xp, *steps(curves.counts), *spread)

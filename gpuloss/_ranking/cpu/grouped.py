@@ -10,7 +10,7 @@ from ..._backend import Array, Backend, sizes, threads
 from ..._compile import Function
 from ..scored import Curves, Scored
 from .loops import loop
-from .ranked import Keys, Walk
+from .ranked import Keys, Part, walked
 
 
 @loop
@@ -28,43 +28,28 @@ def _deal(f: Function, keys: Any, mass: Any, groups: Any, bounds: Any, dealt_key
             dealt_mass[at] = mass[i]
 
 
-@loop
-def _walk(f: Function, tp: Any, fp: Any, bounds: Any, *parts: Any) -> None:
-    """`parts` has the keys, their weights and the groups' bounds, for the front and then for the back."""
-    for group in f.range(0, bounds.size - 1):
-        start, zero = bounds[group], f.number(0)
-        tp[start] = fp[start] = zero
-        walk = Walk(f, tp, fp, start + 1, zero, zero, weighted=parts[1] is not None)
-        for keys, mass, runs in (parts[:3], parts[3:]):
-            for i in f.range(runs[group], runs[group + 1]):
-                walk.step(keys, mass, i, runs[group + 1] - 1)
-        bounds[group + 1] = walk.at.value
+def _dealt(part: Part, groups: Array, n_groups: int) -> Part:
+    mass = None if part.mass is None else np.empty_like(part.mass)
+    keys, bounds = np.empty_like(part.keys), np.zeros(n_groups + 2, np.int64)
+    _deal(part.keys, part.mass, groups, bounds, keys, mass)
+    return Part(keys, mass, bounds[:-1])
 
 
 def over_groups(function: Callable[[Curves], Array], backend: Backend, scored: Scored, groups: Any, n: int) -> Array:
     """A function of the curves of `n` groups, by (value, group). Where there is one, `groups` is None."""
     found = Keys(backend, scored, groups=groups)
-    mass, groups = found.mass(), found.groups()
-
-    def dealt(part: slice) -> tuple[Array, Array | None, Array]:
-        keys, weights = found.keys[part], None if mass is None else mass[part]
-        if groups is None:
-            return keys, weights, np.array([0, keys.size])
-        bounds, moved = (
-            np.zeros(n + 2, np.int64),
-            (np.empty_like(keys), None if mass is None else np.empty_like(weights)),
-        )
-        _deal(keys, weights, groups[part], bounds, *moved)
-        return *moved, bounds[:-1]
-
-    parts = list(threads.imap(dealt, found.parts, n > 1))
-    ahead = parts[0][2] + parts[1][2] + np.arange(n + 1)  # the most points before each group's
+    parts = found.sides()
+    if groups is not None:
+        groups = found.beside_keys(groups)
+        parts = list(threads.imap(lambda side: _dealt(parts[side], groups[found.parts[side]], n), (0, 1)))
+    ahead = parts[0].runs + parts[1].runs + np.arange(n + 1)  # the most points before each group's
 
     def of_some(span: tuple[int, int]) -> Array:
         first, stop = span
-        counts, bounds = np.empty((2, ahead[stop] - ahead[first])), np.zeros(stop - first + 1, np.int64)
-        _walk(*counts, bounds, *[array for keys, weights, runs in parts for array in (keys, weights, runs[first:])])
-        return function(Curves.of(backend, counts[:, : bounds[-1]], bounds))
+        room = np.empty((2, ahead[stop] - ahead[first]))
+        room[:, 0] = 0
+        own = [part._replace(runs=part.runs[first : stop + 1]) for part in parts]
+        return function(Curves.of(backend, *walked(own, room)))
 
     firsts = np.flatnonzero(np.diff(ahead[:-1] // sizes.CPU.walked_keys, prepend=-1))
-    return np.concatenate(list(threads.imap(of_some, pairwise([*firsts.tolist(), n]))), axis=1)
+    return np.concatenate(list(threads.imap(of_some, pairwise([*firsts, n]))), axis=1)

@@ -6,7 +6,8 @@ No loop over the keys branches on a score or a label, because neither can be pre
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,39 +46,48 @@ def _split(f: Function, scores: Any, marks: Any, mass: Any, carried: Any, keys: 
     tally[2], tally[3] = (total.value.fold(operator.add) for total in totals.values())
 
 
-class Walk:
-    """Writes the points of sorted keys, from index `at` on, and from the counts so far."""
-
-    def __init__(self, f: Function, tp: Any, fp: Any, at: Any, positives: Any, negatives: Any, weighted: bool) -> None:
-        self.tp, self.fp, self.at, self.number = tp, fp, Variable(at), xp.float64 if weighted else xp.int64
-        self.positives, self.negatives = (Variable(count.astype(self.number)) for count in (positives, negatives))
-
-    def write(self) -> None:
-        self.tp[self.at.value], self.fp[self.at.value] = self.positives.value, self.negatives.value
-
-    def step(self, keys: Any, mass: Any, i: Any, last: Any) -> None:
-        key, following, weight = keys[i], keys[xp.minimum(i + 1, last)], 1 if mass is None else mass[i]
-        gain = (key & 1).astype(self.number) * weight
-        self.positives.value += gain
-        self.negatives.value += weight - gain
-        self.write()
-        self.at.value += ((key ^ following) > 1) | (i == last)
-
-
 @loop
-def _walk(f: Function, keys: Any, mass: Any, count: Any, in_front: Any, tp: Any, fp: Any, thresholds: Any) -> None:
-    """Write the points of the first `count` keys from index 1 on, and return how many there are.
+def _walk(f: Function, tp: Any, fp: Any, thresholds: Any, bounds: Any, *fields: Any) -> None:
+    """Write curves end to end, and their `bounds`. The first goes on from the counts at index 0.
 
-    The sums start from index 1, and end up after the last point, which is where a tie that is cut short has them.
+    `fields` are those of one `Part` after another.
     """
-    walk = Walk(f, tp, fp, f.number(1), tp[1], fp[1], weighted=mass is not None)
-    for i in f.range(0, count):
-        if thresholds is not None:
-            bits = keys[i] >> 1 ^ _sign(keys) - in_front.astype(keys.dtype)
-            thresholds[walk.at.value] = bits.view(f"f{keys.dtype.itemsize}")
-        walk.step(keys, mass, i, keys.size - 1)
-    walk.write()
-    f.give(walk.at.value - 1)
+    number, at = xp.int64 if fields[1] is None else xp.float64, Variable(f.number(0))
+    positives, negatives = Variable(tp[0].astype(number)), Variable(fp[0].astype(number))
+    for curve in f.range(0, bounds.size - 1):
+        tp[at.value], fp[at.value] = positives.value, negatives.value
+        at.value += 1
+        for first in range(0, len(fields), 3):
+            keys, mass, runs = fields[first : first + 3]
+            last = runs[curve + 1] - 1
+            for i in f.range(runs[curve], last + 1):
+                key, following, weight = keys[i], keys[xp.minimum(i + 1, last)], 1 if mass is None else mass[i]
+                gain = (key & 1).astype(number) * weight
+                positives.value += gain
+                negatives.value += weight - gain
+                tp[at.value], fp[at.value] = positives.value, negatives.value
+                if thresholds is not None:
+                    flipped = _sign(keys) if first else _sign(keys) - 1
+                    thresholds[at.value] = (key >> 1 ^ flipped).view(f"f{keys.dtype.itemsize}")
+                at.value += ((key ^ following) > 1) | (i == last)
+        bounds[curve + 1] = at.value
+        positives.value = negatives.value = 0
+
+
+class Part(NamedTuple):
+    """The keys in front, or those at the back."""
+
+    keys: Array
+    mass: Array | None
+    runs: Array
+    """Where the keys of each curve start, and where those of the last one end."""
+
+
+def walked(parts: list[Part], counts: Array, thresholds: Array = None) -> tuple[Array, Array]:
+    """As much of `counts` as the curves fill, and their bounds."""
+    bounds = np.zeros(parts[0].runs.size, np.int64)
+    _walk(*counts, thresholds, bounds, *chain(*parts))
+    return counts[:, : bounds[-1]], bounds
 
 
 @loop
@@ -106,39 +116,37 @@ class Keys(SortedKeys):
 
     def _split(self) -> Array:
         (score, mark, mass), tally = self.scored, np.empty(4)
-        carried = self._groups if mass is None else mass
-        _split(
-            score.view(self.keys.dtype), mark, mass, carried if self.carries else None, self.keys, self.payload, tally
-        )
+        _split(score.view(self.keys.dtype), mark, mass, self.carried, self.keys, self.payload, tally)
         return tally
 
-    def sides(self) -> list[tuple[int, Array, Array]]:
-        """For either part: whether it is the one in front, its keys, and their weights."""
-        mass = self.mass()
-        return [(1 - i, self.keys[part], None if mass is None else mass[part]) for i, part in enumerate(self.parts)]
+    def sides(self) -> list[Part]:
+        mass, found = self.beside_keys(self.scored.mass), []
+        for part in self.parts:
+            runs = np.array([0, part.stop - part.start])
+            found.append(Part(self.keys[part], None if mass is None else mass[part], runs))
+        return found
 
 
 ordered = Keys.ordered
 
 
 def points(backend: Backend, scored: Scored) -> Points:
-    counts, thresholds, last = np.zeros((2, scored.score.size + 2)), np.empty(scored.score.size + 2), 0
-    for in_front, keys, mass in Keys(backend, scored).sides():
-        last += _walk(keys, mass, keys.size, in_front, *counts[:, last:], thresholds[last:])
+    thresholds = np.empty(scored.score.size + 1)
+    counts, _ = walked(Keys(backend, scored).sides(), np.zeros((2, thresholds.size)), thresholds)
     thresholds[0] = math.inf
-    return Points(counts[:, : last + 1], thresholds[: last + 1])
+    return Points(counts, thresholds[: counts.shape[1]])
 
 
 def area_sums(backend: Backend, scored: Scored, prior: Array | None, precision: bool) -> list[float]:
     found, step = Keys(backend, scored), min(sizes.CPU.walked_keys, scored.score.size + 1)
     skew = [float(skew_of(prior, found.positives, found.negatives))] if precision else []
-    counts, sums = np.zeros((2, step + 2)), np.zeros(2)
-    for in_front, keys, mass in found.sides():
-        for start in range(0, keys.size, step):
-            weights = None if mass is None else mass[start:]
-            last = _walk(keys[start:], weights, min(step, keys.size - start), in_front, *counts, None)
-            sums += backend.sums(step_terms, *steps(counts[:, : last + 1]), *skew)
-            counts[:, :2] = counts[:, last : last + 2]
+    room, sums = np.zeros((2, step + 1)), np.zeros(2)
+    for keys, mass, _ in found.sides():
+        cuts = keys.searchsorted(keys[step - 1 :: step] | 1, "right")  # none lies inside a tie
+        for run in pairwise([0, *cuts, keys.size]):
+            counts, _ = walked([Part(keys, mass, np.array(run))], room)
+            sums += backend.sums(step_terms, *steps(counts), *skew)
+            room[:, 0] = counts[:, -1]
     return [found.positives, found.negatives, *sums.tolist()]
 
 
