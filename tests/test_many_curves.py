@@ -149,3 +149,11 @@ def test_a_micro_average_of_classes_by_group(backend, method, rng):
     for g in range(2):
         tp, fp = counts(np.eye(3, dtype=bool)[y[g::2]].ravel(), scores[g::2].ravel(), 1.0)
         assert groups[g]["roc_auc_micro"] == close(np.trapezoid(tp, fp) / tp[-1] / fp[-1])
+
+
+@pytest.mark.parametrize("scale", [1e-250, 1e250])
+def test_all_labels_keep_one_scale_for_their_weighted_average(backend, method, rng, scale):
+    y = rng.random((600, 2)) < [0.02, 0.5]
+    scores, weights = rng.normal(size=y.shape) + y * [2, 0], rng.random(600)
+    options = {"multilabel": True, "prior": "uniform", "weights": weights * scale}
+    assert gl.roc_auc(y, scores, "weighted", **options) == close(gl.roc_auc(y, scores, **options))

@@ -42,7 +42,8 @@ def rankings_for(plan: Plan, batch: Batch, levels: bool = False) -> Rankings:
 
 def _few_plain_rows(y: Any, scores: Any, options: Options) -> tuple[Array, Array, Array | None] | None:
     """The host arrays of the commonest small call, which can skip the plan. Anything else, bad input too, cannot."""
-    origin, given = locate(scores), [scores, y, *options.values()]
+    origin = locate(scores)
+    given: list[Any] = [scores, y, *options.values()]
     if options.keys() - {"weights"} or origin.cuda is not None or select(None, origin, 0) is not HOST:
         return None
     if not (type(scores) is np.ndarray or origin.library == "torch") or scores.ndim != 1:

@@ -9,13 +9,13 @@ from .._backend import HOST, Array, Backend
 from .devices import primitives, where_quickest
 from .formulas import skew_of
 from .numpy import counted_sums, order_of
-from .scored import Points, Scored
+from .scored import Points, Scored, is_moderate
 
 
 def ranked_points(backend: Backend, scored: Scored) -> tuple[Backend, Points]:
     """A problem's curve, and the backend that holds it."""
     backend, scored = where_quickest(backend, scored)
-    return backend, primitives(backend, scored.score.size).points(backend, scored)
+    return backend, primitives(backend, scored.score.size).points(backend, scored.moderated())
 
 
 def _areas(prior: Array | None, positives: float, negatives: float, wrong: float, gained: float) -> tuple[float, float]:
@@ -30,7 +30,11 @@ def binary_areas(backend: Backend, scored: Scored, prior: Array | None, precisio
     """The AUC and, only with `precision`, the average precision. No curve is kept."""
     backend, scored = where_quickest(backend, scored)
     own = primitives(backend, scored.score.size)
-    return _areas(prior, *own.area_sums(backend, scored, prior, precision))
+    with np.errstate(all="ignore"):
+        sums = own.area_sums(backend, scored, prior, precision)
+    if scored.mass is not None and not is_moderate(sums[0] + sums[1]):  # to ask beforehand would take a wait
+        sums = own.area_sums(backend, scored.moderated(), prior, precision)
+    return _areas(prior, *sums)
 
 
 def curve_areas(backend: Backend, points: Points, prior: Array | None) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from .._backend import Array, Backend
-from .scored import Ordered, Scored, is_moderate
+from .scored import Ordered, Scored
 
 
 class SortedKeys(ABC):
@@ -29,13 +29,9 @@ class SortedKeys(ABC):
             raise ValueError("ranking 2**32 rows or more takes float32 weights, and gives no intervals")
         records = xp.empty((n, 1 + has_payload), dtype=f"u{score.itemsize}")
         self.keys = records[:, -1]
-        self.payload = records.view(given[0].dtype if fits else np.uint32)[:, 0] if has_payload else None
+        self.payload: Array = records.view(given[0].dtype if fits else np.uint32)[:, 0] if has_payload else None
 
         front, back, self.negatives, self.positives = self._split().tolist()
-        if mass is not None and not is_moderate(self.negatives + self.positives):
-            self.scored = scored.moderated()
-            self.carried = self.scored.mass if fits else None
-            front, back, self.negatives, self.positives = self._split().tolist()
         self.parts = [slice(0, int(front)), slice(n - int(back), n)]
         if has_payload and score.itemsize == 8:
             self.keys, self.payload = self._sort_pairs(self.keys, self.payload, self.parts)
@@ -66,10 +62,11 @@ class SortedKeys(ABC):
 
     @classmethod
     def ordered(cls, backend: Backend, scored: Scored) -> Ordered:
+        scored = scored.moderated()
         xp, found = backend.native, cls(backend, scored, with_rows=True)
         keys, rows = (xp.concat([array[part] for part in found.parts]) for array in (found.keys, found.payload))
         last, front = xp.ones(keys.size, dtype=bool), found.parts[0].stop
         last[:-1] = (keys[:-1] ^ keys[1:]) > 1
         last[max(front - 1, 0) : front] = True
-        mass = None if scored.mass is None else backend.float64(backend.look_up(found.scored.mass, rows))
+        mass = None if scored.mass is None else backend.float64(backend.look_up(scored.mass, rows))
         return Ordered(rows, (keys.astype(np.uint8) & 1).view(bool), last, mass)

@@ -18,7 +18,7 @@ from .._scan.rows import transformed, widen
 from .draws import Draws
 from .formulas import grid_cell, skew_of, softmax_keys, softmax_norms, step_terms, steps
 from .matrix import Matrix, positions
-from .scored import Curves, Ordered, Points, Scored, moderate
+from .scored import Curves, Ordered, Points, Scored
 
 in_blocks = threads.in_blocks
 
@@ -31,16 +31,21 @@ def order_of(score: Array, positive: Array, mass: Array | None) -> Ordered:
     return Ordered(rows, positive.take(rows), last, None if mass is None else mass.take(rows).astype(np.float64))
 
 
-def ordered(backend: Backend, scored: Scored) -> Ordered:
+def _ordered(scored: Scored) -> Ordered:
     if scored.mark.all():
-        return order_of(scored.score, scored.mark == 2, moderate(scored.mass))
+        return order_of(scored.score, scored.mark == 2, scored.mass)
     (counted,) = scored.mark.nonzero()
-    order = ordered(backend, scored.take(counted))
+    order = _ordered(scored.take(counted))
     return order._replace(rows=counted[order.rows])
 
 
+def ordered(backend: Backend, scored: Scored) -> Ordered:
+    """With moderate weights. The other primitives take them as they are."""
+    return _ordered(scored.moderated())
+
+
 def points(backend: Backend, scored: Scored) -> Points:
-    order = ordered(backend, scored)
+    order = _ordered(scored)
     thresholds = np.append(math.inf, scored.score[order.rows[order.last]]) + 0.0  # so that -0.0 becomes 0.0
     return Points(backend.put(order.counts(np)), backend.put(thresholds))
 
@@ -54,7 +59,7 @@ def counted_sums(backend: Backend, counts: Array, prior: Array | None, precision
 
 
 def area_sums(backend: Backend, scored: Scored, prior: Array | None, precision: bool) -> list[float]:
-    return counted_sums(HOST, ordered(backend, scored).counts(np), prior, precision)
+    return counted_sums(HOST, _ordered(scored).counts(np), prior, precision)
 
 
 def curve_sums(curves: Curves, formula: Callable[..., list[Any]], *parameters: Any) -> Array:
