@@ -69,8 +69,11 @@ def test_more_groups_cost_no_more(software, metric, k):
     def by_group(y, scores, by, **options):
         return gl.evaluate(y, scores, metric, by, kind="logits", **options).groups[1][metric]
 
-    y, scores = sample(np.random.default_rng(0), 600, k)
-    few, many = (counted(software, by_group, y, scores, by=np.arange(600) % groups) for groups in (2, 9))
+    def counts(groups):
+        rows = 600 + groups  # so that neither call is taken for a repetition of the other
+        return counted(software, by_group, *sample(np.random.default_rng(0), rows, k), by=np.arange(rows) % groups)
+
+    few, many = counts(2), counts(9)
     assert (many.waits, many.launches) == (few.waits, few.launches)
     assert many.launches <= 2 * (30 if metric == "roc_auc" else 60)  # all rows, and then the groups
 
