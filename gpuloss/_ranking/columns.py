@@ -11,7 +11,7 @@ from .._inputs import Batch, Form, Problem
 from .._metrics.weighted import class_factors
 from .devices import primitives
 from .formulas import Areas, areas_of, softmax_keys
-from .matrix import Matrix
+from .matrix import Matrix, positions
 from .scored import Curves, moderate
 
 
@@ -29,11 +29,17 @@ def matrix_of(
     assert batch is not None
     own = primitives(backend, batch.scores.size, streaming)
     pieces = partial(own.pieces, problem, replace(batch, weights=None, groups=None, reference=None))
+    mark, mass, group = columns["mark"], columns.get("mass"), columns.get("group")
+    if problem.shift is not None:  # the scan rounds a shifted score differently, and equal rows must tie
+        xp, keys = backend.native, backend.native.empty(mark.size)
+        for piece in pieces():
+            rows = positions(xp, piece)
+            labels = xp.maximum(mark[rows] - 1, 0).astype(np.int64).reshape(*piece.labels.shape, 1)
+            keys[rows] = xp.take_along_axis(piece.scores, labels, 2).reshape(-1)
     if problem.form != Form.BINARY and problem.kind == "logits":
         norms = backend.native.empty((3, batch.labels.size))
         own.fill_norms(backend, pieces, norms)
         keys = backend.mapped(softmax_keys, keys, *norms)
-    mark, mass, group = columns["mark"], columns.get("mass"), columns.get("group")
     return Matrix(problem, backend, own, batch.scores, pieces, mark, mass, group, norms, keys)
 
 

@@ -22,7 +22,8 @@ def _rise(top: Variable, second: Variable, x: Value) -> None:
 
 def _units(x: Any, second: Any) -> Any:
     """Integers, whose sum does not depend on their order."""
-    mass = xp.decay(xp.smaller(x, second).astype(np.float64) - second.astype(np.float64))
+    origin = xp.where(second > -np.inf, second, 0.0)
+    mass = xp.decay(xp.smaller(x, second).astype(np.float64) - origin.astype(np.float64))
     return xp.multiply_add(mass, x.f.argument("unit", xp.float64), 0.5).astype(np.int64)
 
 
