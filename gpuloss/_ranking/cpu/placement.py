@@ -170,12 +170,15 @@ def over_curves(
     function: Callable[[Curves], Array], matrix: Matrix, n_groups: int, micro: bool, every_point: bool = False
 ) -> Array:
     backend, sorts = matrix.backend, every_point or _is_dense(matrix, n_groups, micro)
-    if sorts and (micro or matrix.n_columns == 1):
-        whole, groups = Scored(matrix.true_keys, matrix.mark, matrix.mass), matrix.group
+    k = matrix.n_columns
+    if sorts and (micro or k == 1 or matrix.n_rows < sizes.CPU.sorted_labels_from):  # one sort for all columns
+        whole, slots, width = Scored(matrix.true_keys, matrix.mark, matrix.mass), matrix.group, 1 if micro else k
         if not matrix.cells:
-            whole = Scored.joined(np, threads.imap(matrix.column, range(matrix.n_columns)))
-            groups = None if groups is None else np.tile(groups, matrix.n_columns)
-        return over_groups(function, backend, whole, groups, n_groups)[..., None]
+            whole = Scored.joined(np, threads.imap(matrix.column, range(k)))
+            slots = None if slots is None else np.tile(slots, k)
+        if width > 1:
+            slots = np.tile(np.arange(k, dtype=np.int32), matrix.n_rows) + (0 if slots is None else slots * k)
+        return over_groups(function, backend, whole, slots, n_groups * width).reshape(-1, n_groups, width)
 
     def of_some(columns: range) -> Array:
         if sorts:
@@ -183,7 +186,7 @@ def over_curves(
         found = function(_placed(matrix, columns, n_groups, micro))
         return found.reshape(len(found), n_groups, -1)
 
-    tasks = [range(matrix.n_columns)] if micro else _tasks(matrix)
+    tasks = [range(k)] if micro else _tasks(matrix)
     return np.concatenate(list(threads.imap(of_some, tasks)), axis=2)
 
 
