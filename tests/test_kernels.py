@@ -33,6 +33,7 @@ def use_every_kernel():
                 gl.evaluate(y, scores, names, kind="logits", weights=rng.random(n), confidence_level=0.9, n_resamples=4)
             )
             reports.append(gl.evaluate(y, scores, "roc_auc", kind="logits"))
+            reports.append(gl.evaluate(y, scores, ["aurc", "binned_roc_auc"], y % 2, kind="logits"))
     return reports
 
 
