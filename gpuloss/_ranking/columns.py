@@ -35,7 +35,7 @@ def matrix_of(
         for piece in pieces():
             rows = positions(xp, piece)
             labels = xp.maximum(mark[rows] - 1, 0).astype(np.int64).reshape(*piece.labels.shape, 1)
-            keys[rows] = xp.take_along_axis(piece.scores, labels, 2).reshape(-1)
+            keys[rows] = xp.take_along_axis(piece.scores, labels, axis=2).reshape(-1)
     if problem.form != Form.BINARY and problem.kind == "logits":
         norms = backend.native.empty((3, batch.labels.size))
         own.fill_norms(backend, pieces, norms)
