@@ -196,3 +196,12 @@ def test_counts_derived_from_a_small_matrix_of_many_rows(use, multilabel):
     found = results()
     use("numpy")
     assert found == [close(own, F32) for own in results()]
+
+
+@pytest.mark.parametrize("dtype", [F32, F64], ids=str)
+def test_the_logarithm_of_one_plus_a_share(dtype):
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    tiny = np.exp2(rng.uniform(np.log2(info.smallest_subnormal), 0, 5000))
+    x = np.concatenate([rng.random(5000), tiny, [0, 1, np.nan]]).astype(dtype)
+    expected = np.log1p(x.astype(np.longdouble)).astype(F64)
+    np.testing.assert_allclose(applied("log1p_of_share", x), expected, 4 * info.eps, 4 * info.smallest_subnormal)

@@ -31,6 +31,8 @@ def _of_floats(name: str) -> Callable[[Any], Any]:
 
 floor, sqrt, exp, expm1, log, log1p = map(_of_floats, ("floor", "sqrt", "exp", "expm1", "log", "log1p"))
 multiply_add = partial(apply, "multiply_add")
+log1p_of_share = partial(apply, "log1p_of_share")
+"""A quicker log1p for x between 0 and 1."""
 decay = partial(apply, "decay")
 """A quicker exp(x) for x <= 0, which gives 0 for results that are tiny beside 1."""
 

@@ -28,7 +28,7 @@ COMPARISONS = {
     "not_equal": Operation("{} != {}", "fcmp une", "icmp ne", "icmp ne"),
 }
 
-# The names are the array API's, but for the last two. `namespace` builds its other functions from these.
+# The names are the array API's, but for the last three. `namespace` builds its other functions from these.
 OPERATIONS = COMPARISONS | {
     "add": Operation("{} + {}", "fadd", "add", "add"),
     "subtract": Operation("{} - {}", "fsub", "sub", "sub"),
@@ -50,6 +50,7 @@ OPERATIONS = COMPARISONS | {
     "log": Operation("log({})", SERIES),
     "log1p": Operation("log1p({})", SERIES),
     "multiply_add": Operation("fma({}, {}, {})", "@fmuladd"),
+    "log1p_of_share": Operation("log1p({})", SERIES),
     "decay": Operation("decay({})", SERIES),
 }
 

@@ -56,6 +56,11 @@ def exp(x: Value) -> Any:
     return factor * power * select(x < 0, zero + 2.0**-64, 2.0**64)
 
 
+def _twice_artanh(ratio: Value) -> Any:
+    """log((1 + ratio) / (1 - ratio)), for a ratio within 0.172 of 0."""
+    return ratio * _polynomial(ratio * ratio, [2 / n for n in range(1, 10 if ratio.dtype == FLOAT32 else 21, 2)])
+
+
 def _log(x: Value, error: Any, octaves: Any) -> Any:
     """log(x + error) + octaves * log(2), for a normal x and an error below its last bit."""
     word, bits, bias = _format(x)
@@ -63,10 +68,8 @@ def _log(x: Value, error: Any, octaves: Any) -> Any:
     excess = (x.view(word) - (exponent << bits)).view(x.dtype) - 1  # between -0.3 and 0.42
     if error is not None:
         excess = _fused(error, (select(exponent > bias, 0, bias - exponent) << bits).view(x.dtype), excess)
-    ratio = excess / (excess + 2)  # the logarithm is twice its artanh
-    series = _polynomial(ratio * ratio, [2 / n for n in range(1, 10 if x.dtype == FLOAT32 else 21, 2)])
     octaves = (exponent + octaves).astype(INT32).astype(x.dtype)
-    result = _fused(octaves, math.log(2), ratio * series)
+    result = _fused(octaves, math.log(2), _twice_artanh(excess / (excess + 2)))
     return select((x > 0) & (x < math.inf), result, select(x == 0, -math.inf, select(x < 0, math.nan, x)))
 
 
@@ -78,6 +81,14 @@ def log(x: Value) -> Any:
 def log1p(x: Value) -> Any:
     rounded = 1 + x
     return _log(rounded, x - (rounded - 1), 0)
+
+
+def log1p_of_share(x: Value) -> Any:
+    """log1p for x between 0 and 1, which needs at most one octave and has no special cases."""
+    halved = x > math.sqrt(2) - 1
+    excess = select(halved, _fused(x, 0.5, -0.5), x)
+    result = _twice_artanh(excess / (excess + 2))
+    return select(halved, result + math.log(2), result)
 
 
 def expm1(x: Value) -> Any:

@@ -29,9 +29,14 @@ def sigmoid(xp: Any, x: Array) -> Array:
     return 1 / (1 + xp.exp(-x))
 
 
+def _log1p_exp(xp: Any, x: Array) -> Array:
+    """log(1 + exp(x)) for x <= 0. Compiled code has a quicker logarithm for that range."""
+    return getattr(xp, "log1p_of_share", xp.log1p)(xp.exp(x))
+
+
 def logistic_loss(xp: Any, m: Array) -> Array:
     """log(1 + exp(-m)), without overflow."""
-    return xp.log1p(xp.exp(-xp.abs(m))) - xp.minimum(m, 0.0)
+    return _log1p_exp(xp, -xp.abs(m)) - xp.minimum(m, 0.0)
 
 
 def margin(xp: Any, r: Rows) -> Array:
@@ -44,7 +49,7 @@ def cost_of(xp: Any, r: Rows, predicted: Array) -> Array:
 
 @loss_of("scores")
 def binodeviance(xp: Any, r: Rows) -> Array:
-    half = xp.log1p(xp.exp(-2 * xp.abs(r.truth))) * 0.5 - xp.minimum(r.truth, 0.0)
+    half = _log1p_exp(xp, -2 * xp.abs(r.truth)) * 0.5 - xp.minimum(r.truth, 0.0)
     return 2 * wide(xp, half)  # twice a float32 may overflow
 
 
