@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from .._backend import HOST, Array, is_float
+from .._backend import HOST, Array, is_float, threads
 from .._inputs import Batch, Problem, explain, explain_mixed_signs, explain_streamed
 from . import row_costs, terms, whole_rows
 from .cpu import LoopPass
@@ -55,17 +55,20 @@ def _borrows_scores(batch: Batch, rules: Rules) -> bool:
 
 
 def _add_whole_rows(batch: Batch, rules: Rules, totals: Totals) -> None:
-    """Judge multilabel rows from the terms of their cells, a few rows at a time."""
+    """Judge multilabel rows from the terms of their cells, in a second pass of a few rows at a time."""
     layout, backend = totals.layout, totals.backend
     scratch = Totals(lay_out(Job(tallied=False), layout.n_groups, layout.n_labels, 2, False), backend)
     names = whole_rows.terms_for(layout.job, batch)
     given = [name for name in ("scores", "labels", "weights", "groups") if getattr(batch, name) is not None]
+    step = max(1, backend.sizes.whole_row_cells * len(batch.labels) // batch.labels.size)
 
-    def cells(rows: slice) -> dict[str, Array]:
+    def sums(start: int) -> Array:
+        rows = slice(start, start + step)
         part = replace(batch, reference=None, **{name: getattr(batch, name)[rows] for name in given})
-        return _run(part, rules, scratch, names)  # the main pass has reported any bad row
+        return whole_rows.sums(totals, _run(part, rules, scratch, names))  # the main pass has reported any bad row
 
-    whole_rows.add(totals, cells, len(batch.labels), batch.labels.size)
+    for own in threads.imap(sums, range(0, len(batch.labels), step), parallel=not backend.has_kernels):
+        whole_rows.add(totals, own)
 
 
 def scan(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str] = ()) -> dict[str, Array]:
@@ -73,6 +76,9 @@ def scan(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str] = ()) 
     layout, wanted = totals.layout, dict.fromkeys(names)
     if batch.costs:
         wanted |= dict.fromkeys(row_costs.terms_for((*layout.job.sums, *names), batch))
+    judged_at_once = layout.job.whole_rows and batch.labels.size <= totals.backend.sizes.whole_row_cells
+    if judged_at_once:
+        wanted |= dict.fromkeys(whole_rows.terms_for(layout.job, batch))
     borrows = "score" in wanted and _borrows_scores(batch, rules)
     if borrows:
         del wanted["score"]
@@ -81,10 +87,12 @@ def scan(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str] = ()) 
     columns = _run(batch, rules, totals, tuple(wanted))
     if layout.sparse_pairs:
         totals.add_pairs(columns["pair"], columns.get("mass"))
-    if layout.job.whole_rows:
-        _add_whole_rows(batch, rules, totals)
     if borrows:
         columns["score"] = batch.scores.reshape(-1)
+    if judged_at_once:
+        whole_rows.add(totals, whole_rows.sums(totals, columns))
+    elif layout.job.whole_rows:
+        _add_whole_rows(batch, rules, totals)
     if batch.costs:
         columns |= row_costs.add(totals, rules.problem, batch, columns)
     if layout.sparse_pairs or layout.job.whole_rows or borrows or batch.costs:

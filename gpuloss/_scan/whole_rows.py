@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array, threads
+from .._backend import Array
 from .._inputs import Batch
 from .job import Job
 from .totals import Totals
@@ -72,24 +72,22 @@ def judged(xp: Any, name: str, cells: Mapping[str, Array]) -> Array:
     return name.rate(xp, *[_count(xp, own) for own in outcomes])
 
 
-def add(totals: Totals, terms_of: Callable[[slice], dict[str, Array]], length: int, size: int) -> None:
-    """Tally a batch of `size` cells. `terms_of` gives the terms of a slice of its first axis, which has this length."""
+def sums(totals: Totals, terms: Mapping[str, Array]) -> Array:
+    """What some rows add to the tables of `whole_rows`, from the flat terms of their cells."""
     backend, layout, xp = totals.backend, totals.layout, totals.backend.native
-    step = max(1, backend.sizes.whole_row_cells * length // max(size, 1))
+    cells = {name: a.reshape(-1, layout.n_labels) for name, a in terms.items()}
+    if "score" in cells and xp is not np:
+        cells["score"] = backend.float64(cells["score"])  # CuPy would take subnormal scores for 0
+    hits = [judged(xp, name, cells) for name in layout.job.whole_rows]
+    weight = backend.float64(largest(xp, cells["mass"])) if "mass" in cells else xp.ones(len(hits[0]))
+    each = [values for hit in hits for values in (weight * hit, weight)]
+    if "group" not in cells:
+        return xp.concat([values.sum(keepdims=True) for values in each])
+    group = largest(xp, cells["group"])
+    return xp.concat([backend.bincount(group, values, layout.n_groups) for values in each])
 
-    def sums(start: int) -> list[Array]:
-        cells = {name: a.reshape(-1, layout.n_labels) for name, a in terms_of(slice(start, start + step)).items()}
-        if "score" in cells and xp is not np:
-            cells["score"] = backend.float64(cells["score"])  # CuPy would take subnormal scores for 0
-        hits = [judged(xp, name, cells) for name in layout.job.whole_rows]
-        weight = backend.float64(largest(xp, cells["mass"])) if "mass" in cells else xp.ones(len(hits[0]))
-        if "group" in cells:
-            group = largest(xp, cells["group"])
-            return [
-                backend.bincount(group, values, layout.n_groups) for hit in hits for values in (weight * hit, weight)
-            ]
-        return [xp.sum(values, keepdims=True) for hit in hits for values in (weight * hit, weight)]
 
-    at = layout.at(layout.job.whole_rows[0])  # their tables are neighbours
-    for parts in threads.imap(sums, range(0, length, step), parallel=xp is np):
-        totals.data[at : at + len(parts) * layout.n_groups] += backend.put(xp.concat(parts))
+def add(totals: Totals, found: Array) -> None:
+    """Tally some rows' `sums`."""
+    at = totals.layout.at(totals.layout.job.whole_rows[0])  # their tables are neighbours
+    totals.data[at : at + found.size] += totals.backend.put(found)
