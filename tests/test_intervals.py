@@ -21,7 +21,7 @@ def rng():
 
 def counts_of(n_units, n_resamples, seed=0):
     found = Draws.bootstrap(seed_of(seed), n_units, n_resamples)
-    return found.counts(np, found.words(np.arange(n_units))).T
+    return np.hstack([part.counts(np, part.words(np.arange(n_units))) for part in found.rounds()]).T
 
 
 CASES = [

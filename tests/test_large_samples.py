@@ -123,3 +123,11 @@ def test_an_infinite_loss_leaves_the_other_classes_their_intervals(backend, smal
     report = gl.evaluate(y, scores, "log_loss", kind="logits", confidence_level=0.95, n_resamples=16, rng=0)
     assert not np.isnan(replicates_of(y, scores, "log_loss", kind="logits", n_resamples=16)["log_loss"]).any()
     assert np.isfinite(np.delete(report.per_class_intervals["log_loss"].high, y[0])).all()
+
+
+def test_rankings_of_one_tie_can_be_compared(backend, small_limits):
+    y, scores = sample(np.random.default_rng(0), 1000, 1)
+    models = {"a": np.zeros(1000), "b": np.ones(1000), "c": scores}
+    pairs = gl.compare(y, models, "average_precision", n_resamples=16, rng=0).pairs
+    assert pairs["a", "b"].pvalue == 1
+    assert pairs["a", "c"].significant

@@ -167,7 +167,6 @@ def test_replicates_reach_across_rounds(backend, monkeypatch, use, rng, metric):
     counts = np.concatenate([part.table() for part in drawn.rounds()], axis=1).T
     assert len(np.unique(counts, axis=0)) == 21
     assert found == close([gl.evaluate(y, scores, metric, kind="logits", weights=own)[metric] for own in counts])
-    assert np.array_equal(np.hstack([part.table() for part in drawn.part(slice(5, 19)).rounds()]).T, counts[5:19])
 
 
 def peak_bytes(call):

@@ -204,7 +204,7 @@ def finished(
     if not (rankings and plan.resamples and with_intervals):
         return report
     reported = set(groups.codes.values())
-    for place, rows, group in each_group(roster, rankings):
+    for place, rows in each_group(roster, rankings):
         if place in reported:
-            groups.made[place] = intervals.added(groups.of_code(place), plan, rows, *group)
-    return intervals.added(report, plan, rankings)
+            groups.made[place] = intervals.Builder(groups.of_code(place), plan, rows).build()
+    return intervals.Builder(report, plan, rankings).build()

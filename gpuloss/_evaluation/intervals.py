@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from .._backend import Array, lazy, to_numpy
 from .._metrics import Metric, Weighted, counts, split_average
 from .._ranking import Draws
 from .._scan import Loss
-from .._scan.clusters import numbered
 from .._statistics import Interval, intervals, replicates, unseen
 from .._statistics.intervals import Bounds
 from .._statistics.recalibration import FITTED
@@ -42,27 +40,8 @@ _WORST_AND_BEST = {
 """For the bounded values that do not run from 0 to 1."""
 
 
-def _rows_of_group(rankings: Rankings, group: int, cells: Array) -> Rankings:
-    """The rows of one group, whose `cells` are given, as if there were no others."""
-    problem, backend, labels = rankings.problem, rankings.backend, rankings.problem.n_labels
-    rows = numbered(backend, cells // labels)[1] if labels > 1 else cells
-    columns = {name: a for name, a in rankings.columns.items() if name != "matrix"}
-    columns = {name: a.reshape(-1, labels).take(rows, axis=0).reshape(-1) for name, a in columns.items()}
-    columns["mark"] *= columns.pop("group") == group
-    if "truth" in columns and not problem.multilabel:
-        scores = rankings.matrix.scores
-        places = to_numpy(rows) if isinstance(scores, np.ndarray) else rows
-        columns["matrix"] = backend.as_native(scores[np.unravel_index(places, scores.shape[:-1])])
-    return Rankings(problem, backend, rankings.origin, columns, None)
-
-
-def sample_of(rankings: Rankings, column: int | None, name: str = "roc_auc", *group: Any) -> Sample:
-    """All rows, or those of a `group` from `each_group`, ranked for the metric or view `name`.
-
-    `column` limits ranking to one class.
-    """
-    if group:
-        rankings = _rows_of_group(rankings, *group[:2])
+def sample_of(rankings: Rankings, column: int | None, name: str = "roc_auc") -> Sample:
+    """The rows, ranked for the metric or view `name`. `column` limits ranking to one class."""
     view = RISK if name == "aurc" else name
     columns = {name: a for name, a in rankings.columns.items() if name != "matrix"}
     chosen = rankings.columns_of(view, column)
@@ -100,19 +79,20 @@ def _with_unseen_loss(bounds: Bounds, reach: Bounds) -> Bounds:
 
 
 class Builder:
-    """Adds the intervals to one report. `group` is as in `sample_of`."""
+    """Adds the intervals to one report."""
 
-    def __init__(self, report: Report, plan: Plan, rankings: Rankings, *group: Any) -> None:
+    def __init__(self, report: Report, plan: Plan, rankings: Rankings) -> None:
         assert plan.request.confidence_level is not None
-        self.sample_for = cache(partial(sample_of, _rows_of_group(rankings, *group[:2]) if group else rankings))
+        self.sample_for = cache(partial(sample_of, rankings))
         """Gives the report's rows, ranked for a class and a name."""
         sample = self.sample_for(None, "roc_auc")
         self.report, self.plan, self.sample = report, plan, sample
-        if group and sample.clustered:
+        is_group = report._tallied.group is not None
+        if is_group and sample.clustered:
             report._extras.clusters = to_numpy(sample.clusters)
         self.level, self.problem = plan.request.confidence_level, plan.problem
         self.w: Weighted = report._tallied.weighted
-        self.by_class = plan.by_class or not (sample.clustered or report._tallied.group is not None)
+        self.by_class = plan.by_class or not (sample.clustered or is_group)
         """With very many classes and only means, the totals of groups and clusters do not tell classes apart."""
         if not self.by_class:
             summed = [column.sum(axis=-1, keepdims=True) for column in self.w.columns.values()]
@@ -322,7 +302,7 @@ class Builder:
         plan, sample = self.plan, self.sample
         self._add_tallied([metric for metric in plan.metrics if not metric.binned])
         if "roc_auc" in plan.names and self.problem.binary and not self.problem.multilabel:
-            found = sample.auc().interval(self.level)
+            found = sample.auc.interval(self.level)
             self._put("roc_auc", (found.low, found.high), found.method, self._too_few())
         ranked = [name for name in plan.ranked if name not in self.intervals]
         self._add_ranked(None, [name for name in ranked if name in AREAS])
@@ -344,8 +324,3 @@ class Builder:
         units = "clusters" if sample.clustered else "rows"
         resampling = f"{plan.request.n_resamples:,} resamples of {units} where an interval needs them"
         return replace(self.report, notes=(*self.report.notes, *notes), _resampling=resampling)
-
-
-def added(report: Report, plan: Plan, rankings: Rankings, *group: Array) -> Report:
-    """The report with intervals."""
-    return Builder(report, plan, rankings, *group).build()

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array
+from .._backend import Array, to_numpy
 from .._inputs import Batch, brief, in_order
 from .._inputs.groupings import joined_order
-from .._scan.clusters import GROUP_OF
+from .._scan.clusters import GROUP_OF, numbered
 from .ranking import Rankings, group_rows
 
 
@@ -108,9 +108,23 @@ def each_grouping(roster: Roster, rankings: Rankings) -> Iterator[tuple[list[int
         yield places, Rankings(rankings.problem, backend, rankings.origin, own, rankings.batch)
 
 
-def each_group(roster: Roster, rankings: Rankings) -> Iterator[tuple[int, Rankings, tuple[Any, ...]]]:
-    """Each group's place, its grouping's rows, and what `sample_of` needs to find its own among those."""
+def _rows_of_group(rankings: Rankings, group: int, cells: Array) -> Rankings:
+    """The rows of one group, whose `cells` are given, as if there were no others."""
+    problem, backend, labels = rankings.problem, rankings.backend, rankings.problem.n_labels
+    rows = numbered(backend, cells // labels)[1] if labels > 1 else cells
+    columns = {name: a for name, a in rankings.columns.items() if name != "matrix"}
+    columns = {name: a.reshape(-1, labels).take(rows, axis=0).reshape(-1) for name, a in columns.items()}
+    columns["mark"] *= columns.pop("group") == group
+    if "truth" in columns and not problem.multilabel:
+        scores = rankings.matrix.scores
+        places = to_numpy(rows) if isinstance(scores, np.ndarray) else rows
+        columns["matrix"] = backend.as_native(scores[np.unravel_index(places, scores.shape[:-1])])
+    return Rankings(problem, backend, rankings.origin, columns, None)
+
+
+def each_group(roster: Roster, rankings: Rankings) -> Iterator[tuple[int, Rankings]]:
+    """The place and the rows of each group that has any."""
     for places, rows in each_grouping(roster, rankings) if roster.orders else ():
-        n_groups = int(rows.columns["group"].max()) + 1
-        for i, cells in enumerate(group_rows(rows.backend.native, rows.columns["group"], n_groups)):
-            yield places[i], rows, (i, cells, n_groups)
+        for i, cells in enumerate(group_rows(rows.backend.native, rows.columns["group"], len(places))):
+            if cells.size:
+                yield places[i], _rows_of_group(rows, i, cells)

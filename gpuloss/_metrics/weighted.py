@@ -91,7 +91,7 @@ class Weighted:
     @classmethod
     def of_outcomes(cls, xp: Any, problem: Problem, tp: Array, fn: Array, fp: Array, tn: Array) -> "Weighted":
         """From the weights of the four outcomes of binary problems."""
-        columns = [xp.stack(pair, axis=-1) for pair in ((tn, tp), (fp, fn), (fn, fp))]
+        columns = [xp.moveaxis(xp.stack(pair), 0, -1) for pair in ((tn, tp), (fp, fn), (fn, fp))]  # quick to sum
         return cls(xp, problem, ("right", "wrong", "false"), {"classes": columns})
 
     def mean(self, term: str) -> Array:

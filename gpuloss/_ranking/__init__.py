@@ -5,16 +5,18 @@
 
 from .binary import binary_areas, curve_areas, influence, plain_areas, ranked_points
 from .columns import matrix_areas, matrix_of, over_curves, under_prior
+from .contributions import Contributions
 from .draws import Draws
 from .formulas import Areas, skew_of
 from .geometry import curve_values, lower_envelope, partial_aucs
 from .grid import add_to_grid, grid_areas, grid_shape
 from .matrix import Matrix
-from .resample import resampled_ranking, resampled_sums
+from .resample import resampled_ranking
 from .scored import Curves, Points, Scored, from_levels, is_moderate
 
 __all__ = [
     "Areas",
+    "Contributions",
     "Curves",
     "Draws",
     "Matrix",
@@ -37,7 +39,6 @@ __all__ = [
     "plain_areas",
     "ranked_points",
     "resampled_ranking",
-    "resampled_sums",
     "skew_of",
     "under_prior",
 ]

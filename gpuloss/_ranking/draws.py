@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -19,8 +19,8 @@ JACKKNIFE_GROUPS = 200
 FEWEST_BLOCKS = 1024
 UNITS_IN_BLOCK = 4
 """Blocks stand in for the units once each would hold this many."""
-ROUND = 8192
-"""The replicates whose multinomial counts are drawn, and held, at once. It decides what a seed gives."""
+ROUND = 1024
+"""The replicates that are drawn, and held, at once. It decides what a seed gives."""
 
 
 def mixed(x: Any) -> Any:
@@ -39,15 +39,6 @@ def poisson_count(xp: Any, word: Any, key: Any) -> Any:
     return count
 
 
-def _multinomial(rng: "np.random.Generator", n_units: int, replicates: int) -> Array:
-    table = np.empty((n_units, replicates), np.uint8)
-    for start in range(0, replicates, 256):
-        count = min(256, replicates - start)
-        drawn = rng.integers(n_units, size=(n_units, count), dtype=np.int32) * count + np.arange(count)
-        table[:, start : start + count] = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-    return table
-
-
 class Draws(NamedTuple):
     """A count depends only on the seed, the replicate and the unit, so models stay paired and devices agree."""
 
@@ -58,6 +49,8 @@ class Draws(NamedTuple):
     salt: int
     n_blocks: int
     """The number of things that are drawn: the units, unless they are `in_blocks`."""
+    held: dict[int, Array]
+    """The counts of the part that was last asked for as a matrix, by its `first`. Each class's ranking needs them."""
     in_blocks: bool = False
     is_coarse: bool = False
     """Whether a long ranking may be cut into steps."""
@@ -72,13 +65,13 @@ class Draws(NamedTuple):
     def bootstrap(cls, seed: int, n_units: int, replicates: int) -> "Draws":
         @lru_cache(1)
         def table(index: int) -> Array:
-            rng = np.random.default_rng([seed, index])
-            rng.integers(1 << 32, size=2, dtype=np.uint32)  # in round 0, these are the salt and the offset
-            return _multinomial(rng, n_units, min(ROUND, replicates - index * ROUND))
+            rng, count = np.random.default_rng([seed, index + 1]), min(ROUND, replicates - index * ROUND)
+            drawn = rng.integers(n_units, size=(count, n_units), dtype=np.int32) + n_units * np.arange(count)[:, None]
+            return np.bincount(drawn.ravel(), minlength=drawn.size).astype(np.uint8).reshape(drawn.shape).T.copy()
 
         salt, offset = np.random.default_rng([seed, 0]).integers(1 << 32, size=2, dtype=np.uint32)
         keys = mixed(np.arange(replicates, dtype=np.uint32) + offset)
-        return cls(table if n_units < POISSON_FROM else None, keys, int(salt), n_units)
+        return cls(table if n_units < POISSON_FROM else None, keys, int(salt), n_units, {})
 
     @classmethod
     def coarse(cls, seed: int, n_units: int, replicates: int) -> "Draws":
@@ -97,7 +90,7 @@ class Draws(NamedTuple):
         size = min(n_units, JACKKNIFE_GROUPS)
         table = 1 - np.eye(size, dtype=np.uint8)
         keys, folds = np.zeros(size, np.uint32), size if size < n_units else 0
-        return cls(lambda _: table, keys, seed % (1 << 32), n_units, folds=folds)
+        return cls(lambda _: table, keys, seed % (1 << 32), n_units, {}, folds=folds)
 
     @property
     def replicates(self) -> int:
@@ -106,10 +99,10 @@ class Draws(NamedTuple):
     def part(self, own: slice) -> "Draws":
         return self._replace(keys=self.keys[own], first=self.first + own.start)
 
-    def rounds(self) -> Iterator["Draws"]:
-        """The parts that each lie within one round."""
-        for start in range(-(self.first % ROUND), self.replicates, ROUND):
-            yield self.part(slice(max(start, 0), start + ROUND))
+    def rounds(self, most: int = ROUND) -> list["Draws"]:
+        """All the replicates, in parts of `most` or fewer that each lie within one round."""
+        step = min(ROUND, 2 ** int(math.log2(most)))
+        return [self.part(slice(start, start + step)) for start in range(0, self.replicates, step)]
 
     def table(self) -> Array | None:
         """For one round: the counts by (word, replicate), unless they come from the hash."""

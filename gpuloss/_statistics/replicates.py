@@ -10,8 +10,7 @@ import numpy as np
 
 from .._backend import Array, progress, to_numpy
 from .._metrics import Metric, Weighted, job_for, over_labels, reweighted, split_average
-from .._ranking import Draws, Scored, resampled_ranking
-from .._ranking.resample import Contributions
+from .._ranking import Contributions, Draws, Scored, resampled_ranking
 from .._scan import Sums, whole_rows
 from .._scan.clusters import numbered
 from .._scan.tally import entries
@@ -21,7 +20,6 @@ from .sample import Sample
 
 REPLICATE_CELLS = 1 << 21
 """The totals that are held at once."""
-MOST_REPLICATES_AT_ONCE = 4096
 
 
 class Spread(NamedTuple):
@@ -160,10 +158,9 @@ class Tally:
             problem = replace(problem, names=names, prior=prior, positive=classes.index(problem.positive))
             if problem.average_over is not None:
                 problem.average_over = tuple(np.flatnonzero(np.isin(classes, problem.average_over)).tolist())
-        step = min(max(8, REPLICATE_CELLS // self.size), MOST_REPLICATES_AT_ONCE)
-        for start in progress.shown(range(0, draws.replicates, step), -(-draws.replicates // step), "rounds"):
-            sums = self._sums(draws.part(slice(start, start + step)))
-            yield Weighted.of(reweighted(sums, replace(problem, n_classes=len(classes))), problem)
+        parts = draws.rounds(max(32, REPLICATE_CELLS // self.size))
+        for part in progress.shown(parts, len(parts), "rounds"):
+            yield Weighted.of(reweighted(self._sums(part), replace(problem, n_classes=len(classes))), problem)
 
     def _for_every_class(self, spread: Spread) -> Spread:
         """NaN for the classes that do not occur."""
@@ -204,7 +201,7 @@ def of_fitted(sample: Sample, name: str, draws: Draws) -> Array:
     influence = fit.influence()
     keys = backend.native.zeros(influence.shape, dtype=np.int32)
     added = Contributions(backend, draws, sample.units, 1, lambda rows: [(keys[rows], influence[rows])])
-    return fit.value + to_numpy(added.resampled(draws))[0]
+    return fit.value + np.concatenate([to_numpy(added.resampled(part))[0] for part in draws.rounds()])
 
 
 def _ranked_problems(sample: Sample, micro: bool) -> Iterator[tuple[Scored, Array, bool]]:
@@ -224,15 +221,16 @@ def of_ranked(sample: Sample, names: Sequence[str], draws: Draws) -> dict[str, R
     if not names or names[0] in FITTED:
         return {name: Replicates(of_fitted(sample, name, draws), None) for name in names}
     plain, average = [split_average(name)[0] for name in names], split_average(names[0])[1]
+    if average == "weighted" and sample.prior is None:  # under a prior of their own, all labels have as many positives
+        plain.append("positives")
     totals, counts = np.zeros((2, len(names), draws.replicates + 1))
     spreads = []
     for scored, units, counted in _ranked_problems(sample, average == "micro"):
         found = resampled_ranking(sample.backend, scored, units, plain, draws, sample.prior, len(sample.chosen))
-        table = np.array([found[name] for name in plain])
-        if counted:  # under a prior of their own, all labels have as many positives
-            weight = found.get("positives", 0) if average == "weighted" and sample.prior is None else 1
-            totals += weight * np.nan_to_num(table)
-            counts += weight * ~np.isnan(table)
+        table, weight = found[: len(names)], found[-1] if len(plain) > len(names) else 1
+        if counted:
+            totals += np.where(np.isnan(table), 0, weight * table)
+            counts += np.where(np.isnan(table), 0, weight)
         spreads.append(spread_of(table[:, :-1].T)._replace(centre=table[:, -1]))
     by_class, means = np.transpose(spreads, (2, 1, 0)), totals / counts
     return {name: Replicates(means[i, :-1], Spread(*by_class[i]), means[i, -1]) for i, name in enumerate(names)}

@@ -156,11 +156,8 @@ class Sample:
             weights[0], shares[0], rows[0], self.clustered
         )
 
-    def auc(self) -> Auc:
-        return self._auc
-
     @lazy
-    def _auc(self) -> Auc:
+    def auc(self) -> Auc:
         """That of the one chosen problem. The parts of a cluster's rows add up, as Obuchowski has it."""
         ((column, scored),) = self.problems()
         value, parts, _ = influence(self.backend, scored)

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._backend import HOST, Array, Backend, lazy, to_numpy
-from .._ranking import Draws, Scored
-from .._ranking.resample import Contributions
+from .._ranking import Contributions, Draws, Scored
 from . import intervals, unseen
 from .intervals import Bounds, Interval
 from .sample import Sample
 from .unseen import Side
 
 METHOD = "bootstrap and Wilson"
-REPLICATES_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +58,8 @@ class Resampler:
         weights = xp.where(mark != 0, 1.0 if mass is None else backend.float64(mass), 0.0)
         draws, found = Draws.coarse(self.seed, self.n_units, self.n_resamples), []
         added = Contributions(backend, draws, self.units, 2 * len(cuts), lambda rows: [(keys[rows], weights[rows])])
-        for start in range(0, draws.replicates, REPLICATES_AT_ONCE):
-            sums = to_numpy(added.resampled(draws.part(slice(start, start + REPLICATES_AT_ONCE))))
+        for part in draws.rounds():
+            sums = to_numpy(added.resampled(part))
             found.append(function(sums.reshape(2, len(cuts), -1).cumsum(axis=1).swapaxes(1, 2)))
         return np.concatenate(found)
 

@@ -66,7 +66,7 @@ class Ranks(NamedTuple):
 
 
 def ranks_of(sample: Sample) -> Ranks:
-    auc = sample.auc()
+    auc = sample.auc
     if (fewest := min(auc.positives.rows, auc.negatives.rows)) < 2:
         raise ValueError(f"DeLong's variance needs two positives and two negatives, but one class has {fewest:g}")
     if auc.positives.alone or auc.negatives.alone:

@@ -56,8 +56,8 @@ def _evidence(built: Builder, metric: str) -> Evidence:
 def _scanned(state: State, batch: Batch | None, metrics: Sequence[str], checked: bool) -> Scanned:
     report, plan, all_rows = state.report(batch, with_intervals=False), state.plan, state.rankings(batch)
 
-    def part(own: Report, rankings: Rankings, group: tuple[Any, ...]) -> Scanned:
-        built = Builder(own, plan, rankings, *group)
+    def part(own: Report, rankings: Rankings) -> Scanned:
+        built = Builder(own, plan, rankings)
         built.draws = built.draws._replace(is_paired=True)
         own = built.build()
         evidence: dict[str, Evidence | ValueError] = {}
@@ -68,9 +68,10 @@ def _scanned(state: State, batch: Batch | None, metrics: Sequence[str], checked:
                 evidence[metric] = error
         return Scanned(own, evidence, seen_in(built.sample_for(None, "roc_auc"), plan) if checked else None, {})
 
-    located = {place: (rows, group) for place, rows, group in each_group(state.groups, all_rows)}
-    groups = {name: part(report.groups[name], *located[place]) for name, place in report._groups.codes.items()}
-    whole = part(report, all_rows, ())._replace(groups=groups)
+    places = report._groups.codes
+    names = {place: name for name, place in places.items()}
+    parts = {at: part(report.groups[names[at]], rows) for at, rows in each_group(state.groups, all_rows) if at in names}
+    whole = part(report, all_rows)._replace(groups={name: parts[place] for name, place in places.items()})
     state.backend.wait()  # the evidence is read later, on another stream
     return whole
 
