@@ -49,6 +49,11 @@ def test_columns_are_matched_to_what_names_calls_the_labels(backend, y, options,
 def test_columns_that_contradict_names_are_refused():
     with pytest.raises(ValueError, match="contradict the names"):
         gl.evaluate(Y, table(), names=["cat", "dog", "fox"])
+    some = {0: "cat", 1: "dog"}
+    with pytest.raises(ValueError, match="contradict the names"):
+        gl.evaluate(Y, table(), names=some)
+    for names in (some, ["cat", "dog", "cat"]):
+        assert gl.evaluate(Y, table((0, 1, 2)), "accuracy", names=names)["accuracy"] == 0.75
     with pytest.raises(ValueError, match="names= by label"):
         gl.roc_auc(BITS, pd.Series(1 - SCORE, name="p_cat"), names=NAMES[:2])
     assert gl.roc_auc(BITS, pd.Series(1 - SCORE, name="p_cat"), classes=[1, 0], names={0: "cat", 1: "dog"}) == 1
@@ -221,3 +226,5 @@ def test_rank_takes_no_spread_for_a_method_and_drops_none(folder):
     assert run("rank t.csv --higher-is-better --methods A,B --json")["metrics"] == {"A": 1, "B": 2}
     write("data,A,B,C\nx,.9*,.8,.7\ny,.8*,.7,.6\n")
     assert "'.9*', which is not clearly a number" in run("rank t.csv --higher-is-better", code=2)
+    write("noise,A,B\n0.1 sd,.9,.8\n0.2 sd,.8,.7\n")
+    assert run("rank t.csv --higher-is-better --json")["metrics"] == {"A": 1, "B": 2}

@@ -209,8 +209,9 @@ def _wide(table: Table, arguments: Namespace) -> Results:
         _refuse_counts(table, methods)
         if spread := next(filter(_SPREAD.search, methods), None):
             raise ValueError(f"{spread!r} in {table.path} may be a spread, and no method; list them with --methods")
+        describing = identifying or _called(table, _DATA_SET) or _words(table)[:1]
         for name in _words(table):  # such as 0.91* or 0.91 ± 0.02, for which the method would be left out
-            if name not in identifying and all(re.match(r"\W*\d*[.,]\d", cell) for cell in table.texts(name)):
+            if name not in describing and all(re.match(r"\W*\d*[.,]\d", cell) for cell in table.texts(name)):
                 table.numbers([name])
     values = _finite(table, methods)
     if not data_set_columns:

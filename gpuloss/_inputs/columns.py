@@ -220,7 +220,12 @@ def allow_titles(columns: Sequence[str], titles: Titles) -> bool:
     in_order = [title for _, title in titles]
     if len(columns) == 1 and len(titles) == 2:
         return bool(_class_in(columns[0], in_order) != in_order[0])
-    return len(titles) != len(columns) or bool(numbers_in(columns)) or allow_position(columns, in_order)
+    if not titles or len(set(in_order)) < len(titles) or numbers_in(columns):
+        return True
+    if len(titles) < len(columns):  # the others keep their numbers
+        title_of = dict(titles)
+        in_order = [title_of.get(label, str(label)) for label in range(len(columns))]
+    return allow_position(columns, in_order)
 
 
 def in_class_order(classes: Sequence[Any]) -> list[Any]:
@@ -250,14 +255,16 @@ def match_columns(
     known = classes or labels
     if not known:
         raise ValueError("no row has a label")
-    named = _by_name(columns, known, classes is not None) or _by_title(columns, titles, classes)
+    named = _by_name(columns, known, classes is not None)
+    if not named and (not chosen or len(titles) == len(columns)):
+        named = _by_title(columns, titles, classes)
     if named and (not chosen or len(named) == len(columns)):
         order = list(named) if classes else in_class_order(list(named))
         return [named[label] for label in order], order
     columns = [column for column in columns if chosen or not is_index(column)]
     if not columns:
         raise ValueError("there is no column of scores")
-    if not named and not allow_titles(columns, titles):
+    if not named and (chosen or len(columns) == 1) and not allow_titles(columns, titles):
         raise ValueError(
             f"the columns {brief(columns)} contradict the names {brief([title for _, title in titles])}. Name each "
             f"after its class; for one score of the first class, pass {NAME_BOTH}, and names= by label"
