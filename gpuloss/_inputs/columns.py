@@ -9,7 +9,7 @@ from .encoding import brief
 
 _INDEX = re.compile(
     r"(?i:#|no\.?|unnamed: [\d.]+|\.\.\.\d+|__index_level_\d+__|level_\d+"
-    r"|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ .]?(num|number|names?)))|.*[a-z](Id|ID|Index)"
+    r"|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ .]?(num|number|index|names?)))|.*[a-z](Id|ID)"
 )
 _NUMBER = re.compile(r"(?:(?<![^\W_])-)?[0-9]+(?:\.[0-9]+)?|true|false", re.IGNORECASE)
 _SERIAL_NUMBER = re.compile(r"(?<![a-z])(model|fold|split|run|seed|epoch|step|version|v)[_ .-]?[0-9.]+", re.IGNORECASE)
@@ -123,7 +123,7 @@ def _by_name(columns: Sequence[str], labels: Sequence[Any], complete: bool) -> d
             elif rest and not prefix + suffix:
                 raise ValueError(
                     f"no row has the label {rest[0]!r}, so that column may be a class or not; "
-                    f"list the classes with classes="
+                    "list the classes with classes="
                 )
             else:
                 as_text = all(isinstance(label, str) for label in labels)
@@ -282,7 +282,7 @@ def match_columns(
     if classes is None and 0 < len(absent) < len(known[:100]) - 1:
         raise ValueError(
             f"the label {absent[0]!r:.60} has no score column among {brief(columns)}; "
-            f"correct it, or pass ignore= if it marks rows to leave out"
+            "correct it, or pass ignore= if it marks rows to leave out"
         )
     raise ValueError(
         f"the columns {brief(columns)} do not match the labels {brief(known)} by name; "
