@@ -27,9 +27,9 @@ def small_limits(monkeypatch):
 
 def replicates_of(*given, **options):
     """Those behind a report's intervals."""
-    builders, original = [], intervals.Builder
+    builders, build = [], intervals.Builder.build
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(intervals, "Builder", lambda *own: builders.append(original(*own)) or builders[-1])
+        patch.setattr(intervals.Builder, "build", lambda own: builders.append(own) or build(own))
         gl.evaluate(*given, confidence_level=0.95, rng=0, **options)
     return builders[-1].replicates
 

@@ -16,7 +16,7 @@ from .plan import Plan
 from .ranking import BY_COLUMN, Columns, Extras, Rankings, fill_binned, no_rows
 from .report import GroupColumns, Groups, Report
 from .results import Tallied
-from .roster import Roster, each_group, each_grouping
+from .roster import Roster, each_grouping
 from .worst import Worst
 
 NO_GROUPS, NO_EXTRAS = Groups(), Extras()
@@ -203,8 +203,4 @@ def finished(
         report = replace(report, worst=worst.rows(), worst_by=worst.loss)
     if not (rankings and plan.resamples and with_intervals):
         return report
-    reported = set(groups.codes.values())
-    for place, rows in each_group(roster, rankings):
-        if place in reported:
-            groups.made[place] = intervals.Builder(groups.of_code(place), plan, rows).build()
-    return intervals.Builder(report, plan, rankings).build()
+    return intervals.added(report, plan, roster, rankings)

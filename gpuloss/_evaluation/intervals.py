@@ -3,10 +3,11 @@
 import math
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 
-from .._backend import Array, lazy, to_numpy
+from .._backend import Array, lazy, threads, to_numpy
 from .._metrics import Metric, Weighted, counts, split_average
 from .._ranking import Draws
 from .._scan import Loss
@@ -21,6 +22,7 @@ from .percentiles import Distribution, share_of
 from .plan import Plan
 from .ranking import AREAS, AVERAGED_AREAS, OF_CURVES, QUANTILES, RISK, Rankings
 from .report import Report
+from .roster import Roster, each_group
 
 EFFECTIVE_WILSON = "Wilson, effective size"
 _BINOMIAL_RATES = {
@@ -31,6 +33,8 @@ _BINOMIAL_RATES = {
     "iou": counts.iou,
     "f1": counts.iou,  # F1 is 2 IoU / (1 + IoU)
 }
+SHARED_FROM = 1 << 14
+"""The cells of an average group from which the groups are shared among the threads."""
 _WORST_AND_BEST = {
     **dict.fromkeys(("mcc", "kappa", "kappa_linear", "kappa_quadratic"), (-1.0, 1.0)),
     "expected_cost": (0.25, 0.0),
@@ -324,3 +328,13 @@ class Builder:
         units = "clusters" if sample.clustered else "rows"
         resampling = f"{plan.request.n_resamples:,} resamples of {units} where an interval needs them"
         return replace(self.report, notes=(*self.report.notes, *notes), _resampling=resampling)
+
+
+def added(report: Report, plan: Plan, roster: Roster, rankings: Rankings) -> Report:
+    """The report with intervals, in each of its groups too."""
+    groups, places = report._groups, set(report._groups.codes.values())
+    parts = (Builder(groups.of_code(at), plan, rows) for at, rows in each_group(roster, rankings) if at in places)
+    is_shared = not rankings.backend.has_kernels and rankings.columns["mark"].size >= SHARED_FROM * len(places)
+    whole, *others = threads.imap(Builder.build, chain([Builder(report, plan, rankings)], parts), is_shared)
+    groups.made.update({own._tallied.group: own for own in others if own._tallied.group is not None})
+    return whole

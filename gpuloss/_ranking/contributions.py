@@ -10,10 +10,8 @@ from .draws import Draws
 
 CELLS_BY_ROW = 16
 """Rows are summed by block unless that table would have more cells than this for each row."""
-PRODUCT_FROM = 32
-"""From this many totals, a matrix product weighs that table's blocks more quickly than the loop does..."""
 PRODUCT_BLOCKS = 4096
-"""...but it holds the counts of them all."""
+"""Up to here, that table is multiplied by the counts of all blocks at once."""
 
 Entries = Callable[[slice], Iterable[tuple[Array, Array | None]]]
 """For a slice of the rows, pairs of native arrays: the total that each row adds to, and what it adds, or None for 1."""
@@ -33,31 +31,24 @@ class Contributions:
             self.blocks, self.keys = draws.blocks_of(units), xp.stack([own.astype(np.int32) for own in keys])
             self.values = xp.stack([xp.ones(units.size) if own is None else backend.float64(own) for own in values])
             return
-        table, step = xp.zeros(n_blocks * size), -(-backend.sizes.summed_rows // together) * together
+        table, step = xp.zeros((n_blocks, size)), -(-backend.sizes.summed_rows // together) * together
         for start in range(0, units.size, step):
             places = draws.blocks_of(units[start : start + step]).astype(np.int64) * size
             for key, value in entries(slice(start, start + step)):
-                xp.add.at(table, places + key, 1.0 if value is None else backend.float64(value))
-        table = table.reshape(n_blocks, size).T
-        (self.used,) = table.any(axis=1).nonzero()
-        self.blocks, self.values = xp.arange(n_blocks), xp.ascontiguousarray(table[self.used])
-        self.keys = xp.repeat(self.used.astype(np.int32), n_blocks).reshape(-1, n_blocks)
-        self.is_product = size >= PRODUCT_FROM and n_blocks <= PRODUCT_BLOCKS and xp.isfinite(self.values).all()
+                xp.add.at(table.reshape(-1), places + key, 1.0 if value is None else backend.float64(value))
+        self.blocks, self.keys = xp.arange(n_blocks), table.any(axis=0).nonzero()[0].astype(np.int32)
+        self.values = xp.ascontiguousarray(table.T[self.keys])
+        self.is_product = n_blocks <= PRODUCT_BLOCKS and xp.isfinite(self.values).all()
+        if not self.is_product:
+            self.keys = xp.repeat(self.keys, n_blocks).reshape(-1, n_blocks)
 
     def resampled(self, draws: Draws) -> Array:
         """The native totals by (key, replicate), for one round. Its units are the blocks that these were made for."""
-        backend, xp, words = self.backend, self.backend.native, draws.words(self.blocks)
-        sums = primitives(backend, self.keys.size * draws.replicates).resampled_sums
-        if not self.is_product:
-            return sums(backend, draws, words, self.keys, self.values, self.size)
-        if (counts := draws.held.get(draws.first)) is None or counts.shape[1] != draws.replicates:
-            draws.held.clear()
-            each = xp.arange(words.size, dtype=np.int32)[None]
-            counts = draws.held[draws.first] = sums(backend, draws, words, each, xp.ones(each.shape), words.size)
-        found = xp.zeros((self.size, draws.replicates))
-        found[self.used] = self.values @ counts
-        return found
+        own = primitives(self.backend, self.values.size * draws.replicates)
+        sums = own.resampled_table if self.is_product else own.resampled_sums
+        return sums(self.backend, draws, draws.words(self.blocks), self.keys, self.values, self.size)
 
     def totals(self) -> Array:
         """Those of the sample itself."""
-        return self.backend.bincount(self.keys.reshape(-1), self.values.reshape(-1), self.size)
+        values = self.values.sum(axis=1) if self.is_product else self.values.reshape(-1)
+        return self.backend.bincount(self.keys.reshape(-1), values, self.size)

@@ -17,6 +17,7 @@ from .keys import SortedKeys
 from .matrix import Matrix
 from .numpy import curve_sums as curve_sums  # array code serves the device too
 from .numpy import placements as placements
+from .numpy import resampled_table as resampled_table
 from .scored import Curves, Ordered, Points, Scored
 
 _WARPS = THREADS // 32

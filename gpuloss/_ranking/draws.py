@@ -49,8 +49,6 @@ class Draws(NamedTuple):
     salt: int
     n_blocks: int
     """The number of things that are drawn: the units, unless they are `in_blocks`."""
-    held: dict[int, Array]
-    """The counts of the part that was last asked for as a matrix, by its `first`. Each class's ranking needs them."""
     in_blocks: bool = False
     is_coarse: bool = False
     """Whether a long ranking may be cut into steps."""
@@ -71,7 +69,7 @@ class Draws(NamedTuple):
 
         salt, offset = np.random.default_rng([seed, 0]).integers(1 << 32, size=2, dtype=np.uint32)
         keys = mixed(np.arange(replicates, dtype=np.uint32) + offset)
-        return cls(table if n_units < POISSON_FROM else None, keys, int(salt), n_units, {})
+        return cls(table if n_units < POISSON_FROM else None, keys, int(salt), n_units)
 
     @classmethod
     def coarse(cls, seed: int, n_units: int, replicates: int) -> "Draws":
@@ -90,7 +88,7 @@ class Draws(NamedTuple):
         size = min(n_units, JACKKNIFE_GROUPS)
         table = 1 - np.eye(size, dtype=np.uint8)
         keys, folds = np.zeros(size, np.uint32), size if size < n_units else 0
-        return cls(lambda _: table, keys, seed % (1 << 32), n_units, {}, folds=folds)
+        return cls(lambda _: table, keys, seed % (1 << 32), n_units, folds=folds)
 
     @property
     def replicates(self) -> int:

@@ -112,6 +112,13 @@ def resampled_sums(backend: Backend, draws: Draws, words: Array, keys: Array, va
     return out.reshape(size, -1)
 
 
+def resampled_table(backend: Backend, draws: Draws, words: Array, keys: Array, values: Array, size: int) -> Array:
+    """The same for finite values, where each entry has one key of its own for all rows."""
+    out = backend.native.zeros((size, draws.replicates))
+    out[keys] = values @ draws.counts(backend.native, words)
+    return out
+
+
 def pieces(problem: Problem, batch: Batch, most_scores: int | None = None) -> Iterator[Piece]:
     """`Matrix.pieces`. On the host they hold floats."""
     dtype = batch.scores.dtype

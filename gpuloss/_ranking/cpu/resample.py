@@ -1,4 +1,4 @@
-"""Bootstrap replicates on the CPU. A lane is one replicate, and no row's counts outlast its turn."""
+"""Bootstrap replicates on the CPU. A lane is one replicate."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +10,9 @@ from ..._compile import Function, Variable, xp
 from ..draws import Draws, poisson_count
 from ..scored import Ordered
 from .loops import AreaSums, loop
+
+IN_REGISTERS = 6
+"""The totals that are summed at once."""
 
 
 def _counts(word: Any, first: Any, keys: Any, table: Any) -> Any:
@@ -29,6 +32,24 @@ def _sum(f: Function, keys: Any, table: Any, counts: Any, out: Any, words: Any, 
             for first in f.range(0, xp.where(value != 0, width, 0), f.lanes):
                 count, before = counts.vector(first), out.vector(start + first)
                 out[start + first] = xp.where(count > 0, before + count * value, before)  # not 0 * inf
+
+
+@loop
+def _multiply(f: Function, keys: Any, table: Any, counts: Any, out: Any, words: Any, cells: Any, values: Any) -> None:
+    """BLAS would do as well, but its threads then spin on the cores that the next step needs."""
+    for first in f.range(0, keys.size, f.lanes):
+        for row in f.range(0, words.size):
+            counts[row * f.lanes] = _counts(words[row], first, keys, table)
+        for start in f.range(0, cells.size, IN_REGISTERS):
+            entries = [xp.minimum(start + i, cells.size - 1) for i in range(IN_REGISTERS)]
+            sums = [Variable(f.number(0, xp.float64).spread(f.lanes)) for _ in entries]
+            for row in f.range(0, words.size):
+                count = counts.vector(row * f.lanes)
+                for entry, total in zip(entries, sums, strict=True):
+                    with f.contracting():
+                        total.value += count * values[entry * words.size + row]
+            for entry, total in zip(entries, sums, strict=True):
+                out[cells[entry] * keys.size + first] = total.value
 
 
 @loop
@@ -70,6 +91,13 @@ def _shared(run: Callable[..., int], draws: Draws, own: Array | None, outputs: i
 
 def resampled_sums(backend: Backend, draws: Draws, words: Array, keys: Array, values: Array, size: int) -> Array:
     return _shared(_sum, draws, np.empty(draws.replicates), size, words, keys.ravel(), values.ravel())
+
+
+def resampled_table(backend: Backend, draws: Draws, words: Array, keys: Array, values: Array, size: int) -> Array:
+    def run(replicate_keys: Array, table: Array, _: None, *arrays: Array) -> int:
+        return _multiply(replicate_keys, table, np.empty(16 * words.size), *arrays)
+
+    return _shared(run, draws, None, size, words, keys, values.ravel())
 
 
 def resampled_areas(backend: Backend, order: Ordered, draws: Draws, words: Array, skew: Array | None) -> Array:
