@@ -79,3 +79,14 @@ def test_more_values_than_the_hash_table_keeps_apart():
     keys = np.random.default_rng(1).integers(1500, size=ROWS)
     found = gl.evaluate(Y, SCORES, by=keys.astype(str)).groups
     assert [found[str(key)].rows for key in range(1500)] == np.bincount(keys).tolist()
+
+
+@pytest.mark.parametrize("count", [4500, 15_000])
+@pytest.mark.parametrize("dtype", [str, np.int64, float])
+def test_thousands_of_groups_keep_their_own_rows(dtype, count):
+    rng = np.random.default_rng(0)
+    by = rng.integers(1 << 50, size=count).astype(dtype)[rng.integers(count, size=ROWS)]
+    keys, codes, sizes = np.unique(by, return_inverse=True, return_counts=True)
+    found = gl.evaluate(Y, SCORES, "accuracy", by).to_frame()[1:]
+    assert found["group"].tolist() == keys.tolist()
+    assert found["value"].tolist() == close((np.bincount(codes, SCORES.argmax(1) == Y) / sizes).tolist())

@@ -1,4 +1,4 @@
-"""A long host column as codes into its few values, so that each value is looked at once, not once a row."""
+"""A long host column as codes into its values, so that each value is looked at once, not once a row."""
 
 import sys
 from typing import Any, NamedTuple
@@ -67,18 +67,29 @@ def _slots(words: Array, bits: int) -> Array:
     return (mixed * _SCRAMBLE >> np.uint64(64 - bits)).view(np.int64)
 
 
+def _most_values(flat: Array) -> tuple[Array, int]:
+    """Distinct values that most rows have, and the bits of a hash that tells nearly all of those apart."""
+    sample = flat[:: flat.size // SAMPLE | 1]
+    if 2 * len(values := np.unique(sample)) <= len(sample):
+        return values, min(len(values).bit_length() + 7, 17)
+    bits = flat.size.bit_length() - 1
+    rows = np.full(1 << bits, -1)  # one for each hash that occurs
+    rows[_slots(_words(flat), bits)] = np.arange(flat.size)
+    return flat[rows[rows >= 0]], bits
+
+
 def dictionary(keys: Array) -> Dictionary | None:
-    """None for a column that is short or on a device, holds objects, or has many values."""
+    """None for a column that is short or on a device, holds objects, or seldom repeats a value."""
     if isinstance(keys, _Column):
         return keys.dictionary
     if not isinstance(keys, np.ndarray) or keys.size < WORTH_CODING or keys.dtype.kind not in "iufU":
         return None
     flat = keys.reshape(-1)
-    sample = flat[:: flat.size // SAMPLE | 1]
-    if 2 * len(values := np.unique(sample)) > len(sample):
+    values, bits = _most_values(flat)
+    if 4 * len(values) > flat.size:
         return None
-    # A hash proposes one of the sample's values, and the bytes confirm it.
-    bits, known, codes = min(len(values).bit_length() + 7, 17), _words(values), np.empty(flat.size, np.int32)
+    # A hash proposes one of those values, and the bytes confirm it.
+    known, codes = _words(values), np.empty(flat.size, np.int32)
     table = np.zeros(1 << bits, np.int32)
     table[_slots(known, bits)] = np.arange(len(values))
 
