@@ -194,6 +194,14 @@ def test_the_shards_of_two_ranks_beside_labels_without_an_index(folder):
     assert accuracy("'rank*.csv' y.csv --kind probabilities") == 1
 
 
+def test_shards_must_agree_on_the_name_of_their_one_score(folder):
+    write("label,score_a\n0,.1\n1,.8\n", "part0.csv")
+    write("label,score_b\n0,.2\n1,.9\n", "part1.csv")
+    assert "give the column one name" in run("evaluate 'part*.csv' --kind probabilities", code=2)
+    write("label,Score_A\n0,.2\n1,.9\n", "part1.csv")
+    assert accuracy("'part*.csv' --kind probabilities") == 1
+
+
 def test_the_listed_columns_of_a_reference_pair_by_name(folder):
     table().assign(label=Y).to_csv("s.csv", index=False)
     table(pattern="t_{}").to_csv("r.csv", index=False)

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import log_softmax
 
 import gpuloss as gl
-from gpuloss._evaluation import worst
+from gpuloss._backend import sizes
 
 N = 500
 RNG = np.random.default_rng(0)
@@ -25,7 +25,7 @@ def assert_rows(report, rows, losses):
 
 
 def test_one_call_and_a_saved_and_merged_stream(backend, monkeypatch):
-    monkeypatch.setattr(worst, "MOST_WAITING_BATCHES", 3)
+    monkeypatch.setattr(sizes, "CUDA", sizes.CUDA._replace(waiting_batches=3))
     y, weights, options = Y.copy(), np.linspace(1, 50, N), {"kind": "logits", "ignore": -1, "worst": 5}
     y[ORDER[0]], weights[ORDER[2]] = -1, 0
     expected = [ORDER[1], *ORDER[3:7]]

@@ -31,6 +31,11 @@ class Cpu(NamedTuple):
     """The work, in scores scanned, that earns back the 0.1 ms of a handover to another thread."""
     row_work: int = 6
     """What a row's terms and tally add to that work."""
+    shared_labels_from: int = 1 << 19
+    """The hard labels from which two threads look for the largest."""
+    waiting_rows: int = 0
+    waiting_batches: int = 1
+    """See `Cuda`."""
     whole_row_cells: int = 1 << 18
     """The multilabel cells whose rows are judged at once."""
     folded_from: int = 1 << 16
@@ -105,6 +110,9 @@ class Cuda(NamedTuple):
     temporary_bytes: int = 48 << 20
     cached_bytes: int = 16 << 20
     """The free device memory that is kept between calls."""
+    waiting_rows: int = 1 << 20
+    waiting_batches: int = 256
+    """Choosing the worst rows waits for the device, so it is put off until either is reached."""
     whole_row_cells: int = 1 << 21
     folded_from: int = 1 << 22
     summed_rows: int = 1 << 22

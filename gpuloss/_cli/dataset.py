@@ -38,6 +38,8 @@ class Dataset:
         """The labels that occur, where they have to say which columns are classes."""
         self._used: set[str | None] = set()
         """The columns of the scores' files that have a role."""
+        self._one_column: tuple[str, Path] | None = None
+        """Where a table has one score a row: that column's name, and the first shard."""
         self._places: list[Array] = []
         """For each shard, where its rows are among the separate labels: indices, or a slice if by position."""
         self._counts: list[int] = []
@@ -88,8 +90,18 @@ class Dataset:
             kept = [value for value in values if value not in (arguments.ignore or ())]
             self._present = [int(v) if isinstance(v, float) and v.is_integer() else v for v in kept]
         found = find_scores(source, self._chosen, arguments, labels[0], self._present, self._classes, shared)
+        if found.is_one_column:
+            self._require_same_column(found.columns[0], source.path)
         self._used |= {*found.columns, files.find(source.names, arguments.label)}
         return found
+
+    def _require_same_column(self, name: str, path: Path) -> None:
+        first_name, first_path = self._one_column = self._one_column or (name, path)
+        if name.casefold() != first_name.casefold():
+            raise ValueError(
+                f"the score is {first_name!r} in {first_path}, but {name!r} in {path}. If these are shards of one "
+                "model's scores for one class, give the column one name; two models go to gpuloss compare"
+            )
 
     def _spare_of(self, found: Scores) -> SpareColumns:
         count = count_rows(found, self._arguments)

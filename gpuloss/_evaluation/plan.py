@@ -241,8 +241,9 @@ class Plan:
 
 
 _FIELDS = attrgetter(*[field.name for field in fields(Problem)])
+MOST_PLANS = 256
 _HAVE_CONTENTS = {np.ndarray, tuple, list}
-_plans: dict[Hashable, Plan] = {}
+_plans: dict[tuple[Any, ...], Plan] = {}
 
 
 def _contents(value: Any) -> Hashable:
@@ -258,7 +259,7 @@ def plan_for(problem: Problem, request: Request, in_memory: bool) -> Plan:
     values = [_contents(value) if type(value) in _HAVE_CONTENTS else value for value in _FIELDS(problem)]
     key = (request, type(request.positive), in_memory, *values)
     if (plan := _plans.get(key)) is None:
-        if len(_plans) > 256:
+        if len(_plans) > MOST_PLANS:
             _plans.clear()
         plan = _plans[key] = Plan(copy.copy(problem), request, in_memory)
     return plan

@@ -30,7 +30,7 @@ A call has None once its values have mattered, so that no later one scans its ro
 """
 
 
-def _frozen(value: Any) -> Hashable:
+def _frozen(value: Any) -> tuple[Any, ...]:
     """An option as a key, in which 1, 1.0 and True differ. Anything but plain values is a TypeError."""
     kind = type(value)
     if kind in _PLAIN:

@@ -12,9 +12,6 @@ from .._inputs.frames import keys_at
 from .._metrics import require_readable
 from .._scan import Loss
 
-MOST_WAITING_ROWS = 1 << 20
-MOST_WAITING_BATCHES = 256
-"""Choosing rows means waiting for a GPU, so there it is put off until so many have come."""
 NEGATIVE_MARGIN = "negative_margin"
 
 
@@ -100,8 +97,9 @@ class Worst:
         if not self._waiting:
             self._start = start
         self._waiting = [*self._waiting, [columns[name] for name in self.terms]]  # a copy of the state keeps its own
-        is_long = start + batch.labels.size - self._start > MOST_WAITING_ROWS
-        if is_long or len(self._waiting) >= MOST_WAITING_BATCHES or batch.keys or not self.backend.has_kernels:
+        sizes = self.backend.sizes
+        is_long = start + batch.labels.size - self._start > sizes.waiting_rows
+        if is_long or len(self._waiting) >= sizes.waiting_batches or batch.keys:
             self._choose(batch)
 
     def _choose(self, batch: Batch | None = None) -> None:

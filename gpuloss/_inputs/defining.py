@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array, is_float, threads, to_numpy
+from .._backend import Array, is_float, sizes, threads, to_numpy
 from . import encoding
 from .batch import Batch
 from .classes import ignored_labels
@@ -36,8 +36,8 @@ def _count_classes(batch: Batch, options: Options) -> int:
             values = xp.where(ignored, xp.zeros_like(values[..., :1]), values)
         return float(values.max()) if values.size else 0
 
-    both, parallel = (batch.labels, batch.scores[..., 0]), batch.labels.size >= 1 << 19 and not batch.resident
-    largest = max(1.0, *threads.imap(top, both, parallel))
+    parallel = batch.labels.size >= sizes.CPU.shared_labels_from and not batch.resident
+    largest = max(1.0, *threads.imap(top, (batch.labels, batch.scores[..., 0]), parallel))
     if largest >= MOST_INFERRED_CLASSES:
         raise ValueError(f"the label {largest:.0f} is too large for a column index; pass classes= to list the classes")
     return int(largest) + 1
