@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from gpuloss._backend import sizes
@@ -16,6 +17,11 @@ collect_ignore = ["tests/support"]
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("GPULOSS_CACHE_DIR", str(cache.FOLDER))
 os.environ.setdefault("MPLBACKEND", "agg")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ struct Args : Piece {
     void* operand;  // count x PARTS x padded
     const REAL* expected;  // count x padded
     i32* cheapest;
+    const double* shift;  // or null
+    double temperature;
     i64 first, count, padded;
 };
 
@@ -40,20 +42,23 @@ KERNEL costs(const Args a) {
 
 // Probabilities up to a factor in each row, which the argmin does not see.
 KERNEL numerators(const Args a) {
+    const REAL inverse_temperature = 1 / a.temperature;
     const int lane = threadIdx.x % 32, columns = int(a.columns);
     for (i64 row = blockIdx.x * WARPS + threadIdx.x / 32; row < a.count; row += gridDim.x * WARPS) {
         const SCORE* scores = Place(a, u32(a.first + row)).scores(a);
+        const auto score = [&](int j) {
+            const REAL x = widen(scores[j * a.score_column]);
+            return a.shift ? shifted(x, a.shift, j) : x;
+        };
         REAL top = -infinity();
         if (KIND == LOGITS) {
 #pragma unroll 8
-            for (int j = lane; j < columns; j += 32) top = max(top, REAL(widen(scores[j * a.score_column])));
+            for (int j = lane; j < columns; j += 32) top = max(top, score(j));
             top = team_max(top);
         }
 #pragma unroll 8
-        for (int j = lane; j < columns; j += 32) {
-            const REAL x = widen(scores[j * a.score_column]);
-            store<false>(a, row, j, KIND == LOGITS ? decay(x - top) : x);
-        }
+        for (int j = lane; j < columns; j += 32)
+            store<false>(a, row, j, KIND == LOGITS ? decay((score(j) - top) * inverse_temperature) : score(j));
     }
 }
 

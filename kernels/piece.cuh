@@ -26,6 +26,11 @@ struct Piece {
     i64 start, position_outer, position_inner;  // a row's place in the batch, in C order
 };
 
+// A score under another prior, as `shifted` in gpuloss/_scan/reductions.py defines it.
+INLINE REAL shifted(REAL x, const double* shift, int column) {
+    return KIND == LOGITS ? x + shift[column] : x * shift[column];
+}
+
 // So many neighbouring values, which one load brings.
 template <class T, int N>
 struct alignas(N * sizeof(T)) Pack {
@@ -42,17 +47,6 @@ struct Place {
     INLINE const SCORE* scores(const Piece& p) const { return p.scores + offset(p.score_outer, p.score_inner); }
     INLINE const REFERENCE* reference(const Piece& p) const {
         return p.reference + offset(p.reference_outer, p.reference_inner);
-    }
-};
-
-// The rows of one of several workers, who take equal runs of whole rounds.
-struct Run {
-    u32 begin, end;
-
-    INLINE Run(const Piece& p, int rows_in_round, i64 worker, i64 workers) {
-        const i64 rounds = (p.rows + rows_in_round - 1) / rows_in_round;
-        begin = u32(rounds * worker / workers * rows_in_round);
-        end = u32(min(rounds * (worker + 1) / workers * rows_in_round, p.rows));
     }
 };
 

@@ -67,9 +67,8 @@ KERNEL place(const Args a) {
                 const bool positive = mark == (CELLS ? 2 : column(j) + 1);
                 const bool counted = row < a.rows && j < count && mark && (GRID || !positive);
                 const double weight = !counted ? 0 : HAS_MASS ? a.masses[side(j)] : 1;
-                if (GRID) {
-                    const i64 cell = i64(slot[j]) * GRID + i64(grid_cell(key[j]));
-                    if (counted) atomicAdd(a.cells + 2 * cell + positive, weight);
+                if (GRID) {  // the totals have at most 2^29 cells
+                    add_together(a.cells, counted ? 2 * (slot[j] * GRID + u32(grid_cell(key[j]))) + positive : ~0u, weight);
                     continue;
                 }
                 const u32 cell = cell_of(a, key[j], bucket[j], at[j], found[j]);

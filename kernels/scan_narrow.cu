@@ -4,20 +4,41 @@
 //
 // COLUMNS  scores to load from each row; 0 reads only the true class's
 // PACK     how many of them one aligned load brings
-// ADJACENT the columns lie side by side
 // UNROLL   rows that a thread has in flight
 // FUSED_COST  find the class of least expected cost
 // MULTICLASS  the scores are those of more than two classes
 #include "tally.cuh"
 
 constexpr int LOADED = COLUMNS ? COLUMNS : 1;
-using ScorePack = Pack<SCORE, PACK>;
+
+// A row of one matrix, in registers.
+template <class STORED>
+struct Loaded {
+    Pack<STORED, PACK> packs[LOADED / PACK];
+
+    INLINE void load(const STORED* row, i64 step) {
+#pragma unroll
+        for (int j = 0; j < COLUMNS / PACK; j++) packs[j] = *(const Pack<STORED, PACK>*)(row + j * PACK * (ADJACENT ? 1 : step));
+    }
+
+    INLINE STORED operator[](int j) const { return packs[j / PACK].x[j % PACK]; }
+
+    template <class RowOf>
+    INLINE void read(RowOf& row, int label, Score (&x)[LOADED]) const {
+#pragma unroll
+        for (int j = 0; j < LOADED; j++) {
+            x[j] = row.score((*this)[j], j);
+            row.truth = j == label ? x[j].shifted : row.truth;  // x[label] would leave the registers
+        }
+    }
+};
 
 // The argmin does not depend on the softmax's denominator.
-INLINE int cheapest_class(const REAL* regret, const REAL (&x)[LOADED], REAL top) {
+INLINE int cheapest_class(const REAL* regret, const Score (&x)[LOADED], Scores<REAL> s) {
     REAL p[LOADED], least = infinity();
 #pragma unroll
-    for (int j = 0; j < LOADED; j++) p[j] = KIND == LOGITS ? decay(x[j] - top) : x[j];
+    for (int j = 0; j < LOADED; j++)
+        p[j] = KIND == LOGITS ? decay((x[j].shifted - s.top) * s.inverse_temperature) : x[j].shifted;
     int cheapest = 0;
 #pragma unroll 2
     for (int k = 0; k < LOADED; k++) {
@@ -29,13 +50,6 @@ INLINE int cheapest_class(const REAL* regret, const REAL (&x)[LOADED], REAL top)
     return cheapest;
 }
 
-INLINE void read_classes(const REAL* regret, const REAL (&x)[LOADED], int label, Found& found) {
-#pragma unroll
-    for (int j = 0; j < LOADED; j++) found.truth = j == label ? x[j] : found.truth;  // x[label] would leave the registers
-    found.summary.add(x, [](int j) { return j; }, label, found.truth);
-    if (FUSED_COST) found.cheapest = cheapest_class(regret, x, found.summary.top);
-}
-
 KERNEL scan(const Args a) {
     __shared__ Shared shared;
     alignas(16) __shared__ REAL regret[FUSED_COST ? LOADED * LOADED : 1];
@@ -45,36 +59,33 @@ KERNEL scan(const Args a) {
     const u32 rows = u32(a.rows);
     for (u32 first = blockIdx.x * THREADS * UNROLL + threadIdx.x; first < rows; first += gridDim.x * THREADS * UNROLL) {
         Side sides[UNROLL];
-        ScorePack packs[UNROLL][LOADED / PACK];
-        FoundInReference references[UNROLL] = {};  // of one or two columns; scan_pair.cu takes more
+        Loaded<SCORE> scores[UNROLL];
+        Loaded<REFERENCE> references[UNROLL] = {};
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
             sides[u].load(a, min(first + u * THREADS, rows - 1));  // a repeated load is cheaper than a branch
-            const SCORE* scores = sides[u].place.scores(a);
-#pragma unroll
-            for (int j = 0; j < COLUMNS / PACK; j++)
-                packs[u][j] = *(const ScorePack*)(scores + j * PACK * (ADJACENT ? 1 : a.score_column));
-            if (PAIRED) {
-                const REFERENCE* reference = sides[u].place.reference(a);
-                references[u].first = reference[0], references[u].last = reference[(LOADED - 1) * a.reference_column];
-            }
+            scores[u].load(sides[u].place.scores(a), a.score_column);
+            if (PAIRED) references[u].load(sides[u].place.reference(a), a.reference_column);
         }
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
             if (first + u * THREADS >= rows) break;
-            Found found = {};
+            Row row(a, sides[u].place, MULTICLASS ? true_class(a, sides[u]) : -1);
+            auto s = Summary<REAL>::empty(a);
+            Ends ends = {};
+            int cheapest = 0;
             if (!MULTICLASS) {
-                found.first = packs[u][0].x[0], found.last = packs[u][(LOADED - 1) / PACK].x[PACK - 1];
-            } else if (const int label = true_class(a, sides[u]); COLUMNS) {
-                REAL x[LOADED];
-#pragma unroll
-                for (int j = 0; j < COLUMNS; j++) x[j] = widen(packs[u][j / PACK].x[j % PACK]);
-                found.summary = Summary::empty(a.temperature);
-                read_classes(regret, x, label, found);
-            } else if (label >= 0) {
-                found.truth = widen(sides[u].place.scores(a)[label * a.score_column]);
+                ends = {{scores[u][0], scores[u][LOADED - 1]}, {references[u][0], references[u][LOADED - 1]}};
+            } else if (COLUMNS) {
+                Chunk<LOADED> x;
+                scores[u].read(row.scores, row.label, x.scores), references[u].read(row.reference, row.label, x.reference);
+                s.add(x, [](int j) { return j; }, row);
+                if (FUSED_COST) cheapest = cheapest_class(regret, x.scores, s.scores.rising_to(s.scores.top));
+                s.refine(row, [&](auto doubtful) { return Summary<double>::of<1>(a, doubtful); });
+            } else {
+                row.fetch_truth();
             }
-            tally.record(a, sides[u], found, references[u]);
+            tally.record(a, sides[u], row, s, cheapest, ends);
         }
     }
     tally.close(a);

@@ -9,23 +9,11 @@
 
 enum Header { FIRST_FAULT, FAULT_BATCH, FAULT_BATCH_START, SAW_MINUS_ONE, SAW_ZERO, FIRST_INFINITE };
 
-struct Args : Piece {
-    double* totals;
-    const i32* cheapest;  // by row of the piece, where a matrix product found it
-    i64 batch, batch_start;
-    PRINTED_ARGUMENTS
+// The first and last scores of a binary row, or its hard predictions, as they are stored.
+struct Ends {
+    SCORE scores[2];
+    REFERENCE reference[2];
 };
-
-// What was read of a row: one or two scores as they are stored, or what the scan found among more.
-template <class STORED, bool OF_REFERENCE>
-struct FoundOf {
-    STORED first, last;
-    REAL truth;
-    SummaryOf<OF_REFERENCE> summary;
-    int cheapest;
-};
-using Found = FoundOf<SCORE, false>;
-using FoundInReference = FoundOf<REFERENCE, true>;
 
 // Negative if the row is ignored or its label is bad. Its scores are then not read.
 INLINE int true_class(const Args& a, const Side& side) {
@@ -58,7 +46,8 @@ struct Tally {
         first_fault = min(first_fault, (a.batch_start + position) * 16 + fault);
     }
 
-    INLINE void record(const Args& a, const Side& side, const Found& found, const FoundInReference& reference = {}) {
+    INLINE void record(const Args& a, const Side& side, const Row& row, const Summary<REAL>& summary, int cheapest,
+                       const Ends& ends = {}) {
         const i64 position = side.place.position(a);
 #define SKIP return
 #define REFUSE(fault) return refuse(a, position, fault)

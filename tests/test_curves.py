@@ -18,11 +18,6 @@ S = [0.95, 0.9, 0.85, 0.7, 0.7, 0.6, 0.55, 0.4, 0.35, 0.2]
 NAN = float("nan")
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def both(y, scores, **options):
     return gl.roc_auc(y, scores, **options), gl.average_precision(y, scores, **options)
 

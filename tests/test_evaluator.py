@@ -16,11 +16,6 @@ COUNTED = ["accuracy", "precision", "f1", "mcc", "log_loss", "ece", "mincost", "
 RANKED = ["roc_auc", "average_precision", "binned_roc_auc", "binned_average_precision", "break_even", "roc_curve"]
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def assert_same(found, expected, dtype=np.float64):
     assert (found.rows, list(found.groups), found.notes) == (expected.rows, list(expected.groups), expected.notes)
     assert dict(found) == close(dict(expected), dtype)

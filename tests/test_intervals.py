@@ -14,11 +14,6 @@ from .support import oracle
 from .support.oracle import close, sample
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def counts_of(n_units, n_resamples, seed=0):
     found = Draws.bootstrap(seed_of(seed), n_units, n_resamples)
     return np.hstack([part.counts(np, part.words(np.arange(n_units))) for part in found.rounds()]).T

@@ -12,11 +12,6 @@ from .support.oracle import close, sample
 NAMES = ["break_even", "equal_error_rate", "expected_cost"]
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.fixture(params=["placed", "sorted"])
 def method(request, monkeypatch):
     """On the CPU, labels are sorted from a number of rows on, and groups are then walked a few at a time."""

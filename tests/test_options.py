@@ -14,11 +14,6 @@ from .support import oracle
 from .support.oracle import close, sample
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.mark.parametrize("prior", [None, [1, 2, 3, 4, 5, 6]])
 def test_groups_equal_separate_calls(backend, rng, prior):
     y, scores = sample(rng, 500, 6, dtype=float)

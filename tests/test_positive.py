@@ -18,11 +18,6 @@ GOALS = [{"cost": {"fn": 5, "fp": 1}}, {"f_beta": 2}, {"max_fpr": 0.1}, {"min_pr
 SHAPES = [(1, "probabilities"), (1, "logits"), (2, "probabilities"), (2, "logits")]
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def close(expected):
     return pytest.approx(expected, rel=1e-9, abs=1e-12)
 

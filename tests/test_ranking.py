@@ -19,11 +19,6 @@ HEAVY = [1e18, 1e200]
 
 
 @pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture
 def resize(monkeypatch):
     return lambda **entries: monkeypatch.setattr(sizes, "CPU", sizes.CPU._replace(**entries))
 

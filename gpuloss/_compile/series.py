@@ -43,9 +43,9 @@ def _exp_parts(x: Value, offset: Any) -> tuple[Any, Any]:
 
 
 def decay(x: Value) -> Any:
-    """exp(x) for x <= 0. Results whose square would be subnormal, and so slow, are 0; so is that of NaN."""
+    """exp(x) for x <= 0. Results whose square would be subnormal, and so slow, are 0."""
     factor, power = _exp_parts(x, 0)
-    return select(x >= (-40 if x.dtype == FLOAT32 else -350), factor * power, 0)
+    return select(x < (-40 if x.dtype == FLOAT32 else -350), 0, factor * power)
 
 
 def exp(x: Value) -> Any:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import HOST, Array
+from .._backend import HOST, Array, is_float
 from .._inputs import ARRAYS, Batch, Form, Piece, split
 from .job import Rules
-from .numpy import ArrayPass, cheapest
+from .numpy import ArrayPass, cheapest, with_top
 from .pass_loop import COPIES, REFUSED, Loop, LoopShape, compiled
 from .rows import widen
 from .sharing import Outcome, add_pieces
@@ -34,9 +34,12 @@ class LoopPass(ArrayPass):
         apart = len(matrices) > 1 and not all([a.strides[2] != a.itemsize and readable(a) for a in matrices])
         return [readable(a, whole_rows=apart) for a in matrices]
 
+    def _converts(self, matrix: Array) -> bool:
+        return self.reading.form != Form.HARD and not is_float(matrix.dtype)
+
     def _in_place(self, piece: Piece) -> bool:
-        given = [(getattr(piece, name), reading) for name, reading in self.reading.matrices.items()]
-        return not any([self.converts(*each) for each in given]) and all(self._readable([a for a, _ in given]))
+        matrices = [getattr(piece, name) for name in self.reading.matrices]
+        return not any(map(self._converts, matrices)) and all(self._readable(matrices))
 
     def most_rows(self, grid: Piece | None = None) -> int:
         sizes = self.sizes
@@ -50,14 +53,16 @@ class LoopPass(ArrayPass):
 
     def _call_for(self, piece: Piece, rules: Rules) -> tuple[Call, dict[str, Array]]:
         """Also the arrays that the call reads, which may be copies."""
-        layout, size, matrices = self.work.layout, piece.labels.size, self.matrices(piece, rules)
+        layout, size = self.work.layout, piece.labels.size
+        matrices = {name: getattr(piece, name) for name in self.reading.matrices}
+        matrices |= {name: widen(HOST, a, self.reading.real) for name, a in matrices.items() if self._converts(a)}
         scores, views = matrices["scores"], []
         given = {"labels": piece.labels, "weights": piece.weights, "groups": piece.groups, "lanes": self.lanes(piece)}
         if self.product:
             block = widen(HOST, scores, self.reading.real).reshape(size, -1)
-            given["cheapest"] = cheapest(HOST.xp, block, self.reading.kind == "logits", rules.regret(self.reading.real))
+            given["cheapest"] = cheapest(with_top(HOST.xp, block, self.reading, rules)[0], rules)
         arrays = {name: np.ascontiguousarray(a) for name, a in given.items() if a is not None}
-        fields = {"outer": 1, "inner": size}
+        fields = {"outer": 1, "inner": size, "one": 1}
         in_place = self._readable(list(matrices.values()))
         for (name, matrix), as_it_is in zip(matrices.items(), in_place, strict=True):
             arrays[name] = matrix if as_it_is else np.ascontiguousarray(matrix)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,8 +11,8 @@ from .._backend.sources import THREADS
 from .._inputs import ARRAYS, Batch, Form, Piece
 from .cuda_cheapest import cheapest
 from .cuda_code import printed
-from .device import Stored, describe, device_pieces
-from .job import Rules, real_dtype
+from .device import Stored, describe, stored_pieces
+from .job import Rules
 from .signature import Pass, Signature, Work
 from .totals import Layout, Totals
 
@@ -44,62 +43,47 @@ class Variant(NamedTuple):
     given_cheapest: bool
 
 
-def _paired_shape(stored: Stored, few_rows: bool, sizes: Cuda) -> tuple[str, int, dict[str, object]]:
-    size, columns = stored.scores.itemsize, stored.columns
-    pack = math.gcd(stored.alignment // size, columns, 8) if stored.adjacent else 1
-    depth = min(max(2, 8 // pack), columns // pack)
-    chunks = max(1, columns // (2 * pack * depth))  # so that each lane has at least two
-    team = min(32, 1 << (chunks.bit_length() - 1)) if stored.adjacent or few_rows else 1
-    return "scan_pair.cu", THREADS // team, {"TEAM": team, "PACK": pack, "DEPTH": depth, "ADJACENT": stored.adjacent}
-
-
-def _shape(
-    stored: Stored, needs: frozenset[str], form: Form, few_rows: bool, sizes: Cuda
-) -> tuple[str, int, dict[str, object]]:
+def _shape(work: Work, stored: Stored, few_rows: bool, sizes: Cuda) -> tuple[str, int, dict[str, object]]:
     """The kernel for these rows, the rows that a block takes at a time, and its settings."""
-    size, columns = stored.scores.itemsize, stored.columns
-    row_bytes = size * columns
-    if form == Form.MULTICLASS and stored.reference is not None:
-        return _paired_shape(stored, few_rows, sizes)
-    if form == Form.MULTICLASS and "top" not in needs:
-        columns = 0
-    wide = stored.adjacent and row_bytes > sizes.narrow_bytes and "cheapest" not in needs
-    settings: dict[str, object]
-    if columns == 0 or (columns <= sizes.narrow_columns and not wide):
-        pack = math.gcd(stored.alignment // size, columns) if stored.adjacent and columns else 1
-        unroll = max(1, min(8, sizes.bytes_in_flight // (max(size, 4) * max(columns, 1) + stored.labels.itemsize)))
-        fused = form == Form.MULTICLASS and "cheapest" in needs
-        settings = {"COLUMNS": columns, "PACK": pack, "ADJACENT": stored.adjacent, "UNROLL": unroll}
-        return (
-            "scan_narrow.cu",
-            THREADS * unroll,
-            settings | {"FUSED_COST": fused, "MULTICLASS": form == Form.MULTICLASS},
-        )
+    reading, needs, classes = work.reading, work.needs["scores"], work.reading.form == Form.MULTICLASS
+    columns = 0 if classes and "top" not in needs else stored.columns
+    itemsizes = [dtype.itemsize for dtype in (stored.scores, stored.reference) if dtype is not None]
+    registers = len(itemsizes) * reading.real.itemsize // (2 if reading.shifted else 4)  # for each column in hand
+    aligned = math.gcd(stored.alignment // stored.scores.itemsize, columns) if stored.adjacent and columns else 1
+    wide = stored.adjacent and max(itemsizes) * columns > sizes.narrow_bytes and "cheapest" not in needs
+    if columns <= sizes.narrow_columns // max(1, registers // 2) and not wide:
+        held = max(*itemsizes, 4) * len(itemsizes) * max(columns, 1) + stored.labels.itemsize
+        unroll = max(1, min(8, sizes.bytes_in_flight // held))
+        settings = {"COLUMNS": columns, "PACK": aligned, "UNROLL": unroll, "MULTICLASS": classes}
+        return "scan_narrow.cu", THREADS * unroll, settings | {"FUSED_COST": classes and "cheapest" in needs}
     if not stored.adjacent:
-        settings = {"DEPTH": sizes.strided_depth, "SPLIT": few_rows}
-        return "scan_strided.cu", 32 if few_rows else THREADS, settings
-    team = min(32, max(sizes.least_team, 1 << (row_bytes // 16 // (sizes.lane_vectors + 1)).bit_length()))
-    if row_bytes >= sizes.block_row_bytes:
+        return "scan_strided.cu", 32 if few_rows else THREADS, {"DEPTH": sizes.strided_depth, "SPLIT": few_rows}
+    vector = max(min(16 // max(itemsizes), 32 // registers), 4 // min(itemsizes))  # at least a word of each matrix
+    team = min(32, max(sizes.least_team, 1 << (columns // vector // (sizes.lane_vectors + 1)).bit_length()))
+    if max(itemsizes) * columns >= sizes.block_row_bytes:
         team = THREADS
-    aligned = stored.alignment == 16 and row_bytes % 16 == 0
-    settings = {"TEAM": team, "DEPTH": min(sizes.depth, 2) if size == 1 else sizes.depth, "ALIGNED": aligned}
+    depth = max(1, sizes.depth // max(1, vector * registers // 8))
+    settings = {"TEAM": team, "V": vector, "DEPTH": depth, "ALIGNED": aligned % vector == 0}
     return "scan_wide.cu", THREADS // team, settings
 
 
 @lru_cache(1024)
 def variant_for(work: Work, stored: Stored, few_rows: bool, sizes: Cuda) -> Variant:
     layout, needs, form = work.layout, work.needs["scores"], work.reading.form
-    file, rows_in_block, settings = _shape(stored, needs, form, few_rows, sizes)
+    file, rows_in_block, settings = _shape(work, stored, few_rows, sizes)
     narrow = file == "scan_narrow.cu"
     code, numbers, tables = printed(work, stored, wide_sums=not narrow)  # float32 would round many chunks away
     exact = layout.n_groups == 1 and (form == Form.BINARY or (narrow and settings["COLUMNS"] == layout.n_classes))
     given_cheapest = not narrow and "cheapest" in needs
+    in_float32 = is_float(stored.scores) and work.reading.real.itemsize == 4
+    light = in_float32 and (stored.reference is None or stored.columns <= sizes.narrow_columns // 2)
     settings |= {
-        "RESIDENT": sizes.resident if is_float(stored.scores) and stored.scores.itemsize <= 4 else 1,
+        "RESIDENT": sizes.resident if light else 1,
+        "ADJACENT": stored.adjacent,
         "GIVEN_CHEAPEST": given_cheapest,
         "TABLES(X)": _shared_memory(layout, tables, exact, sizes.shared_bytes),
     }
-    macros = (*stored.macros(work.reading.kind), *settings.items(), *code)
+    macros = (*stored.macros(work.reading.kind, work.reading.real), *settings.items(), *code)
     return Variant(file, macros, numbers, rows_in_block, given_cheapest)
 
 
@@ -122,7 +106,7 @@ class KernelPass(Pass):
         few_rows = not stored.adjacent and fields["rows"] < 8 * THREADS * backend.processors and stored.columns > 128
         variant = variant_for(self.work, stored, few_rows, sizes)
         if variant.given_cheapest:
-            fields["cheapest"] = cheapest(backend, rules, stored, fields)
+            fields["cheapest"] = cheapest(backend, rules, self.work.reading.real, stored, fields)
         kernel = backend.kernel(variant.file, "scan", variant.macros)
         blocks = min(-(-fields["rows"] // variant.rows_in_block), sizes.waves * kernel.resident)
         return kernel, blocks, fields | variant.numbers
@@ -149,11 +133,9 @@ class KernelPass(Pass):
                 queue(kernel, blocks, fields | {name: base + fields[name] for name, base in bases.items()})
             return
         batch, launches = batch or self.batch_at(addresses), []
-        wide = reading.form != Form.HARD and reading.real != real_dtype(batch.scores.dtype)
-        problem = replace(rules.problem, temperature=None) if reading.tempered else rules.problem
-        for piece in device_pieces(problem, batch, wide=wide):
+        for piece in stored_pieces(batch, self.signature.sizes.piece_rows):
             kernel, blocks, fields = self._launch_for(piece, rules)
             queue(kernel, blocks, fields)
-            if self.signature.resident and not (wide or reading.transformed or "cheapest" in fields):
+            if self.signature.resident and "cheapest" not in fields:
                 launches.append((kernel, blocks, fields | {name: fields.get(name, 0) - bases[name] for name in ARRAYS}))
         self._launches = launches if sum([fields["rows"] for *_, fields in launches]) == self.size else []

@@ -4,15 +4,15 @@ from typing import Any
 
 from .._backend import Array, Backend, bfloat16
 from .device import Stored
-from .job import Rules, real_dtype
+from .job import Rules
 
 
-def cheapest(backend: Backend, rules: Rules, stored: Stored, fields: dict[str, Any]) -> Array:
+def cheapest(backend: Backend, rules: Rules, real: Any, stored: Stored, fields: dict[str, Any]) -> Array:
     """One class for each row of a piece; kernels/cheapest.cu explains the parts."""
-    xp, real, rows = backend.native, real_dtype(stored.scores), fields["rows"]
+    xp, rows = backend.native, fields["rows"]
     parts = 6 if backend.has_bfloat16_products and real.itemsize == 4 else 1
     operand_type, padded = bfloat16() if parts > 1 else real, -(-stored.columns // 8) * 8
-    macros = (*stored.macros(rules.problem.kind), ("PARTS", parts))
+    macros = (*stored.macros(rules.problem.kind, real), ("PARTS", parts))
     costs, numerators, least = (
         backend.kernel("cheapest.cu", name, macros) for name in ("costs", "numerators", "least")
     )
@@ -21,6 +21,7 @@ def cheapest(backend: Backend, rules: Rules, stored: Stored, fields: dict[str, A
         return xp.zeros((length, parts * padded), dtype=operand_type)
 
     fields = fields | {"padded": padded, "cheapest": xp.empty(rows, dtype=xp.int32)}
+    fields |= {"temperature": rules.temperature, "shift": None if rules.problem.shift is None else rules.shift}
     cost = operand(padded)
     costs.over(stored.columns**2, fields | {"operand": cost, "expected": rules.regret(real)})
     row_bytes = padded * (parts * operand_type.itemsize + real.itemsize)

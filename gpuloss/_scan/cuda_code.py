@@ -3,18 +3,17 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from .._backend import Macros, is_float
 from .._compile import Source, Value, c_type, xp
 from .._inputs import Fault, Form
 from . import terms
 from .device import Stored
-from .job import Reading, real_dtype, traced_rules
+from .job import Reading, traced_rules
 from .reductions import REDUCTIONS, Scores, restated, steps
 from .rows import WHOLE_NUMBERS, Rows
 from .signature import Work
 from .tally import entries, infinite_loss
+from .two_models import needs_float64
 
 _MERGES = {"sum": "plus", "max": "max", "min": "min"}
 
@@ -39,34 +38,41 @@ def _labelled(source: Source, work: Work, stored: Stored) -> Rows:
     return _Statements(xp, work.reading, traced_rules(source), _loaded(source, "side.label", stored.labels))
 
 
-def _summary(source: Source, needs: frozenset[str], side: str, real: Any) -> dict[str, Value]:
-    found = {"truth": source.given(f"{side}.truth", real)}
+def _type_of(reduction: str, real: Any, sums: Any) -> Any:
+    return sums if REDUCTIONS[reduction].merge == "sum" else real
+
+
+def _summary(source: Source, needs: frozenset[str], matrix: str, reading: Reading) -> dict[str, Value]:
+    found = {"truth": source.given(f"row.{matrix}.truth", reading.real)}
     for name in terms.found_by_scan(needs):
-        place = side if name == "cheapest" else f"{side}.summary.partials" if name in REDUCTIONS else f"{side}.summary"
-        found[name] = source.given(f"{place}.{name}", xp.int32 if name in WHOLE_NUMBERS else real)
+        if name in REDUCTIONS:
+            dtype = _type_of(name, reading.real, xp.float64 if reading.refined else reading.real)
+            found[name] = source.given(f"summary.{matrix}.partials.{name}", dtype)
+        else:
+            code = name if name == "cheapest" else f"summary.{matrix}.{name}"
+            found[name] = source.given(code, xp.int32 if name in WHOLE_NUMBERS else reading.real)
     if "total" in found:  # which a NaN score makes NaN, as does a top score of +inf
         found["top"] = xp.where(xp.isnan(found["total"]) & (found["top"] != math.inf), math.nan, found["top"])
     elif "top" in found:
-        found["top"] = xp.where(source.given(f"{side}.summary.has_nan", xp.bool), math.nan, found["top"])
+        found["top"] = xp.where(source.given(f"summary.{matrix}.has_nan", xp.bool), math.nan, found["top"])
     return found
 
 
 def _read(source: Source, work: Work, stored: Stored) -> Rows:
-    reading, real, rows = work.reading, real_dtype(stored.scores), _labelled(source, work, stored)
+    reading, rows = work.reading, _labelled(source, work, stored)
     weight = None if stored.weights is None else _loaded(source, "side.weight", stored.weights)
     group = None if stored.groups is None else _loaded(source, "side.group", stored.groups)
     lane = source.given(f"position % {reading.n_labels}", xp.int32) if reading.n_labels > 1 else None
     rows.read_sides(weight, group, lane, work.layout.n_groups)
     for name, needs in work.needs.items():
-        side = "found" if name == "scores" else name
         if reading.form == Form.HARD:
-            rows.of(name).read_prediction(_loaded(source, f"{side}.first", getattr(stored, name)))
+            rows.of(name).read_prediction(_loaded(source, f"ends.{name}[0]", getattr(stored, name)))
         elif reading.form == Form.BINARY:
-            rows.of(name).read_binary(*[source.given(f"widen({side}.{end})", real) for end in ("first", "last")])
+            rows.of(name).read_binary(*[source.given(f"widen(ends.{name}[{end}])", reading.real) for end in (0, 1)])
         else:
-            rows.of(name).read_summary(_summary(source, needs, side, real))
+            rows.of(name).read_summary(_summary(source, needs, name, reading))
     if work.layout.job.levels:
-        rows.bits = source.given("found.first.bits", xp.int32)
+        rows.bits = source.given("ends.scores[0].bits", xp.int32)
     return rows
 
 
@@ -95,26 +101,29 @@ def _record(source: Source, work: Work, rows: Rows) -> dict[str, int]:
 
 def _scores(source: Source, reading: Reading, prefix: str, real: Any) -> Scores:
     """One of the two `Scores` that kernels/summary.cuh passes to the printed code."""
-    score, top, inverse = (source.given(f"{prefix}.{name}", real) for name in ("score", "top", "inverse_temperature"))
-    return Scores(xp, reading.kind == "logits", score, top, inverse if reading.tempered else None)
+    names = ("given", "score", "top", "inverse_temperature")
+    given, *rest = [source.given(f"{prefix}.{name}", real) for name in names]
+    scores = Scores(xp, reading, *rest)
+    scores.given = given
+    return scores
 
 
-def _reductions(source: Source, needs: frozenset[str], own: Reading, opposite: Reading, real: Any, sums: Any) -> Macros:
-    """For one matrix."""
+def _reductions(source: Source, needs: frozenset[str], own: Reading, opposite: Reading, sums: Any) -> Macros:
+    """For one matrix. A step is printed in each type that the kernel computes in, and the rest in the widest."""
     names = [name for name in REDUCTIONS if name in needs] if own.form == Form.MULTICLASS else []
-    column, label = source.given("column", xp.int32), source.given("label", xp.int32)
-    scores, others = _scores(source, own, "own", real), _scores(source, opposite, "opposite", real)
-    for name, value in steps(names, scores, column, label, others).items():
-        source.write(f"out.{name} = {value};")
-    step = source.statements()
-    dtypes = {name: sums if REDUCTIONS[name].merge == "sum" else real for name in names}
-    partials = {name: source.given(f"partials.{name}", dtype) for name, dtype in dtypes.items()}
+    step = ""
+    for real in (own.real, xp.float64) if own.refined else (own.real,):
+        column, label = source.given("column", xp.int32), source.given("label", xp.int32)
+        scores, others = _scores(source, own, "own", real), _scores(source, opposite, "opposite", real)
+        for name, value in steps(names, scores, column, label, others).items():
+            source.write(f"out.{name} = {value};")
+        step += f"if constexpr (sizeof(R) == {real.itemsize}) {{ {source.statements()} }} "
+    partials = {name: source.given(f"partials.{name}", _type_of(name, real, sums)) for name in names}
     scores, others = _scores(source, own, "own", real), _scores(source, opposite, "opposite", real)
     for name, value in restated(partials, scores, others).items():
         source.write(f"partials.{name} = {value};")
-    padding = source.number(0.0 if own.kind == "probabilities" else -math.inf, real)
     wanted = [(f"NEED_{need.upper()}", need in needs) for need in ("predicted", "rank", "total")]
-    return ("STEP", step), ("RESTATE", source.statements()), ("PADDING", str(padding)), *wanted
+    return ("STEP", step), ("RESTATE", source.statements()), ("PADDING", source.number(own.padding, real).name), *wanted
 
 
 def _fields(source: Source, work: Work, real: Any) -> str:
@@ -130,13 +139,17 @@ def _fields(source: Source, work: Work, real: Any) -> str:
 
 def printed(work: Work, stored: Stored, wide_sums: bool) -> tuple[Macros, dict[str, float], list[str]]:
     """The macros, the values of the printed arguments that never change, and the tables that the kernel fills."""
-    source, real = Source(), real_dtype(stored.scores)
-    sums = np.dtype(np.float64) if wide_sums else real
-    scores, reference = work.reading, work.reading.reference or work.reading
-    macros: Macros = (("REDUCTIONS(X)", _fields(source, work, real)), ("SUM_TYPE", c_type(sums)))
-    macros += _reductions(source, work.needs["scores"], scores, reference, real, sums)
-    for name, text in _reductions(source, work.needs.get("reference", frozenset()), reference, scores, real, sums):
+    source, scores, reference = Source(), work.reading, work.reading.reference or work.reading
+    sums = xp.float64 if wide_sums or scores.refined else scores.real
+    macros: Macros = (("REDUCTIONS(X)", _fields(source, work, scores.real)), ("SUM_TYPE", c_type(sums)))
+    macros += _reductions(source, work.needs["scores"], scores, reference, sums)
+    for name, text in _reductions(source, work.needs.get("reference", frozenset()), reference, scores, sums):
         macros += ((f"REFERENCE_{name}", text),)
+    if scores.refined:
+        found = [_summary(source, needs, name, scores) for name, needs in work.needs.items()]
+        source.write(f"return {needs_float64(*found)};")
+    macros += (("DOUBTFUL", source.statements()), ("REFINED", scores.refined), ("SHIFTED", scores.shifted))
+    macros += (("FOLD_TYPE", "f64" if scores.refined else "REAL"),)
     with source.passing_numbers():
         source.write(f"return {_labelled(source, work, stored).label};")
         true_class = source.statements()

@@ -26,12 +26,13 @@ class Stored(NamedTuple):
     reference: Any = None
     """Its dtype. `adjacent` and `alignment` then hold for both matrices; see `describe`."""
 
-    def macros(self, kind: str | None) -> Macros:
+    def macros(self, kind: str | None, real: Any = None) -> Macros:
+        """`real` is the dtype of the arithmetic, by default the narrowest that holds the scores."""
         return (
             ("SCORE", c_type(self.scores)),
-            ("REAL", "float" if real_dtype(self.scores).itemsize == 4 else "double"),
+            ("REAL", c_type(real_dtype(self.scores) if real is None else real)),
             ("LABEL", c_type(self.labels)),
-            ("REFERENCE", "u8" if self.reference is None else c_type(self.reference)),
+            ("REFERENCE", c_type(self.scores if self.reference is None else self.reference)),
             ("PAIRED", self.reference is not None),
             ("WEIGHT", "u8" if self.weights is None else c_type(self.weights)),
             ("WEIGHTED", self.weights is not None),
@@ -83,20 +84,18 @@ def _staged(batch: Batch, most_rows: int) -> Iterator[Piece]:
         yield part.holding(staged)
 
 
-def device_pieces(
-    problem: Problem,
-    batch: Batch,
-    most_rows: int | None = None,
-    wide: bool = False,
-) -> Iterator[Piece]:
-    """A batch's pieces on the device, with any temperature and prior shift applied; in float64 if so, or if `wide`."""
+def stored_pieces(batch: Batch, most_rows: int) -> Iterator[Piece]:
+    """A batch's pieces on the device."""
+    return iter(pieces(batch, most_rows)) if batch.resident else _staged(batch, most_rows)
+
+
+def device_pieces(problem: Problem, batch: Batch, most_rows: int | None = None) -> Iterator[Piece]:
+    """The same, with any temperature and prior shift applied to a float64 copy."""
     backend, most_rows = batch.backend, most_rows or sizes.CUDA.piece_rows
-    wide = wide or problem.transformed
-    if wide:
+    if problem.transformed:
         most_rows = max(1, min(most_rows, backend.room(sizes.CUDA.temporary_bytes) // (32 * problem.columns)))
-    for piece in pieces(batch, most_rows) if batch.resident else _staged(batch, most_rows):
-        scores = widen(backend, piece.scores) if wide else piece.scores
+    for piece in stored_pieces(batch, most_rows):
+        scores, tolerance = piece.scores, sum_tolerance(batch.scores.dtype, problem.columns)
         if problem.transformed:
-            tolerance = sum_tolerance(batch.scores.dtype, problem.columns)
-            scores = transformed(backend.native, scores, problem, tolerance, backend.constant)
+            scores = transformed(backend.native, widen(backend, scores), problem, tolerance, backend.constant)
         yield piece._replace(scores=scores)

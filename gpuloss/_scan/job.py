@@ -13,6 +13,8 @@ from .._inputs import Batch, Form, Problem
 
 FLOAT32_COST_RANGE = 1e9
 """Where regrets differ by more than this factor, probabilities that float32 drops could decide the cheapest class."""
+FLOAT32_SHIFT = 16
+"""The most by which a prior may move a log probability, if the CPU is to add that in float32."""
 
 
 class Job(NamedTuple):
@@ -55,13 +57,18 @@ class Reading(NamedTuple):
     tolerance: float
     real: Any
     """The dtype of its arithmetic."""
-    transformed: bool
-    """Whether the pass is given a copy of the scores, to which any temperature and prior shift are applied."""
+    refined: bool
+    """Whether float32 may not be enough for some rows, which are then scanned again in float64."""
+    shifted: bool
     tempered: bool
-    """Whether the pass applies the temperature itself."""
     by_label: bool
     labelled: bool
     reference: "Reading | None" = None
+
+    @property
+    def padding(self) -> float:
+        """A score that changes nothing."""
+        return 0.0 if self.kind == "probabilities" else -math.inf
 
     @property
     def matrices(self) -> dict[str, "Reading"]:
@@ -110,7 +117,7 @@ def traced_rules(printer: Any) -> Any:
     """`Rules` as the arguments of printed code, which `Rules.arguments` gives at each call."""
     numbers = ("threshold", "temperature", "sign", "cut")
     threshold, temperature, *rule = [printer.argument(name, np.dtype(np.float64)) for name in numbers]
-    tables = {name: printer.argument(name) for name in ("cost", "thresholds", "regret")}
+    tables = {name: printer.argument(name) for name in ("cost", "thresholds", "regret", "shift")}
     return SimpleNamespace(threshold=threshold, temperature=temperature, cheapest_rule=rule, **tables)
 
 
@@ -129,12 +136,16 @@ class Rules:
         self._regrets: dict[Any, Array] = {}
         self._arguments: dict[tuple[frozenset[str], Any], dict[str, float]] = {}
 
-    def reading(self, batch: Batch, terms: Sequence[str] = (), precise: bool = False) -> Reading:
-        """For a pass that finds these terms; with `precise`, in float64."""
+    def reading(self, batch: Batch, terms: Sequence[str] = (), by_row: bool = False) -> Reading:
+        """For a pass that finds these terms; `by_row` if it sums none."""
         problem, dtype = self.problem, batch.scores.dtype
-        costs, tempered = "mincost" in terms or "cheapest" in terms, problem.temperature is not None
-        copied = problem.shift is not None or (costs and tempered)
-        real = np.dtype(np.float64) if precise or copied or (costs and self._wide_costs) else real_dtype(dtype)
+        shifted = problem.shift is not None
+        costs, divergence = "mincost" in terms or "cheapest" in terms, "kl" in terms or "reverse_kl" in terms
+        real = real_dtype(dtype if batch.reference is None else max(dtype, batch.reference.dtype, key=real_dtype))
+        sums_on_cpu = problem.form == Form.MULTICLASS and not (by_row or self.backend.has_kernels)
+        exact_shift = shifted and (costs or divergence or not sums_on_cpu or self._largest_log_shift > FLOAT32_SHIFT)
+        if exact_shift or (divergence and by_row) or (costs and self._wide_costs):
+            real = np.dtype(np.float64)
         tolerance = sum_tolerance(dtype, problem.columns)
         own = Reading(
             problem.form,
@@ -147,17 +158,17 @@ class Rules:
             batch.ignore,
             tolerance,
             real,
-            copied,
-            tempered and not copied,
+            (divergence or shifted) and problem.form == Form.MULTICLASS and real.itemsize == 4,
+            shifted,
+            problem.temperature is not None,
             self.by_label,
             problem.labelled,
         )
         if batch.reference is None:
             return own
-        own = own._replace(real=max(real, real_dtype(batch.reference.dtype)))
         tolerance = sum_tolerance(batch.reference.dtype, problem.columns)
         return own._replace(
-            reference=own._replace(kind=problem.reference_kind, tolerance=tolerance, transformed=False, tempered=False)
+            reference=own._replace(kind=problem.reference_kind, tolerance=tolerance, shifted=False, tempered=False)
         )
 
     def arguments(self, needs: frozenset[str], reading: Reading) -> dict[str, float]:
@@ -170,15 +181,35 @@ class Rules:
                 "temperature": self.temperature,
                 "sign": sign,
                 "cut": cut,
+                "shift": address(self.shift) if reading.shifted else 0,
                 "cost": address(self.cost) if "cost" in needs else 0,
                 "thresholds": address(self.thresholds) if self.by_label else 0,
                 "regret": address(self.regret(reading.real)) if costs else 0,
             }
+            if reading.shifted and reading.refined:
+                largest = self._largest_log_shift * self.temperature
+                self._arguments[key] |= {"rounded_shift": address(self._rounded_shift), "largest_shift": largest}
         return self._arguments[key]
 
     @lazy
     def thresholds(self) -> Array:
         return self.backend.put(self.problem.threshold)
+
+    @lazy
+    @np.errstate(divide="ignore")
+    def shift(self) -> Array:
+        """For each class: the term by which the prior moves its logit, or the factor for its probability."""
+        ratio: Array = self.problem.shift
+        return self.backend.put(np.log(ratio) * self.temperature if self.problem.kind == "logits" else ratio)
+
+    @lazy
+    def _rounded_shift(self) -> Array:
+        return self.backend.get(self.shift).astype(np.float32)
+
+    @lazy
+    def _largest_log_shift(self) -> float:
+        ratio: Array = self.problem.shift
+        return float(np.abs(np.log(ratio[ratio > 0])).max(initial=0))
 
     @lazy
     def _wide_costs(self) -> bool:

@@ -11,20 +11,20 @@ from .._backend import HOST, Array, is_float
 from .._inputs import Batch, Form, Piece, grids_of, split
 from . import terms
 from .job import Reading, Rules
-from .reductions import REDUCTIONS, Scores, steps
-from .rows import Rows, transformed, widen
+from .reductions import REDUCTIONS, Scores, shifted, steps
+from .rows import Rows, widen
 from .sharing import Outcome, add_pieces
 from .signature import Pass, Refusal, Signature
 from .tally import entries, infinite_loss
 from .totals import SAW_MINUS_ONE, Addend, Totals
 
 
-def cheapest(xp: Any, scores: Array, logits: bool, regret: Array) -> Array:
+def cheapest(scores: Scores, rules: Rules) -> Array:
     """The class of least expected cost in each row of an N x K block."""
-    if logits:  # bounded below, because subnormal numbers would stall the product
-        floor = -60.0 if scores.dtype == xp.float32 else -700.0
-        scores = xp.exp(xp.maximum(scores - xp.max(scores, axis=1, keepdims=True), floor))
-    return xp.astype(xp.argmin(scores @ regret.T, axis=1), xp.int32)
+    xp, mass = scores.xp, scores.score
+    if scores.logits:  # bounded below, because subnormal numbers would stall the product
+        mass = xp.exp(xp.maximum(scores.log_mass, -60.0 if scores.log_mass.dtype == xp.float32 else -700.0))
+    return xp.astype(xp.argmin(mass @ rules.regret(scores.reading.real).T, axis=1), xp.int32)
 
 
 def _picked(xp: Any, block: Array, columns: Array) -> Array:
@@ -33,11 +33,13 @@ def _picked(xp: Any, block: Array, columns: Array) -> Array:
     return xp.take(xp.reshape(block, (-1,)), starts + columns)
 
 
-def _with_top(xp: Any, block: Array, reading: Reading, rules: Rules) -> tuple[Scores, Array]:
+def with_top(xp: Any, given: Array, reading: Reading, rules: Rules) -> tuple[Scores, Array]:
     """An N x K block as the reductions read it, and each row's top class."""
+    block = shifted(reading, given, rules.shift) if reading.shifted else given
     best = xp.argmax(block, axis=1)  # the first NaN, if any; on short rows, quicker than the maximum
-    inverse = 1 / rules.temperature if reading.tempered else None
-    return Scores(xp, reading.kind == "logits", block, _picked(xp, block, best)[:, None], inverse), best
+    scores = Scores(xp, reading, block, _picked(xp, block, best)[:, None], 1 / rules.temperature)
+    scores.given = given
+    return scores, best
 
 
 def summarize(given: Scores, best: Array, labels: Array, needs: frozenset[str], opposite: Scores) -> dict[str, Array]:
@@ -95,22 +97,6 @@ class ArrayPass(Pass):
         each = -(-self.size // (count if count <= 2 else -(-count // 4) * 4))
         return [piece for grid in grids for piece in split(grid, -(-each // 64) * 64 if each > 512 else each)]
 
-    def converts(self, scores: Array, reading: Reading) -> bool:
-        """Whether a matrix must be copied into floats, wider floats, or transformed ones."""
-        if reading.form == Form.HARD:
-            return False
-        return reading.transformed or not is_float(scores.dtype) or reading.real.itemsize > max(scores.itemsize, 4)
-
-    def matrices(self, piece: Piece, rules: Rules) -> dict[str, Array]:
-        """A piece's scores and any reference: as floats, transformed if need be, or as hard predictions."""
-        found = {}
-        for name, reading in self.reading.matrices.items():
-            scores = getattr(piece, name)
-            if self.converts(scores, reading):
-                scores = widen(HOST, scores, reading.real)
-            found[name] = transformed(np, scores, rules.problem, reading.tolerance) if reading.transformed else scores
-        return found
-
     def lanes(self, piece: Piece) -> Array:
         """The label of each multilabel cell."""
         if (labels := self.reading.n_labels) == 1:
@@ -132,16 +118,16 @@ class ArrayPass(Pass):
 
     def _read_classes(self, rows: Rows, blocks: Mapping[str, Array], rules: Rules) -> None:
         xp, needs = self.backend.xp, self.needs_by_matrix
-        sides = [_with_top(xp, block, rows.of(name).problem, rules) for name, block in blocks.items()]
+        sides = [with_top(xp, block, rows.of(name).problem, rules) for name, block in blocks.items()]
         for name, (own, best), (opposite, _) in zip(blocks, sides, sides[::-1], strict=True):
             found = summarize(own, best, rows.label, needs[name], opposite)
             if self.costs and name == "scores":
-                found["cheapest"] = cheapest(xp, own.score, rows.logits, rules.regret(self.reading.real))
+                found["cheapest"] = cheapest(own, rules)
             rows.of(name).read_summary(found)
 
     def _rows(self, piece: Piece, rules: Rules) -> Rows:
-        reading, backend, matrices = self.reading, self.backend, self.matrices(piece, rules)
-        scores = matrices["scores"]
+        reading, backend, scores = self.reading, self.backend, piece.scores
+        matrices = {name: getattr(piece, name) for name in reading.matrices}
         rows = Rows(backend.xp, reading, rules, self._flat(piece.labels))
         weights, groups, lanes = map(self._flat, (piece.weights, piece.groups, self.lanes(piece)))
         rows.read_sides(weights, groups, lanes, self.work.layout.n_groups)
@@ -152,9 +138,9 @@ class ArrayPass(Pass):
             own = np.take_along_axis(scores, backend.get(rows.label).reshape(*scores.shape[:2], 1), 2)
             rows.read_summary({"truth": backend.put(widen(HOST, own.reshape(-1), reading.real))})
         else:
+            real = np.float64 if reading.refined else reading.real
             blocks = {
-                name: backend.put(widen(HOST, a, reading.real).reshape(-1, reading.columns))
-                for name, a in matrices.items()
+                name: backend.put(widen(HOST, a, real).reshape(-1, reading.columns)) for name, a in matrices.items()
             }
             if reading.form == Form.BINARY:
                 for name, block in blocks.items():

@@ -89,7 +89,7 @@ class _Writer:
                 if reading.form == Form.HARD:
                     rows.of(name).read_prediction(columns[name][0])
                 elif reading.form == Form.BINARY:
-                    rows.of(name).read_binary(columns[name][0], columns[name][-1])
+                    rows.of(name).read_binary(*[columns[name][j].astype(reading.real) for j in (0, -1)])
                 else:
                     rows.of(name).read_summary({"cheapest": given.get("cheapest")} | summaries[name])
         if layout.job.levels:

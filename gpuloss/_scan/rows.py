@@ -10,6 +10,7 @@ import numpy as np
 from .._backend import Array, Backend, lazy
 from .._inputs import Fault, Form, Problem, matches
 from .job import Reading, middle
+from .reductions import rescaled
 
 WHOLE_NUMBERS = ("label", "predicted", "cheapest", "rank", "group", "cell")
 """The attributes of rows that are int32."""
@@ -115,10 +116,21 @@ class Rows:
     def read_prediction(self, predicted: Array) -> None:
         vars(self)["predicted"] = self._decode(predicted, Fault.PREDICTION)
 
+    def _normalize(self, found: Mapping[str, Array]) -> None:
+        """Make shifted probabilities sum to 1 again."""
+        total = found["total"]
+        self.drop = -self.xp.log(total)
+        vars(self).update(rescaled(self.xp, found, drop=self.drop, scale=1 / total, opposite_drop=0.0))
+        vars(self).update({name: found[name] / total for name in ("top", "truth", "other") if name in found})
+        self.refuse(Fault.NAN, self.xp.isnan(self.top))
+
     def read_summary(self, found: Mapping[str, Array]) -> None:
         """Take what the scan found in multiclass rows. The "top" score is NaN if any is."""
         vars(self).update(found)
-        if "top" in found:
+        if "given_total" in found:
+            self._check_scores(found["lowest"], found["highest"], found["given_total"])
+            self._normalize(found)
+        elif "top" in found:
             self._check_scores(found.get("lowest"), self.top, found.get("total"))
             self.refuse(Fault.INFINITE, self.xp.isinf(self.top))
         else:
@@ -129,8 +141,21 @@ class Rows:
                 {name: self._tempered(found[name]) for name in ("top", "truth", "other") if name in found}
             )
 
+    def _shifted(self, first: Array, last: Array) -> tuple[Array, Array]:
+        """A binary row's scores under the prior."""
+        xp, one_column = self.xp, self.problem.columns == 1
+        of_first, of_last = [xp.take(self.rules.shift, xp.full_like(self.label, j)) for j in (0, 1)]
+        if self.logits:
+            return first + of_first, last + (of_last - of_first if one_column else of_last)
+        first = 1 - last if one_column else first
+        self._check_scores(xp.minimum(first, last), xp.maximum(first, last), first + last)
+        first, last = first * of_first, last * of_last
+        return first / (first + last), last / (first + last)
+
     def read_binary(self, first: Array, last: Array) -> None:
         """From two columns, or the same one twice."""
+        if self.problem.shifted:
+            first, last = self._shifted(first, last)
         xp, first, last = self.xp, self._tempered(first), self._tempered(last)
         self._first, self._last, self.score = first, last, last
         if self.problem.columns == 1:
@@ -214,6 +239,11 @@ class _Reference(Rows):
 
     def read_prediction(self, predicted: Array) -> None:
         vars(self)["predicted"] = self._rows._decode(predicted, Fault.REFERENCE_PREDICTION)
+
+    def read_summary(self, found: Mapping[str, Array]) -> None:
+        super().read_summary(found)
+        if "drop" in vars(self._rows):
+            vars(self).update(rescaled(self.xp, found, drop=0.0, scale=1.0, opposite_drop=self._rows.drop))
 
     def read_binary(self, first: Array, last: Array) -> None:
         super().read_binary(first, last)

@@ -1,5 +1,6 @@
 """The row scan as a vector loop; `numpy.summarize` is its definition."""
 
+import copy
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,75 +8,133 @@ from typing import Any
 import numpy as np
 
 from .._compile import Value, Variable, xp
-from .job import Reading
-from .reductions import REDUCTIONS, Scores, restated, steps
+from .job import FLOAT32_SHIFT, Reading
+from .reductions import REDUCTIONS, Scores, restated, shifted, steps
 from .rows import WHOLE_NUMBERS
 from .traverse import RUN, SHORT_ROW, TILE, Tile
+from .two_models import needs_float64
 
 _MERGES = {"sum": operator.add, "max": xp.larger, "min": xp.smaller}
+_FOLDS = {"top": "max", "predicted": "min"} | {name: reduction.merge for name, reduction in REDUCTIONS.items()}
+_KL_RUN = 4  # in place of RUN: equal terms all round the same way, and 16 of them could move a KL by 1e-6
+_RIVALS = {"predicted": "near_top", "rank": "near_truth"}
+"""Where a shift rounds the scores: the counts of those whose order it may have changed."""
 
 
 class Found:
     """A tile of one matrix, with a buffer for its rows' labels and for each of these numbers that the scan finds."""
 
     def __init__(self, tile: Tile, names: Sequence[str], reading: Reading) -> None:
-        f, real, self.tile = tile.f, tile.real, tile
-        self.logits, self.padding = reading.kind == "logits", 0.0 if reading.kind == "probabilities" else -np.inf
-        self._inverse = (1 / f.argument("temperature", xp.float64)).astype(real) if reading.tempered else None
+        self.f, self.tile, self.reading, self._again = tile.f, tile, reading, False
         self.sums = [name for name in names if name in REDUCTIONS and REDUCTIONS[name].merge == "sum"]
-        dtypes = dict.fromkeys(WHOLE_NUMBERS, xp.int32) | dict.fromkeys(self.sums, xp.float64)
-        self.f, self.dtypes = f, {name: dtypes.get(name, real) for name in ("label", "truth", *names)}
-        self._buffers = {name: f.buffer(TILE * dtype.itemsize) for name, dtype in self.dtypes.items()}
+        self.rounds = reading.shifted and reading.refined
+        self.run = _KL_RUN if reading.refined and not self.rounds else RUN
+        rivals = [_RIVALS[name] for name in names if name in _RIVALS and self.rounds]
+        self.names = ["truth", *names, *rivals]
+        self._dtypes = dict.fromkeys(names if self.rounds else self.sums, xp.float64)
+        self._dtypes["truth"] = xp.float64 if self.rounds else reading.real
+        self._dtypes |= dict.fromkeys((*WHOLE_NUMBERS, *rivals, "doubtful"), xp.int32)
+        self._buffers = {name: self.f.buffer(TILE * 8) for name in (*self.names, "label", "doubtful")}
 
-    def scores(self, x: Value, top: Value) -> Scores:
-        return Scores(xp, self.logits, x, top, self._inverse)
+    def in_float64(self) -> "Found":
+        """The same buffers, for finding the numbers of the doubtful rows again."""
+        again = copy.copy(self)
+        again.reading, again.run = self.reading._replace(real=xp.float64), RUN
+        again.rounds, again._again = False, True
+        again.names = [n for n in self.names if n not in _RIVALS.values()] if self.rounds else ["top", *self.sums]
+        return again
+
+    def score(self, given: Value, column: Value, columns: int = 0) -> Any:
+        """Stored values of one column, or of so many `columns` from it, with any shift."""
+        f, real = self.f, self.reading.real
+        if not self.reading.shifted:
+            return given.astype(real)
+        shift = f.load(f.argument("rounded_shift" if self.rounds else "shift") + column * real.itemsize, real, columns)
+        return shifted(self.reading, given, shift)
+
+    def scores(self, score: Value, top: Value) -> Scores:
+        inverse = (1 / self.f.argument("temperature", xp.float64)).astype(self.reading.real)
+        return Scores(xp, self.reading, score, top, inverse)
+
+    def doubt(self, score: Value) -> Any:
+        """How far from a shifted score of float32 another must be, for their order to be certain."""
+        if self.reading.kind != "logits":
+            return score * 2.0**-21
+        return (abs(score) + self.f.argument("largest_shift", xp.float64).astype(xp.float32)) * 2.0**-22
 
     def read(self, name: str, row: Value, lanes: int = 0) -> Any:
-        return self.f.load(self._buffers[name] + row * self.dtypes[name].itemsize, self.dtypes[name], lanes)
+        dtype = self._dtypes.get(name, self.tile.real if self._again else self.reading.real)
+        return self.f.load(self._buffers[name] + row * dtype.itemsize, dtype, lanes)
 
     def numbers(self, row: Value, lanes: int) -> dict[str, Value]:
-        return {name: self.read(name, row, lanes) for name in self.dtypes if name != "label"}
+        found = {name: self.read(name, row, lanes) for name in self.names}
+        if "total" in found:  # which a NaN score makes NaN
+            found["top"] = xp.where(xp.isnan(found["total"]), np.nan, found["top"])
+        return found
 
     def write(self, name: str, row: Value, x: Value) -> None:
-        self.f.store(self._buffers[name] + row * self.dtypes[name].itemsize, x.astype(self.dtypes[name]))
+        former = self.read(name, row, x.lanes)
+        if self._again:
+            x = xp.where(self.read("doubtful", row, x.lanes) != 0, x, former)
+        self.f.store(self._buffers[name] + row * former.dtype.itemsize, x.astype(former.dtype))
+
+    def fetch_truth(self, begin: Value, end: Value) -> None:
+        for row in self.f.range(begin, xp.smaller(end, self.tile.count)) if "truth" in self.names else ():
+            label = self.read("label", row)
+            given = self.f.load(self.tile.address(row, label), self.tile.view.dtype)
+            self.write("truth", row, self.score(given, label.astype(np.int64)))
 
 
 class _Lanes:
     """What each lane has found. Scores pass twice: first for the top one, then for all that depends on it."""
 
-    top: Any
-    truth: Any
-    label: Any
-    """These three are of each lane's row, and are set for the second time."""
-
     def __init__(self, found: Found) -> None:
-        tile, self.found = found.tile, found
-        self.reductions = [name for name in REDUCTIONS if name in found.dtypes]
-        self.last = (tile.columns - 1).astype(np.int32).spread(tile.lanes)
+        tile, real, self.found = found.tile, found.reading.real, found
+        self.reductions = [name for name in found.names if name in REDUCTIONS]
+        self.last = (tile.columns - 1).astype(np.int32)
 
         def variable(start: float, dtype: Any) -> Variable:
             return Variable(tile.f.number(start, dtype).spread(tile.lanes))
 
-        starts = {"top": -np.inf, "rank": 0} | {name: REDUCTIONS[name].start for name in self.reductions}
-        self.state = {name: variable(x, found.dtypes[name]) for name, x in starts.items() if name in found.dtypes}
-        if "predicted" in found.dtypes:
-            self.state["predicted"] = Variable(self.last)
-        self.narrow_sums = {name: variable(0, tile.real) for name in found.sums}
+        self.state = {name: variable(0, xp.int32) for name in ("rank", *_RIVALS.values()) if name in found.names}
+        self.state["top"] = variable(-np.inf, real)
+        if "predicted" in found.names:
+            self.state["predicted"] = Variable(self.last.spread(tile.lanes))
+        for name in self.reductions:
+            self.state[name] = variable(REDUCTIONS[name].start, xp.float64 if name in found.sums else real)
+        self.narrow_sums = {name: variable(0, real) for name in found.sums}
         self.has_nan = variable(0, xp.bool)
 
     def _update(self, name: str, change: Callable[[Any], Any]) -> None:
         if name in self.state:
             self.state[name].value = change(self.state[name].value)
 
-    def first(self, x: Any) -> None:
-        self.has_nan.value |= xp.isnan(x)
-        self._update("top", lambda top: xp.larger(top, x))
+    def _count(self, name: str, counted: Value) -> None:
+        one = self.found.f.argument("one").astype(np.int32)  # a literal 1 would make LLVM print two instructions
+        self._update(name, lambda count: xp.where(counted, count + one, count))
+
+    def first(self, score: Any) -> None:
+        if "total" not in self.state:
+            self.has_nan.value |= xp.isnan(score)
+        self._update("top", lambda top: xp.larger(top, score))
+
+    def begin_second(self, top: Value, row: Value, rows: int = 0) -> None:
+        """For one row, or so many `rows` from it."""
+        found, real = self.found, self.found.reading.real
+        self.top, self.label = top.astype(real), found.read("label", row, rows)
+        self.truth = found.read("truth", row, rows).astype(real)
 
     def second(self, scores: Scores, column: Any, opposite: Scores) -> None:
-        x, truth, label = scores.score, self.truth, self.label
-        self._update("predicted", lambda best: xp.where(x == self.top, xp.smaller(best, column), best))
-        self._update("rank", lambda rank: xp.where((x > truth) | ((x == truth) & (column < label)), rank + 1, rank))
-        with self.found.f.contracting():
+        found, x, truth, label = self.found, scores.score, self.truth, self.label
+        if found.rounds:  # a row with rivals is done again, so ties need no care
+            leads, ahead = x >= self.top - found.doubt(self.top), x > truth + found.doubt(truth)
+            self._count("near_top", leads)
+            self._count("near_truth", x >= truth - found.doubt(truth))
+        else:
+            leads, ahead = x == self.top, (x > truth) | ((x == truth) & (column < label))
+        self._update("predicted", lambda best: xp.where(leads, xp.smaller(best, column), best))
+        self._count("rank", ahead)
+        with found.f.contracting():
             for name, step in steps(self.reductions, scores, column, label, opposite).items():
                 partial = self.narrow_sums.get(name, self.state[name])
                 partial.value = _MERGES[REDUCTIONS[name].merge](partial.value, step)
@@ -86,52 +145,59 @@ class _Lanes:
             self.state[name].value += part.value
             part.value = 0
 
+    def rising_from(self, top: Value) -> Scores:
+        """In float64 for a KL, because the sums of a long row may be restated thousands of times."""
+        real = xp.float64 if self.found.run == _KL_RUN else self.found.reading.real
+        return self.found.scores(top.astype(real), self.state["top"].value)
+
     def rise(self, before: Scores, opposite: Scores) -> None:
         """Restate what earlier columns gave, where the top score has risen."""
         self._update("predicted", lambda best: xp.where(before.top > before.score, self.last, best))
+        self._update("near_top", lambda n: xp.where(before.top - self.found.doubt(before.top) > before.score, 0, n))
         partials = {name: self.state[name].value for name in self.reductions}
         for name, value in restated(partials, before, opposite).items():
             self.state[name].value = value
 
     def folded(self, name: str) -> Value:
         """Over the lanes."""
-        merge = (
-            REDUCTIONS[name].merge if name in REDUCTIONS else {"top": "max", "predicted": "min", "rank": "sum"}[name]
-        )
-        return self.state[name].value.fold(_MERGES[merge])  # type: ignore[no-any-return]
+        return self.state[name].value.fold(_MERGES[_FOLDS.get(name, "sum")])  # type: ignore[no-any-return]
 
 
-def _second(sides: list[_Lanes], vectors: Sequence[Any], column: Any) -> None:
-    """The same columns of each matrix pass for the second time."""
-    scores = [lanes.found.scores(x, lanes.top) for lanes, x in zip(sides, vectors, strict=True)]
+def _second(sides: list[_Lanes], vectors: Sequence[Any], first: Value, column: Value) -> list[Scores]:
+    """The same columns of each matrix pass for the second time. `column` is that of each lane."""
+    scores = []
+    for lanes, given in zip(sides, vectors, strict=True):
+        scores.append(lanes.found.scores(lanes.found.score(given, first, column.lanes), lanes.top))
+        scores[-1].given = given
     for lanes, own, opposite in zip(sides, scores, scores[::-1], strict=True):
         lanes.second(own, column, opposite)
+    return scores
 
 
-def _fetch_truth(found: Found, row: Value) -> None:
-    tile = found.tile
-    found.write("truth", row, tile.f.load(tile.address(row, found.read("label", row)), tile.view.dtype))
+def _find_tops(matrices: list[Found], row: Value) -> None:
+    tile, sides = matrices[0].tile, [_Lanes(found) for found in matrices]
 
+    def first(column: Value) -> None:
+        for lanes in sides:
+            lanes.first(lanes.found.score(lanes.found.tile.load(row, column), column, tile.lanes))
 
-def _find_top(found: Found, row: Value) -> None:
-    tile, lanes = found.tile, _Lanes(found)
-    lanes.first(tile.load(row, tile.columns - tile.lanes))
-    for x, _ in tile.along(row, 0, tile.columns):
-        lanes.first(x)
-    found.write("top", row, xp.where(lanes.has_nan.value.any(), np.nan, lanes.folded("top")))
+    first(tile.columns - tile.lanes)
+    for column, _ in tile.vectors(0, tile.columns):
+        first(column)
+    for lanes in sides:
+        lanes.found.write("top", row, xp.where(lanes.has_nan.value.any(), np.nan, lanes.folded("top")))
 
 
 def _reduce_row(matrices: list[Found], row: Value) -> None:
     tile, sides = matrices[0].tile, [_Lanes(found) for found in matrices]
     for lanes in sides:
-        lanes.top, lanes.truth, lanes.label = [
-            lanes.found.read(name, row).spread(tile.lanes) for name in ("top", "truth", "label")
-        ]
-    tails = [found.tile.tail(row, found.padding) for found in matrices]
-    _second(sides, [x for x, _ in tails], tails[0][1])
-    for start in tile.f.range(0, tile.columns, RUN * tile.lanes):
-        for column, columns in tile.vectors(start, xp.smaller(start + RUN * tile.lanes, tile.columns)):
-            _second(sides, [found.tile.load(row, column, prefetch=True) for found in matrices], columns)
+        lanes.begin_second(lanes.found.read("top", row), row)
+    tails = [found.tile.tail(row, found.reading.padding) for found in matrices]
+    _second(sides, [x for x, _ in tails], tile.columns - tile.lanes, tails[0][1])
+    run = matrices[0].run * tile.lanes
+    for start in tile.f.range(0, tile.columns, run):
+        for column, columns in tile.vectors(start, start + run):
+            _second(sides, [found.tile.load(row, column, prefetch=True) for found in matrices], column, columns)
         for lanes in sides:
             lanes.settle()
     for lanes in sides:
@@ -140,96 +206,121 @@ def _reduce_row(matrices: list[Found], row: Value) -> None:
                 lanes.found.write(name, row, lanes.folded(name))
 
 
-def _along(matrices: list[Found]) -> None:
+def _along(matrices: list[Found], begin: Value, end: Value) -> None:
     tile, f = matrices[0].tile, matrices[0].f
     group = xp.where(tile.columns <= 256, f.number(8), 1)  # short rows go together, so that their latencies overlap
-    for begin in f.range(0, tile.count, group):
-        end = xp.smaller(begin + group, tile.count)
-        for row in f.range(begin, end):
-            for found in matrices:
-                _find_top(found, row)
-                _fetch_truth(found, row)
-        for row in f.range(begin, end):
+    for first in f.range(begin, end, group):
+        last = xp.smaller(first + group, end)
+        for row in f.range(first, last):
+            _find_tops(matrices, row)
+        for found in matrices:
+            found.fetch_truth(first, last)
+        for row in f.range(first, last):
             _reduce_row(matrices, row)
 
 
-def _cheapest(tile: Tile, masses: Value) -> Any:
-    f, lanes, real = tile.f, tile.lanes, tile.real
+def _cheapest(tile: Tile, masses: Value, real: Any) -> Any:
+    f, lanes = tile.f, tile.lanes
     least, cheapest = Variable(f.number(np.inf, real).spread(lanes)), Variable(f.number(0, np.int32).spread(lanes))
     for predicted in f.range(0, tile.columns):
         expected = Variable(f.number(0, real).spread(lanes))
         for j in f.range(0, tile.columns):
             regret = f.load(f.argument("regret") + (predicted * tile.columns + j) * real.itemsize, real)
-            mass = f.load(masses + j * tile.pitch, real, lanes)
+            mass = f.load(masses + j * (lanes * real.itemsize), real, lanes)
             expected.value = xp.multiply_add(mass, regret, expected.value)
         cheapest.value = xp.where(expected.value < least.value, predicted.astype(np.int32), cheapest.value)
         least.value = xp.smaller(least.value, expected.value)
     return cheapest.value
 
 
-def _first_across(lanes: _Lanes, row: Value, base: Value, count: Value, buffer: Value) -> Scores:
-    """Put `count` columns from `base` in the buffer, and find their top. Returns the former top with the new one."""
-    found, tile = lanes.found, lanes.found.tile
-    f, width, whole = tile.f, tile.lanes, tile.view.whole
-    for name, variable in () if whole else lanes.state.items():
-        variable.value = xp.where(base > 0, found.read(name, row, width), variable.value)
-    tile.across(row, base, base + count, buffer)
-    before, lanes.label = lanes.state["top"].value, found.read("label", row, width)
-    truth = Variable(found.read("truth", row, width))
+def _part_across(matrices: list[Found], row: Value, base: Value) -> None:
+    """A vector of rows, and as many of their columns from `base` as are taken at once."""
+    tile, f, sides = matrices[0].tile, matrices[0].f, [_Lanes(found) for found in matrices]
+    width, whole, costs = tile.lanes, tile.view.whole, "cheapest" in matrices[0].names
+    depth, real = SHORT_ROW if whole else RUN, matrices[0].reading.real
+    count, buffers = xp.smaller(tile.columns - base, depth), [f.buffer(depth * found.tile.pitch) for found in matrices]
+    masses = f.buffer(depth * width * real.itemsize if costs else 0)
+
+    def column(j: Value) -> list[Value]:
+        pairs = zip(matrices, buffers, strict=True)
+        return [f.load(buffer + j * found.tile.pitch, found.tile.real, width) for found, buffer in pairs]
+
+    for found, lanes, buffer in zip(matrices, sides, buffers, strict=True):
+        found.tile.across(row, base, base + count, buffer)
+        for name, variable in () if whole else lanes.state.items():
+            variable.value = xp.where(base > 0, found.read(name, row, width), variable.value)
+    former_tops = [lanes.state["top"].value for lanes in sides]
+    label = matrices[0].read("label", row, width)
+    truths = {found: Variable(former_tops[0]) for found in matrices if whole and "truth" in found.names}
     for j in f.range(0, count):
-        lanes.first(x := f.load(buffer + j * tile.pitch, tile.real, width))
-        if whole:
-            truth.value = xp.where(lanes.label == j.astype(np.int32), x, truth.value)
-    if whole:
+        for found, lanes, given in zip(matrices, sides, column(j), strict=True):
+            lanes.first(score := found.score(given, base + j))
+            if found in truths:
+                truths[found].value = xp.where(label == j.astype(np.int32), score, truths[found].value)
+    for found, truth in truths.items():
         found.write("truth", row, truth.value)
-    lanes.top, lanes.truth = lanes.state["top"].value, truth.value
-    rise = found.scores(before, lanes.top)
-    if not whole:  # so that masked classes have the log mass -inf, and not NaN, before a finite score is met
-        lanes.top = xp.where(lanes.top == -np.inf, 0.0, lanes.top)
-    return rise
+    rises = [lanes.rising_from(top) for lanes, top in zip(sides, former_tops, strict=True)]
+    for lanes, own, opposite in zip(sides, rises, rises[::-1], strict=True):
+        if not whole:
+            lanes.rise(own, opposite)
+        # So that masked classes have the log mass -inf, and not NaN, before a finite score is met.
+        lanes.begin_second(own.top if whole else xp.where(own.top == -np.inf, 0.0, own.top), row, width)
+    for start in f.range(0, count, matrices[0].run):
+        for j in f.range(start, xp.smaller(start + matrices[0].run, count)):
+            for found in matrices:
+                found.tile.prefetch_rows(row, j)
+            scores = _second(sides, column(j), base + j, (base + j).astype(np.int32))[0]
+            if costs:  # float64 is for costs that the tiniest probabilities may decide
+                mass = xp.exp(scores.log_mass) if scores.logits and real == xp.float64 else scores.mass
+                f.store(masses + j * (width * real.itemsize), mass)
+        for lanes in sides:
+            lanes.settle()
+    for lanes in sides:
+        lanes.state["top"].value = xp.where(lanes.has_nan.value, np.nan, lanes.state["top"].value)
+        for name, variable in lanes.state.items():
+            lanes.found.write(name, row, variable.value)
+    if costs:
+        matrices[0].write("cheapest", row, _cheapest(tile, masses, real))
 
 
-def _across(matrices: list[Found]) -> None:
+def _across(matrices: list[Found], begin: Value, end: Value) -> None:
     """Contiguous classes are read a few at a time, so that each is a long run of memory."""
-    scores, tile, f = matrices[0], matrices[0].tile, matrices[0].f
-    width, pitch, whole, costs = tile.lanes, tile.pitch, tile.view.whole, "cheapest" in scores.dtypes
-    depth = SHORT_ROW if whole else RUN
-    buffers = [f.buffer(depth * pitch) for _ in matrices]
-    for base in [f.number(0)] if whole else f.range(0, tile.columns, depth):
-        count = xp.smaller(tile.columns - base, depth)
-        for row in f.range(0, tile.count, width):
-            sides = [_Lanes(found) for found in matrices]
-            rises = [
-                _first_across(lanes, row, base, count, buffer) for lanes, buffer in zip(sides, buffers, strict=True)
-            ]
-            for lanes, own, opposite in () if whole else zip(sides, rises, rises[::-1], strict=True):
-                lanes.rise(own, opposite)
-            for start in f.range(0, count, RUN):
-                for j in f.range(start, xp.smaller(start + RUN, count)):
-                    for found in matrices:
-                        found.tile.prefetch_rows(row, j)
-                    vectors = [f.load(buffer + j * pitch, tile.real, width) for buffer in buffers]
-                    _second(sides, vectors, (base + j).astype(np.int32))
-                    if costs and scores.logits:  # float64 is for costs that the tiniest probabilities may decide
-                        exp = xp.decay if tile.real == xp.float32 else xp.exp
-                        f.store(buffers[0] + j * pitch, exp(vectors[0] - sides[0].top))
-                for lanes in sides:
-                    lanes.settle()
-            for lanes in sides:
-                lanes.state["top"].value = xp.where(lanes.has_nan.value, np.nan, lanes.state["top"].value)
-                for name, variable in lanes.state.items():
-                    lanes.found.write(name, row, variable.value)
-            if costs:
-                scores.write("cheapest", row, _cheapest(tile, buffers[0]))
+    tile, f = matrices[0].tile, matrices[0].f
+    for found in () if tile.view.whole else matrices:
+        found.fetch_truth(begin, end)
+    for base in [f.number(0)] if tile.view.whole else f.range(0, tile.columns, RUN):
+        for row in f.range(begin, end, tile.lanes):
+            _part_across(matrices, row, base)
+
+
+def _doubtful(matrices: list[Found], row: Value) -> Any:
+    """The rows of a vector for which float32 was not enough."""
+    scores, numbers = matrices[0], [found.numbers(row, found.tile.lanes) for found in matrices]
+    if not scores.rounds:
+        return needs_float64(*numbers)
+    own, temperature = numbers[0], scores.f.argument("temperature", xp.float64)
+    if scores.reading.kind == "logits":
+        doubtful = ~(abs(own["top"]) < 2 * FLOAT32_SHIFT * temperature)
+    else:
+        doubtful = own["truth"] < 1e-30
+    if "near_top" in own:
+        doubtful |= own["near_top"] != 1
+    return doubtful | (own["near_truth"] != own["rank"] + 1) if "rank" in own else doubtful
 
 
 def summarize(matrices: list[Found]) -> None:
     """Fill in the scores, and any reference. Each has the tile's labels, which are in range."""
-    tile, scans = matrices[0].tile, "top" in matrices[0].dtypes
-    for row in (
-        tile.f.range(0, tile.count) if (tile.view.direction == "across" and not tile.view.whole) or not scans else ()
-    ):
-        for found in matrices:
-            _fetch_truth(found, row)
-    if scans:
-        (_along if tile.view.direction == "along" else _across)(matrices)
+    scores, tile, f = matrices[0], matrices[0].tile, matrices[0].f
+    if "top" not in scores.names:
+        scores.fetch_truth(f.number(0), tile.count)
+        return
+    walk, rows = (_along, 1) if tile.view.direction == "along" else (_across, tile.lanes)
+    walk(matrices, f.number(0), tile.count)
+    for first in f.range(0, tile.count, tile.lanes) if scores.reading.refined else ():
+        doubtful = _doubtful(matrices, first) & f.first(tile.count - first, tile.lanes)
+        with f.when(doubtful.any()):
+            for found in matrices:
+                found.write("doubtful", first, doubtful)
+            for row in f.range(first, first + tile.lanes, rows):
+                with f.when((scores.read("doubtful", row, rows) != 0).any()):
+                    walk([found.in_float64() for found in matrices], row, row + rows)

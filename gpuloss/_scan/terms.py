@@ -142,10 +142,14 @@ def _reads_probabilities(name: str) -> bool:
 
 def _needs_of(probe: _Probe, whole_row: bool) -> frozenset[str]:
     found = set(probe.source.arguments)
-    if whole_row or found_by_scan(found) or any(map(_reads_probabilities, probe.terms)):
+    if whole_row or probe.problem.shifted or found_by_scan(found) or any(map(_reads_probabilities, probe.terms)):
         found.add("top")
         if probe.problem.kind == "probabilities":
             found |= {"total", "lowest"}  # to check them
+            if probe.problem.shifted:
+                found |= {"given_total", "highest"}
+        if "excess" in found and probe.problem.refined and probe.logits:
+            found.add("largest_ratio")
         if any(REDUCTIONS[name].merge == "sum" for name in found.intersection(REDUCTIONS)):
             found.add("total")
     return frozenset(found)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend import Array
-from .._compile import Function, Value, register_bytes, xp
+from .._compile import Function, Value, xp
 from .job import real_dtype
 
 TILE = 512
 """Rows whose numbers stay in the first cache."""
-SHORT_ROW = 64
+SHORT_ROW = 112
 """Up to here a vector holds one class of several rows; beyond, several classes of one row."""
 RUN = 16
 """The terms that a float32 sum may take."""
@@ -28,11 +28,7 @@ class View(NamedTuple):
     whole: bool
     """Whether rows are short enough to be taken in one part."""
     width: int
-    """For short rows, the power of two, up to a vector, that holds them."""
-
-
-def lanes_of(dtype: Any) -> int:
-    return int(register_bytes() // real_dtype(dtype).itemsize)
+    """For short rows, the power of two, up to 8, that holds them."""
 
 
 def readable(scores: Array, whole_rows: bool = False) -> bool:
@@ -57,7 +53,7 @@ def view_of(scores: Array) -> View:
 @lru_cache(1024)
 def _view(dtype: Any, columns: int, contiguous: bool) -> View:
     direction = "across" if not contiguous else "short" if columns <= SHORT_ROW else "along"
-    width = min(lanes_of(dtype), 1 << (columns - 1).bit_length()) if direction == "short" else 0
+    width = min(8, 1 << (columns - 1).bit_length()) if direction == "short" else 0
     return View(dtype, direction, columns <= SHORT_ROW, width)
 
 
@@ -84,8 +80,8 @@ class Tile:
 
     def __init__(self, f: Function, view: View, count: Value, i: Value, first: Value, name: str = "scores") -> None:
         self.f, self.view, self.count = f, view, count
-        self.real, self.lanes, self.size = real_dtype(view.dtype), lanes_of(view.dtype), view.dtype.itemsize
-        self.pitch = register_bytes()
+        self.real, self.lanes, self.size = real_dtype(view.dtype), f.lanes, view.dtype.itemsize
+        self.pitch = self.lanes * self.real.itemsize
         self.columns, self.row_step = f.argument("columns"), f.argument(f"{name}_row_step")
         self.column_step = f.argument(f"{name}_column_step") if view.direction == "across" else f.number(self.size)
         self._ahead = xp.where(self.columns * self.size < _AHEAD, _AHEAD, self.row_step)
@@ -96,8 +92,8 @@ class Tile:
         return self.start + self.row_step * row + self.column_step * column
 
     def vectors(self, start: Any, stop: Value) -> Iterator[tuple[Value, Value]]:
-        """A loop over the whole vectors between two columns: the first column of each, and all its columns."""
-        for column in self.f.range(start, stop - (self.lanes - 1), self.lanes):
+        """A loop over the vectors between two columns, but for the `tail`: the first column of each, and all."""
+        for column in self.f.range(start, xp.smaller(stop, self.columns - self.lanes), self.lanes):
             yield column, self.f.vector(range(self.lanes)) + column.astype(np.int32)
 
     def load(self, row: Value, column: Value, prefetch: bool = False) -> Any:
@@ -111,10 +107,10 @@ class Tile:
             yield self.load(row, column, prefetch), columns
 
     def tail(self, row: Value, padding: float = -np.inf) -> tuple[Any, Any]:
-        """What follows a row's whole vectors."""
+        """A row's last vector, with padding where it overlaps the one before."""
         f, first = self.f, self.columns - self.lanes
         columns = f.vector(range(self.lanes)) + first.astype(np.int32)
-        new = columns >= (self.columns & -self.lanes).astype(np.int32)
+        new = columns >= (self.columns - 1 & -self.lanes).astype(np.int32)
         x = f.load(self.address(row, first), self.view.dtype, self.lanes)
         return xp.where(new, x, padding), xp.where(new, columns, self.columns.astype(np.int32))
 
