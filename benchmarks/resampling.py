@@ -8,7 +8,7 @@ import torch
 import gpuloss as gl
 
 from . import peers
-from .harness import at_least, at_most, check
+from .harness import at_least, at_most, check, shape_text
 
 
 def auc_replicates(b):
@@ -50,6 +50,34 @@ def report_intervals(b):
     )
 
 
+def _beside_plain(b, job, plain, most, **more):
+    """The same report with and without its intervals."""
+    ours = partial(plain, confidence_level=0.95, rng=0, **more)
+    found = ours()
+    for name, value in plain().items():
+        check(found[name], value)
+        assert name == "ece" or found.intervals[name].low <= found[name] <= found.intervals[name].high
+    seconds = b.time(ours)
+    b.record(job, seconds, at_most("x the same without", seconds / b.time(plain), most))
+
+
+def added_intervals(b):
+    y, scores = b.classes(b.size(2_000_000, 20_000_000), 1, lift=1)
+    binary, by = partial(gl.evaluate, y, scores, kind="logits"), torch.randint(20, y.shape, device=b.device)
+    _beside_plain(b, f"binary report with intervals, {len(y):,} rows", binary, 15)
+    _beside_plain(b, f"binary report with intervals, {len(y):,} rows in 20 groups", partial(binary, by=by), 15)
+
+    y, scores = b.classes(b.size(2048, 16_384), b.size(50_257, 50_257))
+    documents = torch.arange(len(y), device=b.device) // 32
+    for title, metrics, most in (("perplexity", "perplexity", 2), ("report", None, 10)):
+        plain = partial(gl.evaluate, y, scores, metrics, kind="logits")
+        _beside_plain(b, f"{title} with clustered intervals, {shape_text(scores)}", plain, most, clusters=documents)
+
+    y, scores = (a.view(-1, 200) for a in b.classes(b.size(50_000, 500_000) * 200, 1))
+    plain = partial(gl.evaluate, y, scores, "f1", kind="logits", multilabel=True)
+    _beside_plain(b, f"multilabel F1 with intervals, {shape_text(scores)}", plain, 15)
+
+
 def delong(b):
     y, scores = b.classes(b.size(10**7, 10**7), 1, lift=1)
     other, weights = scores + torch.randn_like(scores), torch.rand_like(scores)
@@ -64,4 +92,4 @@ def delong(b):
         )
 
 
-JOBS = [auc_replicates, report_intervals, delong]
+JOBS = [auc_replicates, report_intervals, added_intervals, delong]

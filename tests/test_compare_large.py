@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import gpuloss as gl
 
@@ -44,3 +45,32 @@ def test_close_models(metric):
 
 def test_close_models_on_each_backend(backend):
     require_the_whole_bootstraps_error("average_precision")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_plain_mean_is_the_paired_t_test(backend, dtype):
+    models = {"a": SCORES.astype(dtype), "b": NOISY.astype(dtype)}
+    y = np.where(np.arange(ROWS) % 7, Y, -100)
+    found = gl.compare(y, models, "log_loss", kind="logits", ignore=-100).pairs["a", "b"]
+    losses = [np.logaddexp(0, own.astype(float) * (1 - 2 * Y))[y >= 0] for own in models.values()]
+    expected = stats.ttest_rel(*losses)
+    assert (found.statistic, found.pvalue, found.df) == pytest.approx((*expected, expected.df), rel=1e-4)
+
+
+def test_a_plain_mean_has_the_interval_of_many_replicates():
+    """The exponential loss is so skewed that a symmetric interval would fail."""
+    y, scores = Y[:5000], 2 * SCORES[:5000]
+    found = gl.compare(y, {"a": scores, "b": scores}, "exponential", kind="decision")
+    drawn = gl.stats.bootstrap(y, scores, "exponential", kind="decision", n_resamples=40_000, rng=0)
+    own, width = found.values["a"], drawn.high - drawn.low
+    assert drawn.high - drawn.estimate > 0.55 * width
+    assert (own.low, own.high) == pytest.approx((drawn.low, drawn.high), abs=0.025 * width)
+    assert found.pairs["a", "b"].pvalue == 1
+
+
+def test_plain_means_of_streams_that_are_padded_differently(backend):
+    evaluators = {name: gl.Evaluator("brier", kind="logits", ignore=-1, confidence_level=0.9) for name in "ab"}
+    evaluators["a"].update(Y.astype(int), SCORES)
+    evaluators["b"].update(np.insert(Y.astype(int), 9, -1), np.insert(NOISY, 9, 0))
+    expected = gl.compare(Y, {"a": SCORES, "b": NOISY}, "brier", kind="logits").pairs["a", "b"]
+    assert gl.compare(evaluators, metric="brier").pairs["a", "b"].statistic == pytest.approx(expected.statistic)

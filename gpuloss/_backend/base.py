@@ -2,9 +2,9 @@
 
 import ctypes
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from . import sizes, threads
 from .arrays import HOST_ORIGIN, Array, Origin, to_numpy
 from .sources import THREADS, Arguments
 
+T = TypeVar("T")
+R = TypeVar("R")
 Macros = tuple[tuple[str, object], ...]
 _NO_SCOPE = nullcontext()
 _MEMORY: Any = (ctypes.c_char * (1 << 62)).from_address(1)  # the whole address space, as a buffer for views
@@ -70,6 +72,10 @@ class Backend(ABC):
     def wait(self) -> None:
         """Until the current stream has done its work."""
         return
+
+    def each(self, function: Callable[[T], R], items: Iterable[T], is_large: bool = True) -> Iterator[R]:
+        """Like ``map``, for work on native arrays. The CPU shares it among its threads, if each item `is_large`."""
+        return threads.imap(function, items, is_large)
 
     def holds(self, origin: Origin) -> bool:
         """Whether arrays from `origin` already lie in this device's own memory."""
@@ -131,9 +137,11 @@ class Backend(ABC):
     def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> Array:
         """The sum of each array in ``formula(xp, *operands)``, as one native array.
 
-        The operands are flat float64 arrays of one length, then floats. The formula's code is cached by its identity.
+        The operands are flat arrays of one length, which it sees in float64, then floats. Its code is cached by its
+        identity.
         """
-        return np.array([float(self.xp.sum(term)) for term in formula(self.xp, *operands)])
+        wide = [x if type(x) is float else self.xp.astype(x, self.xp.float64, copy=False) for x in operands]
+        return np.array([float(self.xp.sum(term)) for term in formula(self.xp, *wide)])
 
     def of_tables(self, formula: Callable[..., Sequence[Array]], tables: Sequence[Array], header: Array) -> Array:
         """On the host and flat: `header`, then each result of ``formula(xp, *tables)``, which sums their last axes."""

@@ -12,7 +12,7 @@ from array_api_compat import cupy as namespace
 
 from . import cuda_formulas, sizes, sources
 from .arrays import Array, Origin, bfloat16, glance_at_tensor, is_bfloat16, is_float, locate, plain_tensor, to_numpy
-from .base import Backend, Kernel, Macros
+from .base import Backend, Kernel, Macros, R, T
 from .cuda_memory import Memory
 from .selection import BrokenCupyError
 from .staging import PinnedRing
@@ -95,6 +95,9 @@ class Cuda(Backend):
     def wait(self) -> None:
         self.stream().synchronize()
 
+    def each(self, function: Callable[[T], R], items: Iterable[T], is_large: bool = True) -> Iterator[R]:
+        return map(function, items)  # the current stream is that of this thread alone
+
     def holds(self, origin: Origin) -> bool:
         return origin.cuda == self.index
 
@@ -158,7 +161,8 @@ class Cuda(Backend):
         return self._memory.room(wanted)
 
     def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> Array:
-        return cuda_formulas.run(self, formula, operands, summed=True)
+        wide = [x if type(x) is float else self.float64(x) for x in operands]
+        return cuda_formulas.run(self, formula, wide, summed=True)
 
     def mapped(self, formula: Callable[..., Sequence[Array]], *arrays: Array) -> Array:
         return cuda_formulas.run(self, formula, arrays, summed=False)

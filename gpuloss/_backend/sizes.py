@@ -49,10 +49,16 @@ class Cpu(NamedTuple):
     borrowed_from: int = 1 << 15
     """From here binary scores are ranked where they lie. Fewer are copied by the pass, which can then be repeated."""
 
+    direct_areas_below: int = 1 << 15
+    """Plain binary scores, fewer than this, are ranked without a pass."""
+    coded_from: int = 1 << 13
+    """From this many keys, finding the distinct ones first is quicker than looking at each."""
     shared_sort_from: int = 1 << 17
     """The keys whose sort is worth sharing among the threads."""
     shared_columns_from: int = 1 << 18
     """The scores from which the threads share a matrix's columns."""
+    shared_groups_from: int = 1 << 14
+    """The cells of an average group from which the threads share the groups' intervals."""
     walked_keys: int = 1 << 16
     """The sorted keys whose points are held at once, for an area."""
     sorted_columns_from: int = 512
@@ -61,6 +67,8 @@ class Cpu(NamedTuple):
     """From this many rows, a multilabel column with many positives is sorted whole..."""
     sorted_classes: int = 4
     """...and so is each of up to this many classes."""
+    long_slot: int = 512
+    """Classes and groups with fewer positives than this, on average, are counted in several copies."""
     long_table: int = 1 << 13
     """A table of more positives than this no longer stays in cache."""
     loop_replicates: int = 256

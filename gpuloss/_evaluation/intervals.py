@@ -7,12 +7,13 @@ from itertools import chain
 
 import numpy as np
 
-from .._backend import Array, lazy, threads, to_numpy
+from .._backend import Array, lazy, sizes, to_numpy
 from .._metrics import Metric, Weighted, counts, split_average
 from .._ranking import Draws
 from .._scan import Loss
 from .._statistics import Interval, intervals, replicates, unseen
 from .._statistics.intervals import Bounds
+from .._statistics.means import CLOSED_FORM_FROM, Mean
 from .._statistics.recalibration import FITTED
 from .._statistics.replicates import Replicates, Spread, Tally, spread_of
 from .._statistics.sample import Sample
@@ -33,8 +34,6 @@ _BINOMIAL_RATES = {
     "iou": counts.iou,
     "f1": counts.iou,  # F1 is 2 IoU / (1 + IoU)
 }
-SHARED_FROM = 1 << 14
-"""The cells of an average group from which the groups are shared among the threads."""
 _WORST_AND_BEST = {
     **dict.fromkeys(("mcc", "kappa", "kappa_linear", "kappa_quadratic"), (-1.0, 1.0)),
     "expected_cost": (0.25, 0.0),
@@ -83,14 +82,14 @@ def _with_unseen_loss(bounds: Bounds, reach: Bounds) -> Bounds:
 
 
 class Builder:
-    """Adds the intervals to one report."""
+    """Adds the intervals to one report. If it `is_compared` with another model's, only its headline values count."""
 
-    def __init__(self, report: Report, plan: Plan, rankings: Rankings) -> None:
+    def __init__(self, report: Report, plan: Plan, rankings: Rankings, is_compared: bool = False) -> None:
         assert plan.request.confidence_level is not None
         self.sample_for = cache(partial(sample_of, rankings))
         """Gives the report's rows, ranked for a class and a name."""
         sample = self.sample_for(None, "roc_auc")
-        self.report, self.plan, self.sample = report, plan, sample
+        self.report, self.plan, self.sample, self.is_compared = report, plan, sample, is_compared
         is_group = report._tallied.group is not None
         if is_group and sample.clustered:
             report._extras.clusters = to_numpy(sample.clusters)
@@ -105,13 +104,18 @@ class Builder:
         self.plain = report._tallied.counts_rows and not sample.clustered
         """Whether the rows are independent and of equal weight, so that counts are binomial."""
         self.notes: dict[str, list[str]] = {name: [] for name in plan.names}
+        self.occurring: Array = slice(None)
+        """The classes that `w` and `classes` have."""
         self.intervals: dict[str, Interval] = {}
         self.replicates: dict[str, Array] = {}
         """Of each value that `build` has resampled. All of a ranking metric's may be off by one constant."""
+        self.means: dict[str, Mean] = {}
+        """The values that needed no replicates."""
 
     @lazy
     def draws(self) -> Draws:
-        return Draws.coarse(self.plan.request.seed, self.sample.n_units, self.plan.request.n_resamples)
+        draws = Draws.coarse(self.plan.request.seed, self.sample.n_units, self.plan.request.n_resamples)
+        return draws._replace(is_paired=self.is_compared)
 
     @lazy
     def classes(self) -> Side:
@@ -127,9 +131,10 @@ class Builder:
                 self.notes[name] = [f"{name} has no interval: {why_none}"]
         self.intervals[name] = Interval(value, min(low, value), max(high, value), self.level, method)
 
-    def _put_per_class(self, name: str, bounds: Bounds, method: str) -> None:
+    def _put_per_class(self, name: str, bounds: Bounds, method: str, classes: Array = slice(None)) -> None:
         values = self.report._per_class[name]
-        low, high = np.minimum(bounds[0], values), np.maximum(bounds[1], values)
+        low, high = ends = np.full((2, values.size), math.nan)
+        ends[:, classes] = np.minimum(bounds[0], values[classes]), np.maximum(bounds[1], values[classes])
         self.report._extras.per_class_intervals[name] = Interval(values, low, high, self.level, method)
 
     def _keep(self, name: str, drawn: Replicates) -> None:
@@ -176,7 +181,7 @@ class Builder:
         """The `Side.units` behind the headline value."""
         side, most = self.classes, self.sample.effective_clusters
         if metric.rate and not metric.average and self.problem.has_positive:
-            return float(self._units_by_class(metric)[self.problem.positive])
+            return float(self._units_by_class(metric)[self.w.problem.positive])
         if self.problem.prior is not None or not (metric.term or is_share(metric)):  # a small class counts as much
             return unseen.combined_units(side.units, most)
         return most if side.clustered else float(np.fmin.reduce(side.pooled().units[:, 0]))
@@ -196,9 +201,9 @@ class Builder:
         reach, spread = _standard(name, headline), drawn.spread()
         self._put(name, _bounded(name, value, spread, reach, self._units(metric), level), EFFECTIVE_WILSON)
         if drawn.per_class:
-            units = self._units_by_class(metric)
-            values, reach = self.report._per_class[name], _standard(name, per_class)
-            self._put_per_class(name, _bounded(name, values, drawn.per_class, reach, units, level), EFFECTIVE_WILSON)
+            values, reach = self.report._per_class[name][self.occurring], _standard(name, per_class)
+            bounds = _bounded(name, values, drawn.per_class, reach, self._units_by_class(metric), level)
+            self._put_per_class(name, bounds, EFFECTIVE_WILSON, self.occurring)
 
     def _add_loss(self, metric: Metric, drawn: Replicates, left_out: Replicates) -> None:
         name, value, level = metric.name, self.report[metric.name], self.level
@@ -215,21 +220,38 @@ class Builder:
             bounds = np.minimum(bounds[0], low), np.maximum(bounds[1], high)
         self._put(name, _with_unseen_loss(bounds, headline), "BCa bootstrap")
         if drawn.per_class:
-            values, side = self.report._per_class[name], self._each_class(self.classes, metric)
-            sizes = np.where(side.alone, math.nan, np.clip(1 / side.share, 2, self.sample.n_units))
-            bounds = intervals.from_moments(values, drawn.per_class.variance, sizes, level, positive)
+            values, side = self.report._per_class[name][self.occurring], self._each_class(self.classes, metric)
+            effective = np.where(side.alone, math.nan, np.clip(1 / side.share, 2, self.sample.n_units))
+            bounds = intervals.from_moments(values, drawn.per_class.variance, effective, level, positive)
             method = "bootstrap standard error, log scale" if positive else "bootstrap standard error"
-            self._put_per_class(name, _with_unseen_loss(bounds, per_class), method)
+            self._put_per_class(name, _with_unseen_loss(bounds, per_class), method, self.occurring)
+
+    def _add_mean(self, metric: Metric) -> None:
+        """A loss that is the plain mean of many rows, if no class needs an interval of its own."""
+        name, sample = metric.name, self.sample
+        if not (self.is_compared and self.plain) or self.problem.multilabel or sample.n_units < CLOSED_FORM_FROM:
+            return
+        if metric.term and not (metric.of_mean or is_share(metric)) and math.isfinite(value := self.report[name]):
+            terms = sample.columns[metric.term]
+            mean = self.means[name] = Mean(sample.backend, value, terms if sample.all_kept else terms[sample.kept])
+            reach = unseen.of_tallied(metric, value, self.w, self.classes, self.level).headline
+            self._put(name, _with_unseen_loss(mean.bounds(self.level), reach), "BCa bootstrap")
 
     def _add_tallied(self, metrics: list[Metric]) -> None:
         for metric in metrics:
             self._add_binomial(metric)
+            self._add_mean(metric)
         metrics = [metric for metric in metrics if metric.name not in self.intervals]
         if not metrics:
             return
         tally = Tally(self.sample, metrics, self.draws)
         losses = [metric for metric in metrics if metric.term and not is_share(metric)]
-        by_class = [metric.name for metric in metrics if self.by_class and self._trials_by_class(metric) is None]
+        wants_classes = self.by_class and not self.is_compared
+        by_class = [metric.name for metric in metrics if wants_classes and self._trials_by_class(metric) is None]
+        if self.by_class and tally.classes.size < self.problem.n_classes:
+            self.occurring, self.classes = tally.classes, self.classes.at((..., tally.classes))
+            columns = [column[..., tally.classes] for column in self.w.columns.values()]
+            self.w = Weighted(np, tally.problem, list(self.w.columns), {"classes": columns})
         drawn = tally.replicates(metrics, self.draws, by_class)
         left_out = tally.replicates(losses, Draws.jackknife(self.plan.request.seed, self.draws.n_blocks))
         for metric in metrics:
@@ -334,7 +356,7 @@ def added(report: Report, plan: Plan, roster: Roster, rankings: Rankings) -> Rep
     """The report with intervals, in each of its groups too."""
     groups, places = report._groups, set(report._groups.codes.values())
     parts = (Builder(groups.of_code(at), plan, rows) for at, rows in each_group(roster, rankings) if at in places)
-    is_shared = not rankings.backend.has_kernels and rankings.columns["mark"].size >= SHARED_FROM * len(places)
-    whole, *others = threads.imap(Builder.build, chain([Builder(report, plan, rankings)], parts), is_shared)
+    are_large = rankings.columns["mark"].size >= sizes.CPU.shared_groups_from * len(places)
+    whole, *others = rankings.backend.each(Builder.build, chain([Builder(report, plan, rankings)], parts), are_large)
     groups.made.update({own._tallied.group: own for own in others if own._tallied.group is not None})
     return whole

@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack, cast, overload
 
 import numpy as np
 
-from .._backend import HOST, Array, locate, select, to_numpy
+from .._backend import HOST, Array, locate, select, sizes, to_numpy
 from .._inputs import Batch, Form, Options, Problem, one_of, opened, problem_for
 from .._inputs.options import ScoreOptions
 from .._inputs.positive import column_of
@@ -25,7 +25,6 @@ from .state import State
 Average = Literal["macro", "weighted", "micro"]
 AVERAGES = ("macro", "weighted", "micro", None)
 SORTING_EFFORT = 32
-FEW_ROWS = 1 << 15
 _FLOATS = (np.float32, np.float64)
 
 
@@ -48,7 +47,7 @@ def _few_plain_rows(y: Any, scores: Any, options: Options) -> tuple[Array, Array
         return None
     if not (type(scores) is np.ndarray or origin.library == "torch") or scores.ndim != 1:
         return None
-    if not 0 < scores.shape[0] < FEW_ROWS or any(
+    if not 0 < scores.shape[0] < sizes.CPU.direct_areas_below or any(
         [type(x) is not type(scores) or x.shape != scores.shape for x in given]
     ):
         return None

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array, threads
+from .._backend import Array, sizes, threads
 
 SAMPLE = 1 << 12
-WORTH_CODING = 1 << 13
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -35,12 +34,12 @@ def _of_series(series: Any) -> Dictionary | None:
         categorical = isinstance(series.dtype, pandas.CategoricalDtype)
         coded = categorical or getattr(series.dtype, "storage", None) == "pyarrow"  # the others are objects already
         dtype = series.dtype.categories.dtype if categorical else series.dtype
-        if len(series) >= WORTH_CODING and coded and pandas.api.types.is_string_dtype(dtype):
+        if len(series) >= sizes.CPU.coded_from and coded and pandas.api.types.is_string_dtype(dtype):
             codes, values = series.factorize(use_na_sentinel=False)
             return Dictionary(codes, np.asarray(values, dtype=object))
     if not ((polars := sys.modules.get("polars")) and isinstance(series, polars.Series)):
         return None
-    if len(series) < WORTH_CODING or series.dtype not in (polars.String, polars.Categorical, polars.Enum):
+    if len(series) < sizes.CPU.coded_from or series.dtype not in (polars.String, polars.Categorical, polars.Enum):
         return None
     values = series.unique().cast(polars.String).sort(nulls_last=True)
     codes = series.cast(polars.Enum(values.drop_nulls())).to_physical().cast(polars.Int32)
@@ -82,7 +81,7 @@ def dictionary(keys: Array) -> Dictionary | None:
     """None for a column that is short or on a device, holds objects, or seldom repeats a value."""
     if isinstance(keys, _Column):
         return keys.dictionary
-    if not isinstance(keys, np.ndarray) or keys.size < WORTH_CODING or keys.dtype.kind not in "iufU":
+    if not isinstance(keys, np.ndarray) or keys.size < sizes.CPU.coded_from or keys.dtype.kind not in "iufU":
         return None
     flat = keys.reshape(-1)
     values, bits = _most_values(flat)

@@ -1,6 +1,8 @@
 """Totals under a bootstrap's counts."""
 
+import operator
 from collections.abc import Callable, Iterable
+from functools import reduce
 
 import numpy as np
 
@@ -17,6 +19,20 @@ Entries = Callable[[slice], Iterable[tuple[Array, Array | None]]]
 """For a slice of the rows, pairs of native arrays: the total that each row adds to, and what it adds, or None for 1."""
 
 
+def _by_block(backend: Backend, draws: Draws, units: Array, size: int, entries: Entries, together: int) -> Array:
+    """The (block, key) totals. Each run of rows fills a table of its own, so the number of threads changes nothing."""
+    step, add = -(-backend.sizes.summed_rows // together) * together, primitives(backend, units.size).add_by_block
+    run = step * (2 + 2 * draws.n_blocks * size // step)
+
+    def of_run(first: int) -> Array:
+        table = backend.native.zeros((draws.n_blocks, size))
+        for start in range(first, min(first + run, units.size), step):
+            add(backend, table, draws, units[start : start + step], entries(slice(start, start + step)))
+        return table
+
+    return reduce(operator.iadd, backend.each(of_run, range(0, units.size, run)))
+
+
 class Contributions:
     """What rows add to `size` totals. The rows of a block count alike in every replicate, so they are summed first.
 
@@ -31,11 +47,7 @@ class Contributions:
             self.blocks, self.keys = draws.blocks_of(units), xp.stack([own.astype(np.int32) for own in keys])
             self.values = xp.stack([xp.ones(units.size) if own is None else backend.float64(own) for own in values])
             return
-        table, step = xp.zeros((n_blocks, size)), -(-backend.sizes.summed_rows // together) * together
-        for start in range(0, units.size, step):
-            places = draws.blocks_of(units[start : start + step]).astype(np.int64) * size
-            for key, value in entries(slice(start, start + step)):
-                xp.add.at(table.reshape(-1), places + key, 1.0 if value is None else backend.float64(value))
+        table = _by_block(backend, draws, units, size, entries, together)
         self.blocks, self.keys = xp.arange(n_blocks), table.any(axis=0).nonzero()[0].astype(np.int32)
         self.values = xp.ascontiguousarray(table.T[self.keys])
         self.is_product = n_blocks <= PRODUCT_BLOCKS and xp.isfinite(self.values).all()

@@ -15,7 +15,8 @@ from . import formulas
 from .draws import Draws, poisson_count
 from .keys import SortedKeys
 from .matrix import Matrix
-from .numpy import curve_sums as curve_sums  # array code serves the device too
+from .numpy import add_by_block as add_by_block  # array code serves the device too
+from .numpy import curve_sums as curve_sums
 from .numpy import placements as placements
 from .numpy import resampled_table as resampled_table
 from .scored import Curves, Ordered, Points, Scored

@@ -30,6 +30,11 @@ def mixed(x: Any) -> Any:
     return x ^ x >> 16
 
 
+def block_of(units: Any, salt: Any, last: Any) -> Any:
+    """A random block for each unit. All are uint32, and the blocks up to the `last` are a power of two."""
+    return mixed(units + salt) & last
+
+
 def poisson_count(xp: Any, word: Any, key: Any) -> Any:
     """How often the unit with this word counts in the replicate with this key."""
     hashed = mixed(word ^ key)
@@ -113,7 +118,7 @@ class Draws(NamedTuple):
         """The block of each of these native unit numbers."""
         if not self.in_blocks:
             return units
-        return mixed(units.astype(np.uint32) + np.uint32(self.salt)) & np.uint32(self.n_blocks - 1)
+        return block_of(units.astype(np.uint32), np.uint32(self.salt), np.uint32(self.n_blocks - 1))
 
     def words(self, blocks: Array) -> Array:
         """What the counts of these blocks are looked up by."""

@@ -5,7 +5,7 @@ the last of them means nothing.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -110,6 +110,15 @@ def resampled_sums(backend: Backend, draws: Draws, words: Array, keys: Array, va
         weighted = np.where(counts > 0, counts * value[:, None], 0.0)  # not 0 * inf
         out += np.bincount(cells.ravel(), weighted.ravel(), out.size)
     return out.reshape(size, -1)
+
+
+def add_by_block(
+    backend: Backend, table: Array, draws: Draws, units: Array, entries: Iterable[tuple[Array, Array | None]]
+) -> None:
+    """Add the rows of these units to a (block, key) table. An entry has each row's key, and its value or None for 1."""
+    places = draws.blocks_of(units).astype(np.int64) * table.shape[1]
+    for keys, values in entries:
+        backend.native.add.at(table.reshape(-1), places + keys, 1.0 if values is None else backend.float64(values))
 
 
 def resampled_table(backend: Backend, draws: Draws, words: Array, keys: Array, values: Array, size: int) -> Array:

@@ -75,7 +75,7 @@ class Steps:
         """
         backend, xp, order, added = self.backend, self.backend.native, self.order, self.sums.reshape(-1, 2).T
         middles = added.cumsum(axis=1) - added / 2
-        falls = _by_wrong_pair(name, *middles, added.sum(axis=1), self.prior)
+        falls = _by_wrong_pair(name, middles[0], middles[1], added.sum(axis=1), self.prior)
         usual, slopes = (xp.asarray(np.stack(pair, axis=1).reshape(-1)) for pair in (middles[::-1], (-falls, falls)))
         ahead = primitives(backend, self.keys.size).placements(backend, order)[0]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from .._backend import HOST, Array, is_float, threads
+from .._backend import HOST, Array, is_float
 from .._inputs import Batch, Problem, explain, explain_mixed_signs, explain_streamed
 from . import row_costs, terms, whole_rows
 from .cpu import LoopPass
@@ -24,9 +24,7 @@ def prepare(signature: Signature) -> Pass:
 
 def _run(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str]) -> dict[str, Array]:
     backend, resident, job = totals.backend, batch.resident, totals.layout.job
-    # In float32 a large divergence may be off by some millionths, which only a mean evens out.
-    precise = not job.tallied and ("kl" in names or "reverse_kl" in names)
-    reading = rules.reading(batch, (*job.sums, *names), precise)
+    reading = rules.reading(batch, (*job.sums, *names), by_row=not job.tallied)
     emits = tuple([(name, terms.dtype(name, reading, batch.weights)) for name in names])
     describe = (backend if resident else HOST).describe
     seen, addresses = zip(*[(None, 0) if array is None else describe(array) for array in batch.arrays], strict=True)
@@ -67,7 +65,7 @@ def _add_whole_rows(batch: Batch, rules: Rules, totals: Totals) -> None:
         part = replace(batch, reference=None, **{name: getattr(batch, name)[rows] for name in given})
         return whole_rows.sums(totals, _run(part, rules, scratch, names))  # the main pass has reported any bad row
 
-    for own in threads.imap(sums, range(0, len(batch.labels), step), parallel=not backend.has_kernels):
+    for own in backend.each(sums, range(0, len(batch.labels), step)):
         whole_rows.add(totals, own)
 
 

@@ -80,10 +80,8 @@ def quantile(level: float, units: Any) -> Any:
         return normal_quantile(level)
     from scipy import special
 
-    distinct = np.unique(units)  # the classes of a large vocabulary have few sizes, and each takes a search
     with np.errstate(all="ignore"):
-        found = special.stdtrit(distinct - 1, (1 + level) / 2) / np.sqrt(1 - 1 / distinct)
-    return found[np.searchsorted(distinct, units)]
+        return special.stdtrit(np.subtract(units, 1), (1 + level) / 2) / np.sqrt(1 - np.divide(1, units))
 
 
 def _exact_low(p: Array, n: Array, tail: float) -> Array:

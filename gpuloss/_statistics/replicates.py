@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backend import Array, progress, to_numpy
+from .._backend import Array, lazy, progress, to_numpy
+from .._inputs import Problem
 from .._metrics import Metric, Weighted, job_for, over_labels, reweighted, split_average
 from .._ranking import Contributions, Draws, Scored, resampled_ranking
 from .._scan import Sums, whole_rows
@@ -18,7 +19,7 @@ from .._scan.totals import SparsePairs, lay_out
 from .recalibration import FITTED, Recalibration
 from .sample import Sample
 
-REPLICATE_CELLS = 1 << 21
+REPLICATE_CELLS = 1 << 19
 """The totals that are held at once."""
 
 
@@ -147,44 +148,41 @@ class Tally:
             sparse = SparsePairs(backend.put(cells.reshape(-1)), xp.reshape(found[layout.size :, :], (-1,)))
         return Sums(backend, layout.columns, tables, sparse)
 
-    def _totals(self, draws: Draws) -> Iterator[Weighted]:
-        """The totals of a few replicates at a time, with replicates for groups."""
+    @lazy
+    def problem(self) -> Problem:
+        """With only the classes that occur. `n_classes` stays, since formulas read it."""
         problem, classes = self.sample.problem, self.classes.tolist()
-        if len(classes) < problem.n_classes:  # n_classes stays, since formulas read it
-            names, prior = (
-                [problem.titles[i] for i in classes],
-                None if problem.prior is None else problem.prior[classes],
-            )
-            problem = replace(problem, names=names, prior=prior, positive=classes.index(problem.positive))
-            if problem.average_over is not None:
-                problem.average_over = tuple(np.flatnonzero(np.isin(classes, problem.average_over)).tolist())
-        parts = draws.rounds(max(32, REPLICATE_CELLS // self.size))
-        for part in progress.shown(parts, len(parts), "rounds"):
-            yield Weighted.of(reweighted(self._sums(part), replace(problem, n_classes=len(classes))), problem)
+        if len(classes) == problem.n_classes:
+            return problem
+        prior, cost = (None if table is None else table[classes] for table in (problem.prior, problem.cost))
+        names, positive = [problem.titles[i] for i in classes], classes.index(problem.positive)
+        problem = replace(problem, names=names, prior=prior, cost=cost, positive=positive)
+        if problem.average_over is not None:
+            problem.average_over = tuple(np.flatnonzero(np.isin(classes, problem.average_over)).tolist())
+        return problem
 
-    def _for_every_class(self, spread: Spread) -> Spread:
-        """NaN for the classes that do not occur."""
-        if self.sample.problem.multilabel:
-            return spread
-        table = np.full((2, self.sample.problem.n_classes), math.nan)
-        table[:, self.classes] = spread[:2]
-        return Spread(*table)
-
-    @np.errstate(all="ignore")  # a replicate may lack a class
+    @np.errstate(all="ignore")
     def replicates(
         self, metrics: Sequence[Metric], draws: Draws, by_class: Container[str] = ()
     ) -> dict[str, Replicates]:
-        """Those of some of its metrics, with the per-class spread of the ones named in `by_class`."""
-        backend = self.sample.backend
+        """Those of some of its metrics, with the spread in each of its `classes` for the ones named in `by_class`."""
+        backend, problem = self.sample.backend, self.problem
+
+        @np.errstate(all="ignore")  # a replicate may lack a class
+        def of_part(part: Draws) -> list[tuple[Array, Array | None]]:
+            w = Weighted.of(reweighted(self._sums(part), replace(problem, n_classes=self.classes.size)), problem)
+            return [(metric.value(w), metric.by_class(w) if metric.name in by_class else None) for metric in metrics]
+
         values: dict[str, list[Array]] = {metric.name: [] for metric in metrics}
         moments: dict[str, _Moments] = {}
-        for w in self._totals(draws) if metrics else ():
-            for metric in metrics:
-                values[metric.name].append(over_labels(backend.get(metric.value(w)), self.sample.problem))
-                if metric.name in by_class and (table := metric.by_class(w)) is not None:
-                    moments.setdefault(metric.name, _Moments()).add(backend.native, backend.lower(table))
-        spreads = {name: self._for_every_class(found.spread()) for name, found in moments.items()}
-        return {name: Replicates(np.concatenate(parts), spreads.get(name)) for name, parts in values.items()}
+        parts = draws.rounds(max(32, REPLICATE_CELLS // self.size)) if metrics else []
+        for found in progress.shown(backend.each(of_part, parts), len(parts), "rounds"):
+            for name, (value, table) in zip(values, found, strict=True):
+                values[name].append(over_labels(backend.get(value), self.sample.problem))
+                if table is not None:
+                    moments.setdefault(name, _Moments()).add(backend.native, backend.lower(table))
+        spreads = {name: found.spread() for name, found in moments.items()}
+        return {name: Replicates(np.concatenate(own), spreads.get(name)) for name, own in values.items()}
 
 
 def of_tallied(sample: Sample, metrics: Sequence[Metric], draws: Draws, bins: int = 0) -> dict[str, Replicates]:
@@ -232,5 +230,6 @@ def of_ranked(sample: Sample, names: Sequence[str], draws: Draws) -> dict[str, R
             totals += np.where(np.isnan(table), 0, weight * table)
             counts += np.where(np.isnan(table), 0, weight)
         spreads.append(spread_of(table[:, :-1].T)._replace(centre=table[:, -1]))
-    by_class, means = np.transpose(spreads, (2, 1, 0)), totals / counts
+    by_class: Array = np.array(spreads).T
+    means = totals / counts
     return {name: Replicates(means[i, :-1], Spread(*by_class[i]), means[i, -1]) for i, name in enumerate(names)}

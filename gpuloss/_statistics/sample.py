@@ -63,18 +63,25 @@ class Sample:
         self.problem, self.backend, self.columns = problem, backend, columns
         self._scored_of, self.chosen, self.prior = scored_of, chosen, prior
         self.clustered = "cluster" in columns
-        self.kept = columns["mark"] != 0
-        """The rows, or multilabel cells, that count."""
-        self.all_kept = bool(self.kept.all())
         xp = backend.native
-        if self.clustered and self.kept.any():
+        self.n_units = int(xp.count_nonzero(columns["mark"]))
+        self.all_kept = self.n_units == columns["mark"].size
+        if self.clustered and self.n_units:
             counted = slice(None) if self.all_kept else self.kept
             self.units = xp.zeros(self.kept.size, dtype=np.int64)
             self.units[counted], self.clusters = numbered(backend, columns["cluster"][counted])
             self.n_units = int(self.clusters.size)
-        else:
-            self._counted = self.kept.reshape(-1, problem.n_labels).any(axis=1) if problem.multilabel else self.kept
+        elif problem.multilabel:
             self.n_units = int(xp.count_nonzero(self._counted))
+
+    @lazy
+    def kept(self) -> Array:
+        """The rows, or multilabel cells, that count."""
+        return self.columns["mark"] != 0
+
+    @lazy
+    def _counted(self) -> Array:
+        return self.kept.reshape(-1, self.problem.n_labels).any(axis=1) if self.problem.multilabel else self.kept
 
     @lazy
     def units(self) -> Array:
@@ -146,7 +153,7 @@ class Sample:
             marks = xp.arange(mass.size) % 3
         weights, shares = rows.copy(), 1 / np.where(rows > 0, rows, math.nan)
         if mass is not None:
-            sums = partial(backend.sums, _shares_of_mark, *[backend.put(backend.float64(a)) for a in (marks, mass)])
+            sums = partial(backend.sums, _shares_of_mark, backend.put(marks), backend.put(mass))
             for side in np.flatnonzero(rows).tolist():
                 weights[side] = float(sums(side + 1.0, 1.0)[0])
                 shares[side] = float(sums(side + 1.0, float(weights[side]))[1])

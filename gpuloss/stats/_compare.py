@@ -20,9 +20,10 @@ from .._inputs.pairing import aligned
 from .._inputs.signatures import shared_options
 from .._metrics import higher_is_better
 from .._statistics import Interval
+from .._statistics.means import Mean
 from ._bootstrap import paired_bootstrap, require_resamplable
 from ._results import Question, TestResult, holm
-from ._rows import Correct, Ranks, paired_delong, paired_mcnemar
+from ._rows import Correct, Ranks, paired_delong, paired_mcnemar, paired_means
 from ._same_rows import require_same_rows
 from ._scanned import Scanned, of_evaluator, of_scores
 
@@ -277,6 +278,8 @@ def _test(a: Any, b: Any, question: Question) -> TestResult:
         raise ValueError("only some of the evaluators were given weights=; give the same to all")
     if isinstance(a, Correct):
         return paired_mcnemar(a, b, "exact", question)
+    if isinstance(a, Mean):
+        return paired_means(a, b, question)
     return paired_delong(a, b, question) if isinstance(a, Ranks) else paired_bootstrap(a, b, question)
 
 

@@ -1,4 +1,4 @@
-"""Paired tests on the rows of one test set: DeLong's and McNemar's."""
+"""Paired tests on the rows of one test set: DeLong's, McNemar's, and that of two means."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, Unpack, overload
 
 import numpy as np
 
-from .._backend import Array, Backend, to_numpy
+from .._backend import HOST, Array, Backend, to_numpy
 from .._evaluation.intervals import sample_of
 from .._evaluation.plan import Plan, Request
 from .._evaluation.ranked_calls import SORTING_EFFORT, rankings_for
@@ -17,6 +17,7 @@ from .._inputs.options import CountTestOptions, RankTestOptions
 from .._inputs.pairing import aligned
 from .._inputs.signatures import shared_options
 from .._statistics import Interval, intervals
+from .._statistics.means import Mean, standard_error_of_difference
 from .._statistics.sample import Auc, Sample
 from ._results import Alternative, McNemar, Question, TestResult, beyond_rounding
 
@@ -171,6 +172,14 @@ def delong(
             return auc.interval(level)
         half = intervals.normal_quantile(level) * first.error(parts)
     return Interval(auc.value, max(0.0, auc.value - half), min(1.0, auc.value + half), level, "DeLong")
+
+
+def paired_means(a: Mean, b: Mean, question: Question) -> TestResult:
+    """The paired bootstrap of two plain means, whose standard error needs no replicates."""
+    with _together((a.backend, a.terms), (b.backend, b.terms)) as terms:
+        backend = a.backend if a.backend is b.backend else HOST
+        error = standard_error_of_difference(backend, terms[0], terms[1], a.value - b.value)
+    return question.studentized("paired bootstrap", *beyond_rounding(a.value, b.value, error), a.terms.size - 1)
 
 
 class Correct(NamedTuple):

@@ -17,11 +17,12 @@ from .._evaluation.roster import each_group
 from .._evaluation.state import State
 from .._inputs import Batch, Options, brief
 from .._inputs.head import has_head
+from .._statistics.means import Mean
 from ._bootstrap import Resampled, replicates_of, tallied
 from ._rows import Correct, Ranks, correct_of, ranks_of
 from ._same_rows import Seen, seen_in
 
-Evidence = Correct | Ranks | Resampled
+Evidence = Correct | Ranks | Mean | Resampled
 """One model's side of McNemar's test, of DeLong's, or of the paired bootstrap."""
 _COUNTED = ("accuracy", "top1_accuracy")
 
@@ -42,6 +43,8 @@ def _evidence(built: Builder, metric: str) -> Evidence:
     report, plan, sample = built.report, built.plan, built.sample
     if not math.isfinite(report[metric]):
         raise ValueError(f"{metric} is no finite number, so it cannot be compared. {' '.join(report.notes)}".strip())
+    if metric in built.means:
+        return built.means[metric]
     if not (sample.clustered or plan.problem.multilabel):
         if metric in _COUNTED and built.plain:
             return correct_of(built.sample_for(None, "roc_auc"))
@@ -57,8 +60,7 @@ def _scanned(state: State, batch: Batch | None, metrics: Sequence[str], checked:
     report, plan, all_rows = state.report(batch, with_intervals=False), state.plan, state.rankings(batch)
 
     def part(own: Report, rankings: Rankings) -> Scanned:
-        built = Builder(own, plan, rankings)
-        built.draws = built.draws._replace(is_paired=True)
+        built = Builder(own, plan, rankings, is_compared=True)
         own = built.build()
         evidence: dict[str, Evidence | ValueError] = {}
         for metric in metrics:

@@ -3,5 +3,5 @@
 from ..numpy import in_blocks, pieces
 from .placement import add_to_grid, matrix_sums, over_curves
 from .ranked import area_sums, curve_sums, ordered, placements, points
-from .resample import resampled_areas, resampled_sums, resampled_table
+from .resample import add_by_block, resampled_areas, resampled_sums, resampled_table
 from .softmax import fill_norms

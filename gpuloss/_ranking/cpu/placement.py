@@ -103,9 +103,9 @@ def _placed(matrix: Matrix, columns: range, n_groups: int, micro: bool) -> Curve
     mass = None if matrix.mass is None else matrix.mass[at]
     table = _Positives(slots, matrix.true_keys[at].astype(np.float64, copy=False), mass, n_groups * width)
     if mass is None:
-        is_short = table.keys.size < 512 * n_groups * width
+        is_short = table.keys.size < sizes.CPU.long_slot * n_groups * width
     else:  # copies change the order of a sum, so the choice must not depend on which columns share a task
-        is_short = not micro and (matrix.cells or matrix.n_rows < 512 * n_groups * matrix.n_columns)
+        is_short = not micro and (matrix.cells or matrix.n_rows < sizes.CPU.long_slot * n_groups * matrix.n_columns)
     copies = 4 if is_short else 1
     counts = np.zeros((2, table.keys.size, copies))  # the ties are rare, and stay apart, out of the cache
 

@@ -1,13 +1,13 @@
 """Bootstrap replicates on the CPU. A lane is one replicate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from ..._backend import Array, Backend, sizes, threads
 from ..._compile import Function, Variable, xp
-from ..draws import Draws, poisson_count
+from ..draws import Draws, block_of, poisson_count
 from ..scored import Ordered
 from .loops import AreaSums, loop
 
@@ -19,6 +19,31 @@ def _counts(word: Any, first: Any, keys: Any, table: Any) -> Any:
     """How often a row counts in a vector of replicates."""
     counts = poisson_count(xp, word, keys.vector(first)) if table is None else table.vector(word * keys.size + first)
     return counts.astype(np.float64)
+
+
+@loop
+def _hash(f: Function, units: Any, salt: Any, last: Any, blocks: Any) -> None:
+    for row in f.range(0, units.size, f.lanes):
+        own = units.vector(row, units.size - row).astype(np.uint32)
+        blocks[row] = block_of(own, salt.astype(np.uint32), last.astype(np.uint32))
+
+
+@loop
+def _scatter(f: Function, table: Any, width: Any, blocks: Any, keys: Any, values: Any) -> None:
+    for row in f.range(0, keys.size):
+        place = blocks[row].astype(np.int64) * width + keys[row].astype(np.int64)
+        table[place] += 1 if values is None else values[row].astype(np.float64)
+
+
+def add_by_block(
+    backend: Backend, table: Array, draws: Draws, units: Array, entries: Iterable[tuple[Array, Array | None]]
+) -> None:
+    blocks = units
+    if draws.in_blocks:
+        blocks = np.empty(units.size + 32, np.uint32)  # with room for a whole last vector
+        _hash(np.ascontiguousarray(units), draws.salt, draws.n_blocks - 1, blocks)
+    for keys, values in entries:
+        _scatter(table, table.shape[1], blocks, keys, values)
 
 
 @loop
