@@ -126,6 +126,9 @@ class Backend(ABC):
         """A native array in float64, with subnormal values kept."""
         return array.astype(np.float64, copy=False)
 
+    def _widened(self, operands: Sequence[Any]) -> list[Any]:
+        return [x if type(x) is float else self.float64(x) for x in operands]
+
     def compiles(self, scores: int, streaming: bool = False) -> bool:
         """Whether a pass over this many scores runs as a vector loop."""
         return False
@@ -149,9 +152,9 @@ class Backend(ABC):
         return np.concatenate([self.get(x) for x in (header, *formula(self.xp, *columns))], axis=None)
 
     def mapped(self, formula: Callable[..., Sequence[Array]], *arrays: Array) -> Array:
-        """The one array in ``formula(native, *arrays)``, for flat native float64 arrays of one length."""
+        """The one array in ``formula(native, *arrays)``, for native operands like those of `sums`."""
         with np.errstate(all="ignore"):
-            return formula(self.native, *arrays)[0]
+            return formula(self.native, *self._widened(arrays))[0]
 
     def segment_sum(self, keys: Array, values: Array | None, size: int) -> Array:
         """Sum `values` (or ones) by key, in float64, for keys in ``range(size)``."""

@@ -1,4 +1,4 @@
-"""Element-wise formulas in float64, without their temporaries."""
+"""Element-wise formulas and sums by key, in float64 and without temporaries."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -44,3 +44,28 @@ def run(formula: Formula, operands: Sequence[Any], out: Any = None) -> Any:
     out = np.empty(count) if out is None else out
     routine(fields | {"size": np.size(given[0]), "out": out.ctypes.data})
     return out
+
+
+@cache
+def _summing_by_key(keys: Any, values: Any) -> Routine:
+    """For arrays of these dtypes. Neighbours add to different copies, or a run of one key would wait on itself."""
+    f = Function()
+    size, last_copy = f.argument("size"), f.argument("copies") - 1
+    for row in f.range(0, f.argument("rows")):
+        key = f.load(f.argument("keys") + row * keys.itemsize, keys).astype(np.int64)
+        value = 1 if values is None else f.load(f.argument("values") + row * values.itemsize, values).astype(xp.float64)
+        with f.when((key < 0) | (key >= size)):
+            f.give(f.number(1))
+        f.add(f.argument("out") + 8 * ((row & last_copy) * size + key), value)
+    return f.compiled()
+
+
+def sums_by_key(keys: Any, values: Any, size: int) -> Any:
+    """As ``numpy.bincount``, which first copies the keys and the values into wider types, and scans the keys."""
+    arrays = {name: np.ascontiguousarray(a) for name, a in (("keys", keys), ("values", values)) if a is not None}
+    out = np.zeros((4 if 64 * size < keys.size else 1, size))
+    fields = {name: a.ctypes.data for name, a in (arrays | {"out": out}).items()}
+    routine = _summing_by_key(keys.dtype, None if values is None else values.dtype)
+    if routine(fields | {"size": size, "copies": len(out), "rows": keys.size}):
+        raise IndexError(f"a key lies outside range({size})")
+    return out[0] if len(out) == 1 else out.sum(axis=0)

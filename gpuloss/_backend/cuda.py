@@ -161,11 +161,10 @@ class Cuda(Backend):
         return self._memory.room(wanted)
 
     def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> Array:
-        wide = [x if type(x) is float else self.float64(x) for x in operands]
-        return cuda_formulas.run(self, formula, wide, summed=True)
+        return cuda_formulas.run(self, formula, self._widened(operands), summed=True)
 
     def mapped(self, formula: Callable[..., Sequence[Array]], *arrays: Array) -> Array:
-        return cuda_formulas.run(self, formula, arrays, summed=False)
+        return cuda_formulas.run(self, formula, self._widened(arrays), summed=False)
 
     def of_tables(self, formula: Callable[..., Sequence[Array]], tables: Sequence[Array], header: Array) -> Array:
         return self.get(cuda_formulas.run(self, formula, tables, summed=False, prefix=header))  # one wait for both

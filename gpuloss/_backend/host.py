@@ -21,6 +21,10 @@ def _maximum(a: Array, b: Array) -> Array:
     return a.clip(b, np.inf) if type(b) is float and a.size > 4096 else np.maximum(a, b)
 
 
+def _part(operands: Sequence[Any], rows: slice) -> list[Any]:
+    return [x if type(x) is float else x[rows] for x in operands]
+
+
 # NumPy, with the array methods in place of the Python wrappers that double a small operation's cost.
 _METHODS = ("max", "min", "all", "argmax", "reshape", "take", "argsort", "nonzero", "astype")
 _QUICKER = {name: getattr(np.ndarray, name) for name in _METHODS} | {
@@ -61,16 +65,24 @@ class Host(Backend):
     def sums(self, formula: Callable[..., Sequence[Array]], *operands: Any) -> Array:
         if not self.compiles(operands[0].size):
             return super().sums(formula, *operands)
-        return cpu_formulas.run(formula, operands)
+        if operands[0].size < sizes.CPU.shared_formulas_from:
+            return cpu_formulas.run(formula, operands)
+        step = sizes.CPU.shared_formulas_from // 2
+        return sum(
+            threads.in_blocks(lambda own: cpu_formulas.run(formula, _part(operands, own)), operands[0].size, step)
+        )
 
     def mapped(self, formula: Callable[..., Sequence[Array]], *arrays: Array) -> Array:
         if not self.compiles(arrays[0].size):
             return super().mapped(formula, *arrays)
-        out, run = np.empty(arrays[0].size), cpu_formulas.run
-        threads.in_blocks(
-            lambda own: run(formula, [a if type(a) is float else a[own] for a in arrays], out[own]), out.size
-        )
+        out = np.empty(arrays[0].size)
+        threads.in_blocks(lambda own: cpu_formulas.run(formula, _part(arrays, own), out[own]), out.size)
         return out
+
+    def bincount(self, keys: Array, values: Array | None, size: int) -> Array:
+        if keys.size >= sizes.CPU.keyed_loop_from and self.compiles(keys.size):
+            return cpu_formulas.sums_by_key(keys, values, size)
+        return super().bincount(keys, values, size)
 
     def of_tables(self, formula: Callable[..., Sequence[Array]], tables: Sequence[Array], header: Array) -> Array:
         return np.concatenate([header, *formula(self.xp, *map(list, tables))], axis=None)

@@ -31,6 +31,10 @@ class Cpu(NamedTuple):
     """The work, in scores scanned, that earns back the 0.1 ms of a handover to another thread."""
     row_work: int = 6
     """What a row's terms and tally add to that work."""
+    shared_formulas_from: int = 1 << 19
+    """The values from which the threads share a formula's sums."""
+    keyed_loop_from: int = 1 << 17
+    """The values from which a loop sums by key."""
     shared_labels_from: int = 1 << 19
     """The hard labels from which two threads look for the largest."""
     waiting_rows: int = 0

@@ -35,10 +35,11 @@ class Distribution:
             with np.errstate(all="ignore"):
                 weights *= class_factors(np, support, problem.prior).reshape(-1)[cells]
         counted = np.flatnonzero(weights > 0)
-        if "mass" in own or problem.prior is not None:  # so that the order of the rows does not matter
-            counted = counted[np.argsort(weights[counted])]
-        order = counted[np.argsort(own["kl"][counted], stable=True)]
-        self.values, self.weights = own["kl"][order], weights[order]
+        order = counted[np.argsort(own["kl"][counted])]
+        self.values = own["kl"][order]
+        if ("mass" in own or problem.prior is not None) and (self.values[1:] == self.values[:-1]).any():
+            order = order[np.lexsort((weights[order], self.values))]  # so that the order of the rows does not matter
+        self.weights = weights[order]
         units = own["cluster"][order] if "cluster" in own else None
         self._units = order // problem.n_labels if units is None and problem.multilabel else units
 

@@ -60,7 +60,7 @@ def _step(array: Array | None) -> int:
 
 
 def in_blocks(function: Callable[[slice], Any], length: int) -> None:
-    function(slice(length))
+    function(slice(0, length))
 
 
 class _Keys(SortedKeys):

@@ -78,11 +78,18 @@ def partial_aucs(curves: Curves, max_fpr: float, prior: Array | None) -> Array:
 def _pruned(curves: Curves) -> Curves:
     """Without the points at which a curve does not turn right, and those that only repeat the one before."""
     backend, xp = curves.backend, curves.backend.native
-    up, across = curves.counts[:, 1:] - curves.counts[:, :-1]
-    moves = (up > 0) | (across > 0)  # nor does the step from one curve to the next
     keep = xp.ones(curves.size, dtype=bool)
-    keep[1:-1] = (up[:-1] * across[1:] > up[1:] * across[:-1]) | ~moves[1:]
-    keep[1:] &= moves
+
+    def decide(own: slice) -> None:
+        """For the points after these steps."""
+        counts = curves.counts[:, own.start : own.stop + 2]
+        up, across = counts[:, 1:] - counts[:, :-1]
+        moves = (up > 0) | (across > 0)  # nor does the step from one curve to the next
+        turns = xp.ones(moves.size, dtype=bool)
+        turns[:-1] = (up[:-1] * across[1:] > up[1:] * across[:-1]) | ~moves[1:]
+        keep[own.start + 1 : own.stop + 1] = (turns & moves)[: own.stop - own.start]
+
+    primitives(backend, curves.size).in_blocks(decide, curves.size - 1)
     bounds = backend.as_native(curves.bounds)
     keep[bounds[:-1]] = True
     (kept,) = keep.nonzero()

@@ -20,7 +20,7 @@ def numbered(backend: Backend, keys: Array) -> tuple[Array, Array]:
     if (span := int(keys.max()) - low + 1) <= 4 * keys.size:
         offsets = keys - low
         present = backend.bincount(offsets, None, span) > 0
-        return (xp.cumsum(present) - 1)[offsets], present.nonzero()[0] + low
+        return (xp.cumsum(present) - 1).take(offsets), present.nonzero()[0] + low
     starts = xp.concat([xp.ones(1, dtype=bool), keys[1:] != keys[:-1]])  # a cluster's rows tend to come together
     values, codes = xp.unique(keys[starts], return_inverse=True)
     return codes[xp.cumsum(starts) - 1], values
@@ -29,8 +29,9 @@ def numbered(backend: Backend, keys: Array) -> tuple[Array, Array]:
 def folded(backend: Backend, columns: Mapping[str, Array], n_labels: int, by_class: bool) -> dict[str, Array]:
     """Fewer rows with the same totals in each cluster. Unless `by_class`, all have the first class as their label."""
     xp = backend.native
-    (counted,) = xp.nonzero(columns["mark"])
-    own = dict(columns) if counted.size == columns["mark"].size else {name: a[counted] for name, a in columns.items()}
+    is_whole = bool(columns["mark"].all())
+    counted = xp.arange(columns["mark"].size) if is_whole else xp.nonzero(columns["mark"])[0]
+    own = dict(columns) if is_whole else {name: a[counted] for name, a in columns.items()}
     if not counted.size:
         return own
     if not by_class:
@@ -39,11 +40,17 @@ def folded(backend: Backend, columns: Mapping[str, Array], n_labels: int, by_cla
         own["mark"] = xp.ones_like(own["mark"])
     codes, distinct = numbered(backend, own["cluster"])
     keys = [name for name in own if name in ("group", "mark", "predicted") or name.startswith(GROUP_OF)]
+    count = distinct.size
     for name in sorted(keys):
-        codes, distinct = numbered(backend, codes * (int(own[name].max()) + 1) + own[name])
+        if count * (width := int(own[name].max()) + 1) >= 1 << 62:
+            codes, count = numbered(backend, codes)[0], codes.size
+        codes *= width
+        codes += own[name]
+        count *= width
+    codes, distinct = numbered(backend, codes)
     count = distinct.size
     examples = xp.empty(count, dtype=np.int64)
-    examples[codes] = xp.arange(codes.size)
+    examples[codes] = counted if is_whole else xp.arange(codes.size)
     found = {name: xp.repeat(own.pop(name)[examples], n_labels) for name in ("cluster", *keys)}
 
     cells = codes * n_labels + counted % n_labels if n_labels > 1 else codes
@@ -52,8 +59,7 @@ def folded(backend: Backend, columns: Mapping[str, Array], n_labels: int, by_cla
     found["mark"] *= total > 0
     for name, values in own.items():
         with np.errstate(all="ignore"):  # a term may be infinite
-            sums = backend.bincount(
-                cells, backend.float64(values) * (1.0 if weights is None else weights), count * n_labels
-            )
+            weighted = backend.float64(values) if weights is None else backend.float64(values) * weights
+            sums = backend.bincount(cells, weighted, count * n_labels)
         found[name] = sums / xp.where(total > 0, total, 1.0)
     return found

@@ -62,17 +62,17 @@ def add(totals: Totals, problem: Problem, batch: Batch, columns: Mapping[str, Ar
     costs = [own if isinstance(own, float) else backend.as_native(own.reshape(-1)) for own in batch.costs or ()]
     if not problem.positive:
         costs.reverse()
-    read = {name: backend.float64(columns[name]) for name in {"mark", *[_READ[name] for name in names]}}
     found = {
-        name: backend.mapped(_formula(name, problem.kind), read["mark"], read[_READ[name]], *costs) for name in names
+        name: backend.mapped(_formula(name, problem.kind), columns["mark"], columns[_READ[name]], *costs)
+        for name in names
     }
     if "cheapest" in found:
         found["cheapest"] = found["cheapest"].astype(np.int32)
-    cells = (columns["mark"] == 2).astype(np.int64)
+    cells = (columns["mark"] == 2).astype(np.int32)
     if problem.multilabel:
-        cells += 2 * (xp.arange(cells.size) % layout.n_labels)
+        cells += 2 * (xp.tile(xp.arange(layout.n_labels, dtype=np.int32), cells.size // layout.n_labels))
     if batch.groups is not None:
-        cells += 2 * layout.n_labels * columns["group"].astype(np.int64)
+        cells += 2 * layout.n_labels * columns["group"]
     size = 2 * layout.n_labels * layout.n_groups
     for name in [name for name in names if name in layout.job.sums]:
         weighted = found[name] * backend.float64(columns["mass"]) if "mass" in columns else found[name]

@@ -1,6 +1,7 @@
 """The calibration slope and intercept: logistic fits of binary labels to the log odds of their probabilities."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,43 @@ MOST_STEPS = 500
 """Of Newton's method, halved ones included. It usually takes about six."""
 
 
+def _log_odds(xp: Any, probabilities: Array) -> list[Array]:
+    return [xp.log(probabilities) - xp.log1p(-probabilities)]
+
+
+def _census(xp: Any, x: Array, mark: Array, mass: Array) -> list[Array]:
+    """Of each class in turn, the weight of the rows that are uncertain, certain and right, and certain and wrong."""
+    found = []
+    for own, certain in ((1, -math.inf), (2, math.inf)):
+        kinds = xp.abs(x) < math.inf, x == certain, x == -certain
+        found += [xp.where(kind & (mark == own), mass, 0.0) for kind in kinds]
+    return found
+
+
+def _fitted(xp: Any, x: Array, mark: Array, mass: Array, *factors: Any) -> tuple[Array, Array, Array]:
+    """Each row's log odds, sign and weight. One that is certain and right adds nothing, given a positive slope."""
+    counts, sign = (mark != 0) & (xp.abs(x) < math.inf), 2 * mark - 3
+    factor = (2 - mark) * factors[0] + (mark - 1) * factors[1]
+    return xp.where(counts, x, 0.0), sign, xp.where(counts, mass * factor, 0.0)
+
+
 def _residuals(xp: Any, x: Array, sign: Array, weight: Array, a: Any, b: Any) -> Array:
     """Each row's weight times its label minus its fitted probability."""
     return weight * sign * sigmoid(xp, -sign * (a + b * x))
 
 
-def _moments(xp: Any, x: Array, sign: Array, weight: Array, a: Any, b: Any) -> list[Array]:
+def _moments(xp: Any, *operands: Any) -> list[Array]:
     """What each row adds to the log loss, to its two slopes downhill, and to its three curvatures."""
+    (x, sign, weight), (a, b) = _fitted(xp, *operands[:-2]), operands[-2:]
     odds, residual = xp.exp(-xp.abs(a + b * x)), _residuals(xp, x, sign, weight, a, b)
     curvature = weight * odds / ((1 + odds) * (1 + odds))
     loss = weight * logistic_loss(xp, sign * (a + b * x))
     return [loss, residual, residual * x, curvature, curvature * x, curvature * x * x]
+
+
+def _influence(xp: Any, *operands: Any) -> list[Array]:
+    (x, sign, weight), (a, b, constant, slope) = _fitted(xp, *operands[:-4]), operands[-4:]
+    return [_residuals(xp, x, sign, weight, a, b) * (constant + slope * x)]
 
 
 class Recalibration:
@@ -35,35 +62,41 @@ class Recalibration:
     @np.errstate(all="ignore")
     def __init__(self, name: str, problem: Problem, backend: Backend, scored: Scored) -> None:
         self.name, self.problem, self.backend = name, problem, backend
-        xp, score = backend.native, backend.float64(scored.score)
-        self.label = (scored.mark == 2).astype(np.int32)
-        weight = xp.where(scored.mark != 0, 1.0 if scored.mass is None else backend.float64(scored.mass), 0.0)
-        if problem.prior is not None:
-            weight *= class_factors(xp, backend.bincount(self.label, weight, 2), xp.asarray(problem.prior))[self.label]
-        self.weight = weight / weight.sum()
-        x, sign = score if problem.kind == "logits" else xp.log(score) - xp.log1p(-score), 2.0 * self.label - 1
-        # A row that is certain and right adds nothing, whatever the intercept and a positive slope.
-        fitted, certain = (weight > 0) & xp.isfinite(x), (weight > 0) & xp.isinf(x)
-        self.rows = xp.where(fitted, x, 0.0), sign, xp.where(fitted, self.weight, 0.0)
+        self.x = scored.score if problem.kind == "logits" else backend.mapped(_log_odds, scored.score)
+        self.mark, self.mass = scored.mark, 1.0 if scored.mass is None else scored.moderated().mass
+        uncertain, right, wrong = self._sums(_census).reshape(2, 3).T
+        self.support = uncertain + right + wrong
+        factors = np.ones(2) if problem.prior is None else class_factors(np, self.support, problem.prior)
+        self.factors = (factors / self.support.sum()).tolist()
+        """For each class, from a row's mass to its share of all the weight."""
         self.value, self.undefined = math.nan, ""
-        positives, negatives = x[fitted & (sign > 0)], x[fitted & (sign < 0)]
-        if (certain & (sign * x < 0)).any():
+        if (wrong * factors > 0).any():
             self.undefined = "a row gives its true class the probability 0; clip the probabilities, or pass logits"
-        elif not (positives.size and negatives.size):
+        elif not (uncertain * factors > 0).all():
             self.undefined = "it needs rows of both classes, with probabilities between 0 and 1"
-        elif name == SLOPE and not (positives.min() < negatives.max() and negatives.min() < positives.max()):
+        elif name == SLOPE and not (self._overlap(slice(1000)) or self._overlap(slice(None))):
             self.undefined = "the two classes' scores do not overlap, so that no finite slope fits best"
-        elif not self._fit() or (certain.any() and self.line[1] <= 0):
+        elif not self._fit() or (right.any() and self.line[1] <= 0):
             self.undefined = "the fit finds no best value; clip probabilities that are 0 or 1, or nearly so"
         else:
             self.value = float(self.line[1] if name == SLOPE else self.line[0] * (1 if problem.positive else -1))
 
+    def _sums(self, formula: Callable[..., list[Array]], *numbers: float) -> Array:
+        rows = [own if type(own) is float else self.backend.put(own) for own in (self.x, self.mark, self.mass)]
+        return to_numpy(self.backend.sums(formula, *rows, *numbers))
+
+    def _overlap(self, rows: slice) -> bool:
+        """Whether, among these rows, each class has a finite score above one of the other."""
+        x, mark = self.backend.float64(self.x[rows]), self.mark[rows]
+        first, second = (x[(mark == own) & self.backend.native.isfinite(x)] for own in (1, 2))
+        return bool(first.size and second.size and second.min() < first.max() and first.min() < second.max())
+
     def _fit(self) -> bool:
         """Find `line`, as (intercept, slope), and the `inverse` of the curvature there. False if that fails."""
-        rows, free = [self.backend.put(own) for own in self.rows], 2 if self.name == SLOPE else 1
+        free = 2 if self.name == SLOPE else 1
         self.line, step, least = np.array([0.0, 0.0 if self.name == SLOPE else 1.0]), np.zeros(2), math.inf
         for _ in range(MOST_STEPS):
-            loss, *sums = to_numpy(self.backend.sums(_moments, *rows, *(self.line + step).tolist())).tolist()
+            loss, *sums = self._sums(_moments, *self.factors, *(self.line + step).tolist()).tolist()
             if not loss <= least * (1 + 1e-6):  # it went too far
                 step /= 2
                 continue
@@ -82,13 +115,12 @@ class Recalibration:
     @np.errstate(all="ignore")
     def influence(self) -> Array:
         """How far `value` would move if each row counted once more."""
-        backend, xp, (x, _, _) = self.backend, self.backend.native, self.rows
-        found = _residuals(xp, *self.rows, *self.line.tolist())
-        if self.name == SLOPE:
-            found *= float(self.inverse[1, 0]) + float(self.inverse[1, 1]) * x
-        else:
-            found *= float(self.inverse[0, 0]) * (1 if self.problem.positive else -1)
+        backend, xp = self.backend, self.backend.native
+        sign = 1 if self.problem.positive else -1
+        scale = self.inverse[1] if self.name == SLOPE else (sign * self.inverse[0, 0], 0)
+        numbers = map(float, (*self.factors, *self.line, *scale))
+        found = backend.mapped(_influence, self.x, self.mark, self.mass, *numbers)
         if self.problem.prior is not None:  # a row then takes its weight from the others of its class
-            means = backend.bincount(self.label, found, 2) / backend.bincount(self.label, self.weight, 2)
-            found -= self.weight * means[self.label]
+            means = backend.bincount(self.mark, found, 3) / xp.asarray([1, *self.support])
+            found -= means[self.mark] * (self.mass if type(self.mass) is float else backend.float64(self.mass))
         return found

@@ -1,7 +1,7 @@
 """Every metric's value in each bootstrap replicate, from what one scan wrote out."""
 
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -45,30 +45,39 @@ class Replicates(NamedTuple):
         return spread_of(self.values)._replace(centre=self.centre)
 
 
-class _Moments:
-    """The spread of each column of a table that comes a few rows at a time, leaving out what is not finite."""
+class _Moments(NamedTuple):
+    """Of each column of a table, leaving out what is not finite. Those of its parts can be merged."""
 
-    def __init__(self) -> None:
-        self.sums: Any = 0.0
-        self.origin: Array = None
+    count: Array
+    mean: Array
+    """0 if there is no value."""
+    squares: Array
+    """The sum of the squared distances from the mean."""
 
-    def add(self, xp: Any, values: Array) -> None:
+    @classmethod
+    def of(cls, xp: Any, values: Array) -> "_Moments":
+        values = xp.ascontiguousarray(values)  # NumPy is slow to sum short runs
         known = xp.isfinite(values)
-        if self.origin is None:
-            self.origin = xp.where(known[0], values[0], 0.0)
-        offsets = xp.where(known, values - self.origin, 0.0)
-        self.sums = self.sums + xp.stack([known.sum(axis=0), offsets.sum(axis=0), (offsets * offsets).sum(axis=0)])
+        origin = xp.where(known[0], values[0], 0.0)  # so that equal values have exactly no spread
+        offsets, count = xp.where(known, values - origin, 0.0), known.sum(axis=0, dtype=np.int32)
+        total = offsets.sum(axis=0)
+        shift = total / xp.maximum(count, 1)
+        offsets *= offsets
+        return cls(count, origin + shift, xp.maximum(offsets.sum(axis=0) - total * shift, 0))
+
+    def merged(self, other: "_Moments") -> "_Moments":
+        count, gap = self.count + other.count, other.mean - self.mean
+        share = other.count / count.clip(1)
+        return _Moments(count, self.mean + gap * share, self.squares + other.squares + gap * gap * share * self.count)
 
     def spread(self) -> Spread:
-        n, total, squares = to_numpy(self.sums)
-        return Spread(to_numpy(self.origin) + total / n, np.maximum(squares - total * total / n, 0) / (n - 1))
+        count, mean, squares = map(to_numpy, self)
+        return Spread(np.where(count > 0, mean, math.nan), np.where(count > 1, squares / (count - 1), math.nan))
 
 
 def spread_of(values: Array) -> Spread:
     """That of one value's replicates."""
-    moments = _Moments()
-    moments.add(np, values)
-    return moments.spread()
+    return _Moments.of(np, values).spread()
 
 
 class Tally:
@@ -169,18 +178,20 @@ class Tally:
         backend, problem = self.sample.backend, self.problem
 
         @np.errstate(all="ignore")  # a replicate may lack a class
-        def of_part(part: Draws) -> list[tuple[Array, Array | None]]:
+        def of_part(part: Draws) -> Iterable[tuple[Array, _Moments | None]]:
             w = Weighted.of(reweighted(self._sums(part), replace(problem, n_classes=self.classes.size)), problem)
-            return [(metric.value(w), metric.by_class(w) if metric.name in by_class else None) for metric in metrics]
+            tables = (metric.by_class(w) if metric.name in by_class else None for metric in metrics)
+            moments = [None if own is None else _Moments.of(backend.native, backend.lower(own)) for own in tables]
+            return zip([metric.value(w) for metric in metrics], moments, strict=True)
 
         values: dict[str, list[Array]] = {metric.name: [] for metric in metrics}
         moments: dict[str, _Moments] = {}
         parts = draws.rounds(max(32, REPLICATE_CELLS // self.size)) if metrics else []
         for found in progress.shown(backend.each(of_part, parts), len(parts), "rounds"):
-            for name, (value, table) in zip(values, found, strict=True):
+            for name, (value, own) in zip(values, found, strict=True):
                 values[name].append(over_labels(backend.get(value), self.sample.problem))
-                if table is not None:
-                    moments.setdefault(name, _Moments()).add(backend.native, backend.lower(table))
+                if own is not None:
+                    moments[name] = moments[name].merged(own) if name in moments else own
         spreads = {name: found.spread() for name, found in moments.items()}
         return {name: Replicates(np.concatenate(own), spreads.get(name)) for name, own in values.items()}
 

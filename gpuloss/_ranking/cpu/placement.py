@@ -135,12 +135,14 @@ def _columns(matrix: Matrix, columns: range) -> Iterator[tuple[Scored, Array | N
 
 
 def _tasks(matrix: Matrix) -> list[range]:
-    """Columns whose tables stay in cache, but at least a cache line of each row if the rows are longer than that."""
+    """Columns whose tables stay in cache together, and if possible whole cache lines of each row."""
     k, line = matrix.n_columns, 16
     if matrix.scores.size < sizes.CPU.shared_columns_from:
         return [range(k)]
     fitting = sizes.CPU.long_table * (8 if matrix.cells else k) // matrix.n_rows
-    width = max(line, fitting) if fitting or k > line else 1
+    width = max(line, fitting)
+    if not fitting and not (matrix.cells and k > line):  # reading each line again then costs less than missing tables
+        width = max(1, 4 * sizes.CPU.long_table * (1 if matrix.cells else k) // matrix.n_rows)
     tasks = min(k, -(-k // (width * threads.count())) * threads.count())
     unit = line if k >= tasks * line // 2 else 1  # whole vectors of columns
     bounds = sorted({min(k, -(-k * i // (tasks * unit)) * unit) for i in range(tasks + 1)})
