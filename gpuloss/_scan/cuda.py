@@ -13,6 +13,7 @@ from .cuda_cheapest import cheapest
 from .cuda_code import printed
 from .device import Stored, describe, stored_pieces
 from .job import Rules
+from .reductions import REDUCTIONS
 from .signature import Pass, Signature, Work
 from .totals import Layout, Totals
 
@@ -63,6 +64,9 @@ def _shape(work: Work, stored: Stored, few_rows: bool, sizes: Cuda) -> tuple[str
     if max(itemsizes) * columns >= sizes.block_row_bytes:
         team = THREADS
     depth = max(1, sizes.depth // max(1, vector * registers // 8))
+    is_crowded = reading.real.itemsize == 8 or (aligned % vector and len(needs.intersection(REDUCTIONS)) > 2)
+    if is_crowded and vector * registers * depth >= 32:  # that would spill registers
+        depth = max(1, depth - 1)
     settings = {"TEAM": team, "V": vector, "DEPTH": depth, "ALIGNED": aligned % vector == 0}
     return "scan_wide.cu", THREADS // team, settings
 

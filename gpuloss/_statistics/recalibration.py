@@ -26,7 +26,7 @@ def _census(xp: Any, x: Array, mark: Array, mass: Array) -> list[Array]:
     found = []
     for own, certain in ((1, -math.inf), (2, math.inf)):
         kinds = xp.abs(x) < math.inf, x == certain, x == -certain
-        found += [xp.where(kind & (mark == own), mass, 0.0) for kind in kinds]
+        found += [mass * xp.astype(kind & (mark == own), xp.float64) for kind in kinds]
     return found
 
 
