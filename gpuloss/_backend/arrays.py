@@ -66,6 +66,7 @@ class Origin(NamedTuple):
 
 
 HOST_ORIGIN = Origin("numpy")
+_TORCH_ON_HOST = Origin("torch", None, "cpu")
 
 
 def locate(x: object) -> Origin:
@@ -74,7 +75,7 @@ def locate(x: object) -> Origin:
         return HOST_ORIGIN
     modules = sys.modules
     if (torch := modules.get("torch")) and isinstance(x, torch.Tensor):
-        return Origin("torch", x.get_device(), x.device) if x.is_cuda else Origin("torch", None, "cpu")
+        return Origin("torch", x.get_device(), x.device) if x.is_cuda else _TORCH_ON_HOST
     if (cupy := modules.get("cupy")) and isinstance(x, cupy.ndarray):
         return Origin("cupy", x.device.id)
     if (jax := modules.get("jax")) and isinstance(x, jax.Array):

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable, Iterable, Sequence
-from itertools import repeat
+from itertools import chain, count, repeat
 from typing import Any
 
 import numpy as np
@@ -77,10 +77,8 @@ def matches(xp: Any, labels: Array, values: tuple[float, ...]) -> Array:
 
 def _look_up(labels: Array, table: dict[Any, int], missing: int) -> Array:
     flat = labels.reshape(-1)
-    codes = np.empty(flat.size, np.int32)
-    for start in range(0, flat.size, _BLOCK):
-        block = flat[start : start + _BLOCK].tolist()
-        codes[start : start + _BLOCK] = np.fromiter(map(table.get, block, repeat(UNKNOWN_CODE)), np.int32, len(block))
+    blocks = (flat[start : start + _BLOCK].tolist() for start in range(0, flat.size, _BLOCK))
+    codes = np.fromiter(map(table.get, chain.from_iterable(blocks), repeat(UNKNOWN_CODE)), np.int32, flat.size)
     if missing != UNKNOWN_CODE:
         unknown = np.flatnonzero(codes == UNKNOWN_CODE)
         codes[unknown[[is_missing(value) for value in flat[unknown].tolist()]]] = missing
@@ -91,7 +89,8 @@ def encode(
     xp: Any, labels: Array, names: Sequence[Any], ignore: tuple[Any, ...], constant: Constant = np.asarray
 ) -> Array:
     """Column indices as int32, with IGNORED_CODE and UNKNOWN_CODE for the rest."""
-    table = {name: index for index, name in enumerate(names)} | dict.fromkeys(ignore, IGNORED_CODE)
+    table = dict(zip(names, count()))
+    table.update(dict.fromkeys(ignore, IGNORED_CODE))
     return translate(xp, labels, table, IGNORED_CODE if any(map(is_missing, ignore)) else UNKNOWN_CODE, constant)
 
 

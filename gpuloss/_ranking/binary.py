@@ -71,8 +71,8 @@ def influence(backend: Backend, scored: Scored) -> Influence:
 
     def scatter(block: slice) -> None:
         side = positive[block].astype(np.int64)
-        found = (ahead[block] - means[side]) * scales[side]
-        values[rows[block]] = found if mass is None else found * mass[block]
+        found = (ahead[block] - means.take(side)) * scales.take(side)
+        values[rows[block].astype(np.int64)] = found if mass is None else found * mass[block]
 
     own.in_blocks(scatter, rows.size)
     return Influence(auc, values, min(m, n))

@@ -64,9 +64,21 @@ class SortedKeys(ABC):
     def ordered(cls, backend: Backend, scored: Scored) -> Ordered:
         scored = scored.moderated()
         xp, found = backend.native, cls(backend, scored, with_rows=True)
-        keys, rows = (xp.concat([array[part] for part in found.parts]) for array in (found.keys, found.payload))
-        last, front = xp.ones(keys.size, dtype=bool), found.parts[0].stop
-        last[:-1] = (keys[:-1] ^ keys[1:]) > 1
-        last[max(front - 1, 0) : front] = True
+        (front, back), step = found.parts, backend.sizes.summed_rows
+        gap = back.start - front.stop
+        rows, positive = (xp.empty(found.keys.size - gap, dtype=dtype) for dtype in (found.payload.dtype, bool))
+        last = xp.ones(rows.size, dtype=bool)
+
+        def unpack(block: tuple[slice, int]) -> None:
+            """Some keys from `start` in a part. The last of a part ends its score."""
+            part, start = block
+            stop, to = min(start + step, part.stop), start - gap * (part is back)
+            keys = found.keys[start : min(stop + 1, part.stop)].copy()
+            rows[to : to + stop - start] = found.payload[start:stop]
+            positive[to : to + stop - start] = (keys[: stop - start].astype(np.uint8) & 1).view(bool)
+            last[to : to + keys.size - 1] = (keys[:-1] ^ keys[1:]) > 1
+
+        blocks = [(part, start) for part in found.parts for start in range(part.start, part.stop, step)]
+        list(backend.each(unpack, blocks, rows.size > step))
         mass = None if scored.mass is None else backend.float64(backend.look_up(scored.mass, rows))
-        return Ordered(rows, (keys.astype(np.uint8) & 1).view(bool), last, mass)
+        return Ordered(rows, positive, last, mass)

@@ -26,8 +26,8 @@ in_blocks = threads.in_blocks
 def order_of(score: Array, positive: Array, mass: Array | None) -> Ordered:
     """`ordered` for rows that all count."""
     rows = (-score).argsort()
-    score, last = score.take(rows), np.ones(rows.size, dtype=bool)
-    last[:-1] = score[:-1] != score[1:]
+    score, last = score.take(rows), np.empty(rows.size, dtype=bool)
+    last[:-1], last[-1:] = score[:-1] != score[1:], True
     return Ordered(rows, positive.take(rows), last, None if mass is None else mass.take(rows).astype(np.float64))
 
 

@@ -99,7 +99,7 @@ class Ordered(NamedTuple):
             if factor is not None:
                 sides[..., 1:] *= factor
         counts = sides.cumsum(axis=-1)
-        if self.last.all():
+        if xp.count_nonzero(self.last) == self.last.size:
             return counts
         return counts.take(xp.concat([xp.ones(1, dtype=bool), self.last]).nonzero()[0], axis=-1)
 

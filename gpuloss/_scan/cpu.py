@@ -9,7 +9,7 @@ from .._backend import HOST, Array, is_float
 from .._inputs import ARRAYS, Batch, Form, Piece, split
 from .job import Rules
 from .numpy import ArrayPass, cheapest, with_top
-from .pass_loop import COPIES, REFUSED, Loop, LoopShape, compiled
+from .pass_loop import COPIES, NO_ROW, REFUSED, Loop, LoopShape, compiled
 from .rows import widen
 from .sharing import Outcome, add_pieces
 from .signature import Refusal, Signature
@@ -26,6 +26,8 @@ class LoopPass(ArrayPass):
         super().__init__(signature)
         self._calls: list[Call] | None = None
         """If every piece is read in place: its call, with offsets in place of the batch's addresses."""
+        given = [(name, i) for i, name in enumerate(ARRAYS) if signature.arrays[i]]
+        self._moving = given + [(f"output_{i}", len(ARRAYS) + i) for i in range(len(self.work.emits))]
 
     def _readable(self, matrices: Sequence[Array]) -> list[bool]:
         """Whether the loop can read each where it lies. Long rows of two matrices must be walked the same way."""
@@ -146,18 +148,35 @@ class LoopPass(ArrayPass):
             self._calls = self._lay_out(addresses, rules) if direct else []
         if (batch and batch.mapping is not None) or not self._calls:
             return super().__call__(addresses, rules, totals, outputs, batch)
-        tables, bases = rules.arguments(self.needs, self.reading), list(zip(ARRAYS, addresses, strict=True))
-        for i, output in enumerate(outputs.values()):
-            bases.append((f"output_{i}", HOST.address(output)))
+        bases = [*addresses, *map(HOST.address, outputs.values())] if outputs else addresses
+        tables = rules.arguments(self.needs, self.reading)
+        if len(self._calls) == 1 and self._add_small(self._calls[0], tables, bases, totals):
+            return None
 
         def work(index: int) -> Outcome:
             call = self._calls[index]  # type: ignore[index]
-            fields = call[1] | tables
-            for name, address in bases:
-                fields[name] += address
-            if outcome := self._run(call, fields):
+            if outcome := self._run(call, self._placed(call, tables, bases)):
                 return outcome
             with np.errstate(all="ignore"):
                 return self.outcome(self.pieces(self.batch_at(addresses))[index], rules, outputs)
 
         return add_pieces(work, range(len(self._calls)), self.size, totals, parallel=True)
+
+    def _placed(self, call: Call, tables: dict[str, float], bases: Sequence[int]) -> dict[str, Any]:
+        """The arguments of a call that has offsets, given the addresses of the batch's arrays and of the outputs."""
+        fields = call[1] | tables
+        for name, index in self._moving:
+            fields[name] += bases[index]
+        return fields
+
+    def _add_small(self, call: Call, tables: dict[str, float], bases: Sequence[int], totals: Totals) -> bool:
+        """Add a batch straight to a copy of the totals, which replaces them unless a row needs a remark."""
+        loop, fields, _ = call
+        if fields["copies"] > 1 or loop.lists:
+            return False
+        fields, table = self._placed(call, tables, bases), totals.data.copy()
+        fields["table"] = HOST.address(table)
+        if loop.routine(fields) != NO_ROW:
+            return False
+        totals.torn, totals.data = True, table
+        return True

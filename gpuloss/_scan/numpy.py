@@ -189,6 +189,5 @@ class ArrayPass(Pass):
             batch.release(piece)
             return outcome
 
-        return add_pieces(
-            work, self.pieces(batch), self.size, totals, not self.product
-        )  # a product has its own threads
+        is_shared = not self.product  # a product has its own threads
+        return add_pieces(work, self.pieces(batch), self.size, totals, is_shared)

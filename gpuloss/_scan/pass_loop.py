@@ -18,8 +18,8 @@ from .totals import SAW_MINUS_ONE
 from .traverse import TILE, Tile, View, tiles
 
 REFUSED = -1
-"""What the loop returns on a bad row. Otherwise it gives the first with an infinite log loss, or `_NO_ROW`."""
-_NO_ROW = 2**31 - 1
+"""What the loop returns on a bad row. Otherwise it gives the first with an infinite log loss, or `NO_ROW`."""
+NO_ROW = 2**31 - 1
 COPIES = 8
 """Neighbouring rows add to different copies of a small table, or a run of one class would wait on itself."""
 _FEW_CELLS = 4  # so few sums stay in registers
@@ -123,7 +123,7 @@ class _Writer:
     def write(self) -> Loop:
         f, work, lanes, table = self.f, self.work, self.lanes, self.f.argument("table")
         bad, *signs = [Variable(f.number(0, xp.bool).spread(lanes)) for _ in range(3)]
-        first_infinite = Variable(f.number(_NO_ROW, np.int32).spread(lanes))
+        first_infinite = Variable(f.number(NO_ROW, np.int32).spread(lanes))
         for start, count, *place in tiles(f):
             matrices = self._scan(start, count, *place) if self.shape.views else {}
             for row in f.range(0, count, lanes):
@@ -141,7 +141,7 @@ class _Writer:
                     self._tally(part, row, at, left, present)
                 if (infinite := infinite_loss(work.layout, rows)) is not None:
                     with f.when((infinite & present).any()):
-                        own = xp.where(infinite & present, f.vector(range(lanes)) + at.astype(np.int32), _NO_ROW)
+                        own = xp.where(infinite & present, f.vector(range(lanes)) + at.astype(np.int32), NO_ROW)
                         first_infinite.value = xp.minimum(first_infinite.value, own)
             with f.when(bad.value.any()):
                 f.give(f.number(REFUSED))

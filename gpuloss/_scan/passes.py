@@ -109,7 +109,8 @@ def pass_to_repeat(totals: Totals, batch: Batch, addresses: Sequence[int]) -> tu
 
 def repeat(prepared: Pass, addresses: Sequence[int], rules: Rules, totals: Totals) -> dict[str, Array] | None:
     """As `scan`, for a batch like an earlier one. None if the CPU finds a bad row, which `scan` then explains."""
-    outputs = {name: prepared.output(dtype) for name, dtype in prepared.work.emits}
+    emits = prepared.work.emits
+    outputs = {name: prepared.output(dtype) for name, dtype in emits} if emits else {}
     if prepared(addresses, rules, totals, outputs):
         return None
     totals.count(prepared.size)

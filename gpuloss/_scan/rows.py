@@ -67,9 +67,9 @@ class Rows:
     def _index(self, values: Array, least: int, limit: int, fault: Fault) -> Array:
         """Whole numbers in a range as int32; the last of the range for rows that are not kept."""
         xp = self.xp
-        if values.dtype in (xp.int8, xp.uint8):
-            values = xp.astype(values, xp.int32)
         whole = values.dtype in (xp.int64, xp.int32)
+        if not whole and values.dtype in (xp.int8, xp.uint8):
+            values, whole = xp.astype(values, xp.int32), True
         if not whole and (values.dtype != xp.float32 or limit > 1 << 24):
             values = xp.astype(values, xp.float64, copy=False)
         if self.kept is not None:
