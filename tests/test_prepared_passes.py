@@ -216,3 +216,16 @@ def test_no_call_depends_on_the_calls_before_it(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(repeats, "glance", lambda *_: None)
             assert found == list(map(outcome, calls))
+
+
+@pytest.mark.parametrize("metrics", [["subset_accuracy"], ["f1_samples", "precision_at_2", "f1"]], ids=str)
+def test_repeated_batches_of_whole_rows(backend, rng, metrics):
+    y, scores = rng.integers(2, size=(4, 50, 3)), rng.normal(size=(4, 50, 3))
+    options = {"kind": "logits", "multilabel": True}
+    evaluator = gl.Evaluator(metrics, **options)
+    for batch in zip(y, scores, strict=True):
+        evaluator.update(*batch)
+    whole = gl.evaluate(y.reshape(-1, 3), scores.reshape(-1, 3), metrics, **options)
+    assert dict(evaluator.result()) == pytest.approx(dict(whole))
+    each = [gl.evaluate(*batch, "subset_accuracy", **options) for batch in zip(y, scores, strict=True)]
+    assert [report["subset_accuracy"] for report in each] == ((scores > 0) == y).all(axis=2).mean(axis=1).tolist()

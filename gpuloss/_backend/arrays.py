@@ -62,7 +62,9 @@ class Origin(NamedTuple):
             return module.device_put(to_numpy(array), self.device)
         if on_device:
             return module.from_dlpack(array)
-        return module.from_numpy(np.require(to_numpy(array), requirements=["C", "W"])).to(self.device)
+        array = to_numpy(array)
+        tensor = module.from_numpy(array if array.flags.carray else array.copy())
+        return tensor if self is _TORCH_ON_HOST else tensor.to(self.device)
 
 
 HOST_ORIGIN = Origin("numpy")
@@ -114,4 +116,5 @@ def glance_at_tensor(x: Any, device: int) -> tuple[Hashable, int] | None:
     if not (x.is_cpu if device < 0 else x.is_cuda and x.get_device() == device):
         return None
     pointer = x.data_ptr()
-    return (("torch", x.dtype, x.shape, x.stride(), pointer % 16), pointer) if pointer else None
+    alignment = 0 if device < 0 else pointer % 16  # only kernels depend on it
+    return (("torch", x.dtype, x.shape, x.stride(), alignment), pointer) if pointer else None

@@ -129,8 +129,8 @@ class Backend(ABC):
     def _widened(self, operands: Sequence[Any]) -> list[Any]:
         return [x if type(x) is float else self.float64(x) for x in operands]
 
-    def compiles(self, scores: int, streaming: bool = False) -> bool:
-        """Whether a pass over this many scores runs as a vector loop."""
+    def compiles(self, scores: int, early: bool = False) -> bool:
+        """Whether a pass over this many scores runs as a vector loop. See `sizes.Cpu` for what starts `early`."""
         return False
 
     def uses_loops(self, elements: int) -> bool:

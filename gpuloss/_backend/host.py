@@ -46,7 +46,7 @@ class Host(Backend):
         return "HOST"
 
     def glance(self, x: Any) -> tuple[Hashable, int] | None:
-        return self.describe(x) if type(x) is np.ndarray else glance_at_tensor(x, -1)
+        return ((x.dtype, x.shape, x.strides), self.address(x)) if type(x) is np.ndarray else glance_at_tensor(x, -1)
 
     def put(self, array: Array) -> Array:
         return array
@@ -54,10 +54,10 @@ class Host(Backend):
     def zeros(self, shape: int | tuple[int, ...], dtype: Any = "float64") -> Array:
         return np.zeros(shape, dtype)
 
-    def compiles(self, scores: int, streaming: bool = False) -> bool:
+    def compiles(self, scores: int, early: bool = False) -> bool:
         if self.one_off:
             return scores >= sizes.CPU.one_off_compiled_from
-        return scores >= (sizes.CPU.streaming_compiled_from if streaming else sizes.CPU.compiled_from)
+        return scores >= (sizes.CPU.early_compiled_from if early else sizes.CPU.compiled_from)
 
     def uses_loops(self, elements: int) -> bool:
         return elements >= (sizes.CPU.one_off_loops_from if self.one_off else sizes.CPU.loops_from)

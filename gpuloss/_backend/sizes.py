@@ -1,17 +1,18 @@
 """Every size at which the work changes its method, in one table for each device.
 
-The choice rests on sizes alone, so that results repeat. Read a table as ``sizes.CPU``, where tests replace it.
+The choice never rests on earlier calls, so that results repeat. Read a table as ``sizes.CPU``, where tests replace it.
 """
 
 from typing import NamedTuple
 
 
 class Cpu(NamedTuple):
-    # Loading LLVM costs about 60 ms, which a small job never earns back. A stream repeats its job, so it starts
-    # earlier, and a process that ends after one job starts later.
+    # Loading LLVM costs about 60 ms, which a small job never earns back. A stream repeats its job, and a process
+    # that has loaded PyTorch does not notice it, so streams and tensors start early. A process that ends after one job
+    # starts later.
     compiled_from: int = 1 << 14
     """Scores in a pass."""
-    streaming_compiled_from: int = 1 << 9
+    early_compiled_from: int = 1 << 9
     one_off_compiled_from: int = 1 << 22
     loops_from: int = 1 << 14
     """Values to sort or resample."""
@@ -25,6 +26,8 @@ class Cpu(NamedTuple):
     temporary_scores: int = 1 << 18
     product_scores: int = 1 << 21
     """...and when it enters a matrix product."""
+    copied_totals: int = 1 << 14
+    """Up to so many totals, a batch of one piece is added straight to a copy of them."""
     fused_cost_columns: int = 32
     """Up to here the loop finds the cheapest class itself; beyond, a matrix product does."""
     shared_from: int = 1 << 21

@@ -17,7 +17,7 @@ from .._inputs.outcomes import costs_in, is_by_row, of_batch
 from .._inputs.signatures import documented, shared_options
 from .._scan import Pass, pass_to_repeat
 from .merging import empty_state, require_same, snapshot_of
-from .plan import Plan, Request
+from .plan import Request, plan_for
 from .ranking import no_rows
 from .report import Report
 from .snapshot import File, Snapshot, frozen
@@ -145,34 +145,36 @@ class Evaluator:
 
                 add_head(self, {"y": y, "scores": scores, "by": by, **by_row})
             elif not (_is_empty(scores) and (y is None or _is_empty(y))):
-                self._read(y, scores, by, self._options | by_row, seen)
+                self._read(y, scores, by, self._options | by_row)
             elif state:
                 state.totals.count(0)
             else:
                 self._empty_batches += 1
 
-    def _read(self, y: Any, scores: Any, by: Any, options: Options, seen: Any) -> None:
-        """Check a batch and add it. `seen` is what `glance` says of its arrays."""
+    def _read(self, y: Any, scores: Any, by: Any, options: Options) -> None:
+        """Check a batch and add it, and note its pass for later batches like it."""
         keys = self._require_groups(groupings_of(by, y))
         inputs = (y, scores, *keys, *options.values(), *costs_in(options).values())
         if (state := self._state) is None:
             with opened(y, scores, options, by, whole=False, labelled=None, groups=self._groups) as (problem, batch):
-                state = State.starting(Plan(problem, self._request, False), batch, self._settings["memory_limit"])
+                state = State.starting(plan_for(problem, self._request, False), batch, self._settings["memory_limit"])
                 state.totals.count(0, self._empty_batches)
                 state.add(batch)
                 state.backend.hold(inputs)
                 self._home, self._state = state.backend.stream(), state
-            return
-        origin = locate(scores)
-        if origin.cuda is not None and state.backend.origin.cuda is None:
-            state = self._moved(select(self._device, origin, math.inf), origin)
-        with state.backend.scope(origin, self._home, inputs, waits=False):
-            batch = further(y, scores, options, by, self._groups, state.problem, state.backend)
-            state.add_further(batch)
-            state.backend.hold(inputs)
-        state.origin = origin
-        if seen and len(self._passes) < MOST_KNOWN_BATCHES and (found := pass_to_repeat(state.totals, batch, seen[1])):
-            self._passes[seen[0]] = found[0]
+        else:
+            origin = locate(scores)
+            if origin.cuda is not None and state.backend.origin.cuda is None:
+                state = self._moved(select(self._device, origin, math.inf), origin)
+            with state.backend.scope(origin, self._home, inputs, waits=False):
+                batch = further(y, scores, options, by, self._groups, state.problem, state.backend)
+                state.add_further(batch)
+                state.backend.hold(inputs)
+            state.origin = origin
+        if options["clusters"] is None and not batch.costs and len(self._passes) < MOST_KNOWN_BATCHES:
+            seen = glance(state.backend, (scores, y, options["weights"], by, options["reference"]))
+            if seen and (found := pass_to_repeat(state.totals, batch, seen[1])):
+                self._passes[seen[0]] = found[0]
 
     def _require_groups(self, by: dict[Any, Any]) -> list[Any]:
         """Returns the array of each grouping."""

@@ -1,5 +1,6 @@
 """From totals, and the rows that were kept, to a report."""
 
+import math
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -60,14 +61,18 @@ def _report(
     plan: Plan, device: str, table: Array, tallied: Tallied, extras: Extras, notes: list[str], groups: Groups
 ) -> Report:
     """From one group's slice of `_values`."""
-    values = table[2:]
-    if np.count_nonzero(np.isnan(values)):
+    if table.shape[1] == 1:  # lists are quicker for so few
+        rows, _, *values = table[:, 0].tolist()
+        has_nan = any(map(math.isnan, values))
+    else:
+        rows, values = table[0].max(), over_labels(table[2:], plan.problem).tolist()
+        has_nan = bool(np.isnan(table[2:]).any())
+    if has_nan:
         notes = notes + _undefined(plan, table)
-    named = dict(zip([metric.name for metric in plan.metrics], over_labels(values, plan.problem).tolist(), strict=True))
+    named = dict(zip(plan.tallied_names, values, strict=True))
     if extras.values:
         named = {name: (named | extras.values)[name] for name in plan.names}
-    rows = int(max(table[0].tolist()))
-    return Report(named, tallied, plan.views, extras, rows, device, (*notes, *extras.notes), groups)
+    return Report(named, tallied, plan.views, extras, int(rows), device, (*notes, *extras.notes), groups)
 
 
 def _extras(plan: Plan) -> Extras:
@@ -98,8 +103,7 @@ class _GroupValues:
 
     def columns(self) -> GroupColumns:
         problem = self.plan.problem
-        names = [metric.name for metric in self.plan.metrics]
-        values = dict(zip(names, over_labels(self.table[2:], problem), strict=True))
+        values = dict(zip(self.plan.tallied_names, over_labels(self.table[2:], problem), strict=True))
         for places, found in self.ranked:
             for name, columns in found.items():
                 values.setdefault(name, np.full(self.table.shape[1], np.nan))[places] = columns.mean(
@@ -113,7 +117,7 @@ class _GroupValues:
 
 def _require_weight(table: Array) -> None:
     weights = table[1].tolist()
-    if not any(weight > 0 for weight in weights):
+    if not any([weight > 0 for weight in weights]):
         if table[0].any():
             raise ValueError("prior is zero for every class that occurs in y; give one of them a positive prior")
         raise no_rows()

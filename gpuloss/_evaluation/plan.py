@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import fields
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -85,6 +85,9 @@ class Request(NamedTuple):
         worst: int = 0,
     ) -> "Request":
         """From a caller's arguments."""
+        is_plain = positive is None and confidence_level is None and type(bins) is type(worst) is int and not worst
+        if is_plain and bins > 0 and type(metrics) is str:
+            return _plain_request(metrics, bins)
         metrics = None if metrics is None else _checked_names(metrics)
         request = cls(metrics, bins if type(bins) is int and bins > 0 else positive_integer("bins", bins), positive)
         if type(worst) is not int or worst:
@@ -93,6 +96,11 @@ class Request(NamedTuple):
             return request
         level, count = fraction("confidence_level", confidence_level), resample_count(n_resamples)
         return request._replace(confidence_level=level, n_resamples=count, seed=seed_of(rng))
+
+
+@lru_cache(256)
+def _plain_request(metric: str, bins: int) -> Request:
+    return Request(_checked_names(metric), bins)
 
 
 def seed_of(rng: Any) -> int:
@@ -120,6 +128,7 @@ class Plan:
         self.percentiles = [name for name in names if share_of(name) is not None]
         others = (*VIEWS, *RANKED, *BINNED, *self.percentiles)
         self.metrics = [find_metric(name, problem) for name in names if name not in others]
+        self.tallied_names = [metric.name for metric in self.metrics]
         self._check_ranking()
         if self.percentiles:
             find_metric("kl", problem)

@@ -46,6 +46,8 @@ class Tallied:
 
     @lazy
     def reweighted(self) -> Sums:
+        if self.problem.prior is None:
+            return self._own
         with np.errstate(all="ignore"):
             return reweighted(self._own, self.problem)
 
@@ -109,8 +111,8 @@ def _matrix(sums: Sums, problem: Problem) -> Array:
         if sums.sparse is None
         else np.bincount(*sums.sparse, right.size * k).reshape(*right.shape, k)
     )
-    matrix = pairs * (1.0 if sums.factor is None else sums.factor[..., None])
-    matrix[..., np.arange(k), np.arange(k)] = right
+    matrix = pairs.astype(np.float64, order="C") if sums.factor is None else pairs * sums.factor[..., None]
+    np.einsum("...ii->...i", matrix)[...] = right
     return matrix
 
 

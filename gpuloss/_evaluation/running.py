@@ -4,6 +4,8 @@ import sys
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._inputs import Batch, Form, Options, Problem, is_labelled, is_mapped
 from .._inputs.head import has_head
 from .._scan import Totals
@@ -34,9 +36,8 @@ def _if_as_before(finish: Finish[Report], n_groups: int, totals: Totals, columns
     if batch is None:
         problem = report._tallied.problem
         is_counted = problem.form == Form.HARD and problem.names is None and not problem.binary
-        if (n_groups and len(report.groups) < n_groups) or (
-            is_counted and report._tallied.occurring[-1] < problem.n_classes - 1
-        ):
+        lacks_last = is_counted and not np.count_nonzero(report._tallied.sums.on_host.tables["classes"][..., -1])
+        if lacks_last or (n_groups and len(report.groups) < n_groups):
             raise ValueError("this batch is unlike the earlier one")
     return report
 

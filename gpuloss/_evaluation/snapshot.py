@@ -24,6 +24,8 @@ class Snapshot(NamedTuple):
 
 def frozen(value: Any) -> Any:
     """A copy of an option that holds only dicts, lists, ranges, NumPy arrays and scalars."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
     if hasattr(value, "loc") and value.ndim == 2:
         positional = list(value.index) == list(value.columns) == list(range(len(value)))
         value = value.to_numpy() if positional else value.T.to_dict()

@@ -213,7 +213,7 @@ class State:
 
     def repeat(self, prepared: Pass, addresses: Sequence[int]) -> bool:
         """Add a batch like an earlier one, from its addresses. False if the CPU finds a bad row, which `add` words."""
-        if prepared.work.emits:
+        if prepared.work.emits and not prepared.work.layout.job.whole_rows:
             assert self.kept is not None
             self._require_room(self.totals.nbytes, self.kept.bytes_with(prepared.size, 0))
         if (columns := repeat(prepared, addresses, self.rules, self.totals)) is None:

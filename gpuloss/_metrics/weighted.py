@@ -26,9 +26,12 @@ def over_labels(values: Array, problem: Problem) -> Array:
         values = values[..., list(problem.average_over)]
     if values.shape[-1] == 1:
         return values[..., 0]
+    are_same = (values == values[..., :1]).all(axis=-1)  # as a value of whole rows is, which a mean would round
+    if are_same.all():
+        return values[..., 0]
     defined = ~np.isnan(values)
     with np.errstate(all="ignore"):
-        return np.where(defined, values, 0).sum(axis=-1) / defined.sum(axis=-1)
+        return np.where(are_same, values[..., 0], np.where(defined, values, 0).sum(axis=-1) / defined.sum(axis=-1))
 
 
 def reweighted(sums: Sums, problem: Problem) -> Sums:

@@ -129,7 +129,8 @@ class LoopPass(ArrayPass):
                 return []
             if self.work.emits and not is_one_run:
                 return []
-            (loop, fields, place), _ = self._call_for(piece, rules)
+            (loop, fields, place), arrays = self._call_for(piece, rules)
+            fields["kept alive"] = arrays.get("lanes")
             offsets = {name: fields.get(name, 0) - address for name, address in zip(ARRAYS, addresses, strict=True)}
             offsets |= {f"output_{i}": piece.start * dtype.itemsize for i, (_, dtype) in enumerate(self.work.emits)}
             calls.append((loop, fields | offsets, place))
@@ -144,7 +145,7 @@ class LoopPass(ArrayPass):
         batch: Batch | None = None,
     ) -> Refusal | None:
         if self._calls is None:
-            direct = not (self.product or self.reading.n_labels > 1)
+            direct = not (self.product or (self.reading.n_labels > 1 and self.size > self.sizes.temporary_rows))
             self._calls = self._lay_out(addresses, rules) if direct else []
         if (batch and batch.mapping is not None) or not self._calls:
             return super().__call__(addresses, rules, totals, outputs, batch)
@@ -172,7 +173,7 @@ class LoopPass(ArrayPass):
     def _add_small(self, call: Call, tables: dict[str, float], bases: Sequence[int], totals: Totals) -> bool:
         """Add a batch straight to a copy of the totals, which replaces them unless a row needs a remark."""
         loop, fields, _ = call
-        if fields["copies"] > 1 or loop.lists:
+        if fields["copies"] > 1 or loop.lists or totals.data.size > self.sizes.copied_totals:
             return False
         fields, table = self._placed(call, tables, bases), totals.data.copy()
         fields["table"] = HOST.address(table)

@@ -28,7 +28,7 @@ def _run(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str]) -> di
     emits = tuple([(name, terms.dtype(name, reading, batch.weights)) for name in names])
     describe = (backend if resident else HOST).describe
     seen, addresses = zip(*[(None, 0) if array is None else describe(array) for array in batch.arrays], strict=True)
-    compiled = backend.compiles(batch.scores.size, totals.streaming)
+    compiled = backend.compiles(batch.scores.size, totals.streaming or batch.origin.library == "torch")
     prepared = prepare(Signature(backend, backend.sizes, Work(totals.layout, reading, emits), compiled, resident, seen))
     outputs = {name: prepared.output(dtype) for name, dtype in emits}
     if refusal := prepared(addresses, rules, totals, outputs, batch):
@@ -94,7 +94,8 @@ def scan(batch: Batch, rules: Rules, totals: Totals, names: Sequence[str] = ()) 
     if batch.costs:
         columns |= row_costs.add(totals, rules.problem, batch, columns)
     if layout.sparse_pairs or layout.job.whole_rows or borrows or batch.costs:
-        batch.repeatable, columns = False, {name: columns[name] for name in names}
+        columns = {name: columns[name] for name in names}
+        batch.repeatable &= bool(judged_at_once) and not (names or layout.sparse_pairs or borrows or batch.costs)
     totals.count(batch.labels.size)
     return columns
 
@@ -113,6 +114,9 @@ def repeat(prepared: Pass, addresses: Sequence[int], rules: Rules, totals: Total
     outputs = {name: prepared.output(dtype) for name, dtype in emits} if emits else {}
     if prepared(addresses, rules, totals, outputs):
         return None
+    if totals.layout.job.whole_rows:  # then the terms are for those alone
+        whole_rows.add(totals, whole_rows.sums(totals, outputs))
+        outputs = {}
     totals.count(prepared.size)
     return outputs
 

@@ -79,6 +79,8 @@ def sums(totals: Totals, terms: Mapping[str, Array]) -> Array:
     if "score" in cells and xp is not np:
         cells["score"] = backend.float64(cells["score"])  # CuPy would take subnormal scores for 0
     hits = [judged(xp, name, cells) for name in layout.job.whole_rows]
+    if "mass" not in cells and "group" not in cells and xp is np:
+        return np.array([total for hit in hits for total in (hit.sum(), hit.size)], np.float64)
     weight = backend.float64(largest(xp, cells["mass"])) if "mass" in cells else xp.ones(len(hits[0]))
     each = [values for hit in hits for values in (weight * hit, weight)]
     if "group" not in cells:

@@ -15,14 +15,14 @@ ELSEWHERE = array_api_strict.Device("device1")
 
 
 class Definitions(Host):
-    def uses_loops(self, elements, streaming=False):
+    def uses_loops(self, elements, early=False):
         return False
 
     compiles = uses_loops
 
 
 class Loops(Host):
-    def uses_loops(self, elements, streaming=False):
+    def uses_loops(self, elements, early=False):
         return True
 
     compiles = uses_loops
