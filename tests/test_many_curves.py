@@ -152,3 +152,15 @@ def test_all_labels_keep_one_scale_for_their_weighted_average(backend, method, r
     scores, weights = rng.normal(size=y.shape) + y * [2, 0], rng.random(600)
     options = {"multilabel": True, "prior": "uniform", "weights": weights * scale}
     assert gl.roc_auc(y, scores, "weighted", **options) == close(gl.roc_auc(y, scores, **options))
+
+
+def test_a_long_hull_that_is_found_by_pooling(fast):
+    """The curve is convex but for its last step, which hides a few hundred points, one for each round of pruning."""
+    p = (np.arange(20_000) + 0.5) / 20_000
+    y, scores, weights = np.repeat([1, 0, 1], [p.size, p.size, 1]), np.r_[p, p, -1], np.r_[p, 1 - p, 5]
+    points = np.array([np.r_[0, np.cumsum(side[::-1]), side.sum() + last] for side, last in ((p, 5), (1 - p, 0))]).T
+    with_corner = np.vstack([points / points[-1], [0, 1]])
+    hull = with_corner[np.sort(ConvexHull(with_corner).vertices)[:-1]]
+    up, across = np.diff(hull, axis=0).T
+    found = gl.evaluate(y, scores, "expected_cost", weights=weights)
+    assert found["expected_cost"] == close(np.sum(up * across / (up + across)) / 2)

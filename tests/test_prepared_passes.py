@@ -229,3 +229,26 @@ def test_repeated_batches_of_whole_rows(backend, rng, metrics):
     assert dict(evaluator.result()) == pytest.approx(dict(whole))
     each = [gl.evaluate(*batch, "subset_accuracy", **options) for batch in zip(y, scores, strict=True)]
     assert [report["subset_accuracy"] for report in each] == ((scores > 0) == y).all(axis=2).mean(axis=1).tolist()
+
+
+def test_one_hot_labels_are_refused_after_plain_ones_of_their_shape(backend, rng):
+    plain, one_hot = rng.integers(2, size=(4, 5, 3)), np.eye(3, dtype=int)[rng.integers(3, size=(4, 5))]
+    gl.evaluate(plain, plain, "accuracy", kind="labels")
+    with pytest.raises(ValueError, match="one-hot"):
+        gl.evaluate(one_hot, one_hot, "accuracy", kind="labels")
+
+
+def test_a_later_call_notices_a_new_group_whose_rows_are_ignored(use):
+    use("loops")
+    scores, options = np.array([0.1, 0.8, 0.3, 0.4]), {"kind": "probabilities", "ignore": -100}
+    evaluator = gl.Evaluator("accuracy", **options)
+    for y, by in np.array([[[0, 1, 0, 1], [0, 1, 0, 1]], [[0, 1, 0, -100], [0, 1, 0, 2]]]):
+        report = gl.evaluate(y, scores, "accuracy", by, **options)
+        evaluator.update(y, scores, by=by)
+    assert report.notes == evaluator.result().notes
+    assert "the group 2 has no report" in report.notes[0]
+
+
+def test_a_list_is_no_positive_class():
+    with pytest.raises(ValueError, match="positive is"):
+        gl.evaluate(np.array([0, 1]), np.array([0.2, 0.9]), "f1", kind="probabilities", positive=[1])

@@ -43,6 +43,7 @@ def _frozen(value: Any) -> tuple[Any, ...]:
 def _settings(options: Options, positive: Any) -> Hashable:
     """The options that are no arrays of the batch as a key, or None if they cannot be one."""
     try:
+        hash(positive)  # a call's purpose holds it as it is
         return _frozen(positive), *[(name, _frozen(value)) for name, value in options.items() if name not in ARRAYS]
     except TypeError:
         return None

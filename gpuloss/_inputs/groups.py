@@ -111,5 +111,6 @@ def read_grouping(name: str, by: Any, batch: Batch, declared: list[Any] | None) 
     keys = keys.reshape(keys.shape or 1)
     if declared is not None:
         return Grouping(_declared_codes(keys, declared, batch), declared, declared, True)
+    batch.repeatable &= not batch.ignore  # a pass does not notice a new group whose rows are all ignored
     codes, names = factorize(batch.xp, name, batch.widened(keys)) if on_device else factorize(np, name, keys)
     return Grouping(backend.adopt(codes, origin), names, ordered_categories(by), False)

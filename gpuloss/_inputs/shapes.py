@@ -147,7 +147,7 @@ def refuse_one_hot(batch: Batch, names: Sequence[Any] | None, options: Options) 
             continue
         if names is not None and len(names) not in (2, length):
             continue
-        batch.repeatable &= labels.ndim > 2
+        batch.repeatable = False
         # One row with a single 1 says little, unless the prediction is like it.
         evidence = [labels] if labels.size > length else [labels, batch.scores[..., 0]]
         if all(is_numeric(values) and _is_one_hot(values, axis) for values in evidence):

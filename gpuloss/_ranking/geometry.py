@@ -107,7 +107,7 @@ def _pooled(curves: Curves) -> Curves:
     slopes = up[moving] / length - 2 * owners[moving]  # each curve's lie below those of the one before
     starts = moving[isotonic_regression(slopes, weights=length, increasing=False).blocks[:-1]]
     kept = np.unique(np.concatenate([starts, curves.bounds[:-1], curves.bounds[1:] - 1]))
-    return curves._replace(counts=curves.counts[:, kept], bounds=kept.searchsorted(curves.bounds))
+    return curves._replace(counts=curves.counts.take(kept, axis=1), bounds=kept.searchsorted(curves.bounds))
 
 
 @np.errstate(all="ignore")

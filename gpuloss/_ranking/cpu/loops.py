@@ -29,6 +29,7 @@ class Memory:
 
     def vector(self, index: Any, count: Any = None) -> Any:
         """Neighbouring values of a contiguous array; zeros from `count` on."""
+        assert self.stride == self.dtype.itemsize
         return self.f.load(self.start + index * self.stride, self.dtype, self.f.lanes, count)
 
 
@@ -55,6 +56,7 @@ def loop(write: Callable[..., None]) -> Callable[..., int]:
         fields = {}
         for i, x in enumerate(arguments):
             if isinstance(x, np.ndarray):
+                assert x.ndim == 1 or x.flags.c_contiguous
                 forms.append((x.dtype, x.strides[-1] if x.size > 1 else x.itemsize))
                 fields[str(i)], fields[f"{i} size"] = HOST.address(x), x.size
             else:
