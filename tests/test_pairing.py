@@ -183,7 +183,7 @@ def test_a_later_batch_of_one_named_score_may_show_one_class():
     evaluator = gl.Evaluator("accuracy", kind="probabilities")
     evaluator.update(["ham", "spam"], pd.Series([0.9, 0.6], name="p_ham"))
     evaluator.update(["ham", "ham"], pd.Series([0.9, 0.6], name="p_ham"))
-    with pytest.raises(ValueError, match="named after 'spam'"):
+    with pytest.raises(ValueError, match="'p_spam', but in earlier batches"):
         evaluator.update(["ham"], pd.Series([0.1], name="p_spam"))
     assert evaluator.result()["accuracy"] == 0.75
 

@@ -22,7 +22,10 @@ def test_a_cost_frame_goes_by_its_names_in_any_order():
     assert cost_of(COST) == 2
     assert cost_of(numbered.loc[[2, 0, 1], [1, 2, 0]]) == 2
     assert cost_of(numbered.loc[[2, 0, 1], [1, 2, 0]].rename(columns=str)) == 2
-    assert cost_of(named[list("cba")]) == 2
+    assert cost_of(named[list("cba")], names=list("abc")) == 2
+    for unclear in (named[list("cba")], named.loc[list("cba")]):
+        with pytest.raises(ValueError, match="put both in the order of the classes, or pass names="):
+            cost_of(unclear)
     assert cost_of(named.loc[list("bca"), list("cba")], np.array(list("abc"))[Y], classes=list("abc")) == 2
     assert cost_of({1: {1: 0, -1: 6}, -1: {-1: 0, 1: 1}}, [1, -1], [0.1, 0.1]) == 3
 

@@ -12,6 +12,7 @@ import gpuloss as gl
 from .._drawing import html
 from .._inputs import value_of
 from .._inputs.classes import require_tables_by_name
+from .._inputs.columns import require_one_side
 from . import files, output
 from .advice import in_flags
 from .comparison_page import comparison_page
@@ -52,6 +53,7 @@ def _models(arguments: Namespace) -> dict[str, Rows]:
     """Each model's rows, all in one order of rows and of classes."""
     datasets = _datasets(arguments)
     models = {name: data.whole() for name, data in datasets.items()}
+    require_one_side([data.one_column[0] for data in datasets.values() if data.one_column])
     classes, first_name = shared_classes(models), next(iter(models))
     if any(rows.classes and list(rows.classes) != classes for rows in models.values()):
         options: Any = vars(arguments)

@@ -38,7 +38,7 @@ class Dataset:
         """The labels that occur, where they have to say which columns are classes."""
         self._used: set[str | None] = set()
         """The columns of the scores' files that have a role."""
-        self._one_column: tuple[str, Path] | None = None
+        self.one_column: tuple[str, Path] | None = None
         """Where a table has one score a row: that column's name, and the first shard."""
         self._places: list[Array] = []
         """For each shard, where its rows are among the separate labels: indices, or a slice if by position."""
@@ -96,7 +96,7 @@ class Dataset:
         return found
 
     def _require_same_column(self, name: str, path: Path) -> None:
-        first_name, first_path = self._one_column = self._one_column or (name, path)
+        first_name, first_path = self.one_column = self.one_column or (name, path)
         if name.casefold() != first_name.casefold():
             raise ValueError(
                 f"the score is {first_name!r} in {first_path}, but {name!r} in {path}. If these are shards of one "

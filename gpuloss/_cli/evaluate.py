@@ -28,6 +28,8 @@ def _holds_labels(second: Path, first: Path, arguments: Namespace) -> bool:
     """The second of two files may also be a further shard: if the first has labels, or if both are alike without."""
     if files.find(arguments.scores or (), arguments.label):
         return True
+    if arguments.scores and not files.find(files.open_file(second, arguments).names, arguments.scores[0]):
+        return True
     if roles.labels_are_optional(arguments):
         one, other = (files.open_file(path, arguments) for path in (first, second))
         if set(one.names) == set(other.names) and any(other.is_list(n) or other.has_fractions(n) for n in other.names):

@@ -20,6 +20,7 @@ Key = list[list[str]]
 
 _NAMELESS = re.compile(r"Unnamed: [\d.]+|__index_level_\d+__")
 _FILE_NAME = re.compile(r"(?i)(.*[_ .])?(file|filename|filepath|path|image|key)(_name)?")
+_FOLDER_OR_ENDING = re.compile(r"^.*[/\\]|\.\w{1,5}$")
 _PLAIN_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _SCRAMBLE = np.int64(0x2545F4914F6CDD1D)
 _BY_POSITION = "if both files list the same rows in the same order, pass --key none"
@@ -136,8 +137,8 @@ class Join:
         self._count = 0
         self._sorted: dict[tuple[str, ...], tuple[Array, Array]] = {}
         self._unkeyed: Path | None = None
-        self._indexes: dict[str, list[Array]] = {}
-        """Each shard's values in the indexes that the target lacks."""
+        self._indexes: dict[tuple[str, bool], list[Array]] = {}
+        """Each shard's values in the indexes that only one side has, by name and whether that is the target."""
         self.names: list[str] = []
         """The target's columns that the rows were joined on. There are none if they were paired by position."""
 
@@ -232,6 +233,8 @@ class Join:
                 doubts.insert(0, (own, other))
             elif counters == 1 and occur.all():
                 doubts.append((own, other))
+            elif not (counters or shard.is_whole(own) or target.is_whole(other)):
+                self._refuse_shuffled_files(shard, own, other, in_order)
         if not doubts:
             return {}
         own, other = doubts[0]
@@ -241,21 +244,37 @@ class Join:
             f"If they identify the rows, pass --key {key} to join on them; {_BY_POSITION}"
         )
 
+    def _refuse_shuffled_files(self, shard: SpareColumns, own: str, other: str, in_order: slice) -> None:
+        """Refuse two columns that name the same files in another order, but for their folders or endings."""
+        ours, theirs = (
+            [_FOLDER_OR_ENDING.sub("", cell) for cell in side.cells(name)]
+            for side, name in ((shard, own), (self.target, other))
+        )
+        if ours != theirs[in_order] and set(ours) <= set(theirs):
+            raise ValueError(
+                f"{own!r} in {shard.path} and {other!r} in {self.target.path} name the same files in another order. "
+                f"Spell them alike, and pass --key {shlex.quote(f'{own}={other}')}; {_BY_POSITION}"
+            )
+
     def _note_indexes(self, shard: SpareColumns, in_order: slice) -> None:
-        for name in shard.names:
-            if is_index(name) and shard.has_one_value_a_row(name) and shard.is_whole(name):
-                others = filter(self.target.has_one_value_a_row, self.target.names)
-                if not any(self._agree(shard, name, other, in_order) for other in others):
-                    self._indexes.setdefault(name, []).append(shard.codes([name]))
+        target = self.target
+        ours, theirs = ([name for name in side.names if side.has_one_value_a_row(name)] for side in (shard, target))
+        for name in filter(is_index, ours):
+            if shard.is_whole(name) and not any(self._agree(shard, name, other, in_order) for other in theirs):
+                self._indexes.setdefault((name, False), []).append(shard.codes([name]))
+        for name in filter(_NAMELESS.fullmatch, theirs):
+            if target.is_whole(name) and not any(self._agree(shard, own, name, in_order) for own in ours):
+                self._indexes.setdefault((name, True), []).append(target.codes([name])[in_order])
 
     def _refuse_reordered(self, last: Path) -> None:
         """Refuse an index that counts the rows in another order, as after sorting, or from several ranks."""
-        for name, parts in self._indexes.items():
-            codes = np.concatenate(parts)
+        for (name, is_of_target), parts in self._indexes.items():
+            codes, paths = np.concatenate(parts), (last, self.target.path)
             if (np.diff(codes) < 0).any() and (np.diff(np.sort(codes)) == 1).all():
                 raise ValueError(
-                    f"{name!r} up to {last} says that the rows were reordered, and {self.target.path} has no such "
-                    f"column; add it there, or sort the rows by it; {_BY_POSITION}"
+                    f"{name!r} in {paths[is_of_target]} says that the rows were reordered, and "
+                    f"{paths[not is_of_target]} has no such column; add it there, or sort the rows by it; "
+                    f"{_BY_POSITION}"
                 )
 
     def _repeated(self, columns: SpareColumns, names: Sequence[str], row: int) -> ValueError:

@@ -13,13 +13,12 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import brief, is_index
+from ..stats._pairing import DATA_SET, RUN, unlike_the_others
 from .files import require
 from .layout import tidy
 from .tables import Table
 
 _METHOD = re.compile(r"(?i)(method|model|algo(rithm)?|classifier|learner|estimator|system)s?([ _.]?(name|id))?")
-_DATA_SET = re.compile(r"(?i)(data([ _.]?set)?|task|problem|benchmark)s?([ _.]?(name|id))?")
-_RUN = re.compile(r"(?i)(run|seed|fold|rep(eat|etition|licate)?|trial|iter(ation)?|resample)s?([ _.]?(id|no|number))?")
 _SUMMARY = re.compile(r"(?i)(avg|average|mean|median|total|sum)\.?( ranks?)?:?")
 _SPREAD = re.compile(r"(?i)(?<![^\W_])(std|sd|stde?v|stddev|stderr|sem)[\W_]*$|^(std|sd)[\W_]")
 
@@ -55,7 +54,7 @@ def _named(table: Table, names: Sequence[str] | None, option: str) -> list[str]:
 
 def _measured(table: Table) -> list[str]:
     """The columns of numbers that are not there to identify a row."""
-    identifying = [name for pattern in (_METHOD, _DATA_SET, _RUN) for name in _called(table, pattern)]
+    identifying = [name for pattern in (_METHOD, DATA_SET, RUN) for name in _called(table, pattern)]
     numeric = [name for name in table.names if table.is_numeric(name) or table.is_blank(name)]
     return [name for name in numeric if name not in identifying and not is_index(name)]
 
@@ -104,7 +103,7 @@ def _averaged(table: Table, methods: list[str], results: Iterable[tuple[str, str
 
 def _refuse_other_factors(table: Table, identifying: list[str], arguments: Namespace) -> None:
     """Rows are averaged only as repeated runs, and never across splits, settings or measures."""
-    runs = _named(table, arguments.runs, "runs") or [n for n in _called(table, _RUN) if n not in identifying]
+    runs = _named(table, arguments.runs, "runs") or [n for n in _called(table, RUN) if n not in identifying]
     for name in _words(table):
         varies = _distinct(table, [*identifying, name]) > _distinct(table, identifying)
         if varies and name not in runs and _has_repeats(table, [name]):
@@ -137,7 +136,7 @@ def _long(table: Table, arguments: Namespace) -> Results:
     measure = require(table, arguments.measure, "measure")
     given_data_sets = _named(table, arguments.dataset, "dataset")
     method_columns = _role(table, arguments.method, "method", _METHOD, given_data_sets)
-    data_set_columns = _role(table, given_data_sets, "dataset", _DATA_SET, method_columns)
+    data_set_columns = _role(table, given_data_sets, "dataset", DATA_SET, method_columns)
     if len({measure, *method_columns, *data_set_columns}) <= len(method_columns + data_set_columns):
         raise ValueError("--measure, --method and --dataset must name different columns")
     _refuse_other_factors(table, [*data_set_columns, *method_columns], arguments)
@@ -153,7 +152,7 @@ def _long(table: Table, arguments: Namespace) -> Results:
 def _has_a_row_for_each_data_set(table: Table) -> bool:
     if _called(table, _METHOD):
         return False
-    if data_sets := _called(table, _DATA_SET):
+    if data_sets := _called(table, DATA_SET):
         return not _has_repeats(table, data_sets)
     words = _words(table)
     if words and _has_repeats(table, words):
@@ -167,28 +166,13 @@ def _not_wide(table: Table, measured: list[str], arguments: Namespace) -> ValueE
     options = "--measure"
     if not (arguments.method or _called(table, _METHOD)):
         options += ", --method"
-    if not _called(table, _DATA_SET):
+    if not _called(table, DATA_SET):
         options += ", --dataset"
     return ValueError(
         f"{table.path} does not seem to have one row for each data set. If its rows name their method, "
         f"pass {options}: the measure to rank on is one of {brief(measured)}. If those columns are the methods, "
         "name the columns of the data set with --dataset"
     )
-
-
-def _refuse_counts(table: Table, names: list[str]) -> None:
-    """Refuse a column of whole numbers, such as sizes, that lies outside every method's fractions."""
-    whole = [name for name in names if not table.has_fractions(name)]
-    if not whole or len(others := [name for name in names if name not in whole]) < 2:
-        return
-    values = table.numbers(others)
-    for name in whole:
-        own = table.numbers([name])
-        if own.min() < own.max() and ((own < values.min()) | (own > values.max())).all():
-            raise ValueError(
-                f"{table.path} has whole numbers in {name!r}, unlike in {brief(others)}; "
-                "list the methods with --methods"
-            )
 
 
 def _wide(table: Table, arguments: Namespace) -> Results:
@@ -206,10 +190,14 @@ def _wide(table: Table, arguments: Namespace) -> Results:
         _refuse_summaries(table, methods)
         if all(re.fullmatch(r"-?\d*[.,]\d+%?", name) for name in methods):
             raise ValueError(f"{table.path} seems to have no header; its first line must name the methods")
-        _refuse_counts(table, methods)
+        if (place := unlike_the_others(_finite(table, methods))) is not None:
+            raise ValueError(
+                f"{table.path} has numbers of another kind in {methods[place]!r} than in the other columns; "
+                "list the methods with --methods"
+            )
         if spread := next(filter(_SPREAD.search, methods), None):
             raise ValueError(f"{spread!r} in {table.path} may be a spread, and no method; list them with --methods")
-        describing = identifying or _called(table, _DATA_SET) or _words(table)[:1]
+        describing = identifying or _called(table, DATA_SET) or _words(table)[:1]
         for name in _words(table):  # such as 0.91* or 0.91 ± 0.02, for which the method would be left out
             if name not in describing and all(re.match(r"\W*\d*[.,]\d", cell) for cell in table.texts(name)):
                 table.numbers([name])

@@ -36,6 +36,8 @@ def _no_scores(source: Source, others: list[str], arguments: Namespace) -> Value
     remedies = ["name them with --scores"]
     if any(not is_index(name) for name in others):
         remedies.append("for predicted class names, pass --kind labels")
+    if ".jsonl" in source.path.suffixes or ".ndjson" in source.path.suffixes:
+        remedies.append("if they lie in a nested object, give each a field of its own, or put them in a list")
     if label := find(source.names, arguments.label):
         remedies.append("if this is the file of the true labels, pass it with --labels")
         remedies.append(f"if its {label!r} is a prediction, pass --scores {shlex.quote(label)} and the truth second")
@@ -124,7 +126,8 @@ def find_scores(
     others = [require(source, name, "scores") for name in chosen] or [
         name for name in unclaimed(source, arguments) if name not in shared
     ]
-    named = [name for name in others if chosen or not is_index(name)]
+    keys = [name for name in others if is_index(name) and not source.has_fractions(name)]
+    named = [name for name in others if chosen or name not in keys]
     if isinstance(source, Table) and arguments.kind != "labels" and not chosen:
         gappy = [name for name in named if arguments.drop_missing and source.is_blank(name)]
         named = [name for name in named if source.is_numeric(name) or source.is_list(name)] or gappy
@@ -158,7 +161,7 @@ def find_scores(
         blank = [name for name in others if source.is_blank(name) and any(str(label) in name for label in present)]
         numeric = [name for name in others if source.is_numeric(name) or name in named + blank]
         titles = titles_of(arguments.names, arguments.classes)
-        return Scores(source, *match_columns(numeric, bool(chosen), present, classes, titles))
+        return Scores(source, *match_columns(numeric, bool(chosen), present, classes, titles, keys))
     except ValueError as error:
         raise ValueError(f"in {source.path}, {error}") from None
 

@@ -18,6 +18,7 @@ from .state import State
 _OPTION_NAMES = {
     "display": "names",
     "names": "classes",
+    "ordered": "classes",
     "cost_by_row": "cost",
     "shift": "score_prior",
     "form": "columns",
@@ -31,7 +32,8 @@ def snapshot_of(settings: dict[str, Any], state: State) -> Snapshot:
     problem, totals = state.problem, state.totals
     state.check()
     shape: dict[str, Any] = {"columns": problem.columns, "labels": problem.n_labels}
-    shape |= {"classes": problem.names, "header": problem.header}
+    shape |= {"classes": problem.names, "header": problem.header, "ordered": problem.ordered}
+    shape["keys"] = tuple(state.keys)
     shape |= {"groups": list(state.groups.places), "groupings": dict(state.groups.orders)}
     shape |= {"worst": state.worst.export() if state.worst else [], "batches": totals.batches, "cells": totals.cells}
     shape |= {"labelled": problem.labelled, "reference": problem.has_reference, "cost_by_row": problem.cost_by_row}
@@ -42,7 +44,7 @@ def snapshot_of(settings: dict[str, Any], state: State) -> Snapshot:
 def _plan_of(settings: dict[str, Any], shape: dict[str, Any]) -> Plan:
     options = settings["options"] | ({"cost": RowCosts()} if shape.get("cost_by_row") else {})
     problem = problem_for(options, shape["columns"], shape["labels"], shape["classes"])
-    problem.header = shape["header"]
+    problem.header, problem.ordered = shape["header"], shape.get("ordered", True)
     with_inputs(problem, settings["options"], shape.get("labelled", True), shape.get("reference", False))
     return Plan(problem, Request(**settings["request"]), False)
 
@@ -100,7 +102,7 @@ def require_same(state: State, declared: Any, other: Snapshot) -> None:
         "by": state.groups.orders.keys() == shape["groupings"].keys(),
         "dtype": (state.level_dtype and state.level_dtype.name) == shape["levels"],
         "clusters": not state.totals.cells or ("cluster" in state.kept.columns) == ("cluster" in other.rows),
-        "the order of their columns": state.problem.names
+        "the names or the order of their columns": state.problem.names
         or not (header and shape["header"])
         or list(header) == list(shape["header"]),
     }

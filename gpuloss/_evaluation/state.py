@@ -16,6 +16,7 @@ from .._scan.kept import Kept, row_bytes
 from .._scan.totals import HEADER, Layout
 from .crossing import scan_groupings
 from .finishing import finished
+from .key_digest import KeyDigest
 from .plan import Plan
 from .ranking import Rankings
 from .report import Report
@@ -47,6 +48,8 @@ class State:
         """A stream's rows. A one-shot call has `_columns` and its batch."""
         self._columns: dict[str, Array] = {}
         self._rows_after_folding = 0
+        self.keys = KeyDigest()
+        """Of a stream that may be compared with another."""
         self.totals = self._empty_totals(layout)
 
     @classmethod
@@ -141,6 +144,8 @@ class State:
             columns["cluster"] = self.backend.as_native(batch.clusters.reshape(-1))
         if folds and (batch.labels.size >= self.backend.sizes.folded_from or not (kept or plan.by_class)):
             columns = folded(self.backend, columns, problem.n_labels, plan.by_class)
+        if kept is not None and plan.resamples:
+            self.keys = self.keys.with_batch(batch)
         if kept is None:
             self._columns = columns
         elif keeps:
@@ -238,6 +243,7 @@ class State:
         if self.worst:
             self.worst.absorb(shape["worst"], widened.cells)
         widened.absorb(totals, places)
+        self.keys = self.keys.followed_by(KeyDigest(*shape.get("keys", ())))
         widened.count(shape["cells"], shape["batches"])
         if rows:
             moved = {name: places[own] for name, own in rows.items() if name == "group" or name.startswith(GROUP_OF)}

@@ -21,6 +21,8 @@ class Classes(NamedTuple):
     ordered: bool = True
     header: Sequence[Any] | None = None
     """Both as in `Problem`."""
+    moved: bool = False
+    """Whether the columns of the scores had to change places."""
 
 
 def are_indices(names: Sequence[Any]) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from .encoding import brief
@@ -20,6 +20,7 @@ _NEGATIVE = re.compile(
     re.IGNORECASE,
 )
 """Such as "p_neg", "negative_score" and "P(not spam)"; but not "neg_distance"."""
+_SUMMARY = re.compile(r"(max|min|sum|mean|total|std|entropy|confidence|uncertainty|margin|loss)", re.IGNORECASE)
 _DENIALS = ("no", "not", "non")
 
 # Remedies that the command has words of its own for.
@@ -34,6 +35,17 @@ Titles = tuple[tuple[Any, str], ...]
 def is_index(name: str) -> bool:
     """Whether a column of this name identifies rows."""
     return bool(_INDEX.fullmatch(name))
+
+
+def is_summary(name: str) -> bool:
+    """Whether a column of this name is more likely to sum up a row's scores than to be one of them."""
+    return bool(_SUMMARY.fullmatch(name))
+
+
+def may_be_no_class(column: str) -> ValueError:
+    return ValueError(
+        f"no row has the label {column!r}, so that column may be a class or not; list the classes with classes="
+    )
 
 
 def value_of(text: str) -> Any:
@@ -100,10 +112,13 @@ def numbers_in(columns: Sequence[str]) -> list[Any]:
     return list(longest) if len(longest) > 1 else []
 
 
-def _by_name(columns: Sequence[str], labels: Sequence[Any], complete: bool) -> dict[Any, str] | None:
+def _by_name(
+    columns: Sequence[str], labels: Sequence[Any], complete: bool, keys: Container[str] = ()
+) -> dict[Any, str] | None:
     """The column of each class, if one naming pattern covers the labels.
 
-    `complete` says that they are all the classes. Otherwise the pattern's other columns are classes too.
+    `complete` says that they are all the classes. Otherwise the pattern's other columns are classes too, unless they
+    are `keys`.
     """
     matches: list[dict[Any, str]] = []
     for prefix, suffix in _affixes(columns, labels[0]):
@@ -117,14 +132,11 @@ def _by_name(columns: Sequence[str], labels: Sequence[Any], complete: bool) -> d
         if len(class_of) < len(found):
             continue
         if not complete:
-            rest = [column for column in family if column not in class_of and not is_index(column)]
+            rest = [column for column in family if column not in class_of and column not in keys]
             if all(isinstance(label, int) for label in labels):
                 class_of |= {column: _key(family[column]) for column in rest if isinstance(_key(family[column]), int)}
-            elif rest and not prefix + suffix:
-                raise ValueError(
-                    f"no row has the label {rest[0]!r}, so that column may be a class or not; "
-                    "list the classes with classes="
-                )
+            elif doubtful := [column for column in rest if not prefix + suffix or is_summary(family[column])]:
+                raise may_be_no_class(doubtful[0])
             else:
                 as_text = all(isinstance(label, str) for label in labels)
                 class_of |= {column: family[column] if as_text else value_of(family[column]) for column in rest}
@@ -146,30 +158,57 @@ def _mentions(column: str, label: Any) -> bool:
     return key in map(_key, _NUMBER.findall(_SERIAL_NUMBER.sub("", column)))
 
 
+def _denies(column: str, label: Any) -> bool:
+    """Whether a column is named after what a label is not, as "p_not_spam" is."""
+    rest = re.sub(_pattern(label), "", column, flags=re.IGNORECASE)
+    return _mentions(column, label) and any(_mentions(rest, word) for word in _DENIALS)
+
+
 def _class_in(column: str, labels: Sequence[Any]) -> Any:
     """The one label that a column is named after, or None. Of "spam" and "not spam", the longer counts."""
     named = sorted((label for label in labels if _mentions(column, label)), key=lambda label: -len(str(label)))
     if not named or not all(_mentions(str(named[0]), label) for label in named[1:]):
         return None
-    rest = re.sub(_pattern(named[0]), "", column, flags=re.IGNORECASE)
-    return None if any(_mentions(rest, word) for word in _DENIALS) else named[0]
+    return None if _denies(column, named[0]) else named[0]
+
+
+def _is_negative(column: str) -> bool:
+    return _mentions(column, 0) or _mentions(column, -1) or bool(_NEGATIVE.fullmatch(column))
+
+
+def without_serial_number(column: str) -> str:
+    """What "p_fold1" and "P_fold2" have in common."""
+    return _SERIAL_NUMBER.sub("", column).casefold()
+
+
+def require_one_side(columns: Sequence[str]) -> None:
+    """Refuse the single scores of several models, if only some are named after a negative class."""
+    negative = list(filter(_is_negative, columns))
+    if 0 < len(negative) < len(columns):
+        other = next(column for column in columns if column not in negative)
+        raise ValueError(
+            f"the score {negative[0]!r} is named after a negative class, and {other!r} is not; all must score one "
+            "class. Convert one of them, to 1 - p or to the negated logit, and rename it; or only rename it if its "
+            "name misleads"
+        )
 
 
 def _of_one_score(column: str, labels: Sequence[Any], classes: Sequence[Any] | None) -> Sequence[Any] | None:
     """(negative, positive) for one score, or None if the labels say it themselves."""
     if classes is not None:
-        if len(classes) == 2 and _class_in(column, classes) == classes[0]:
+        if len(classes) == 2 and (_class_in(column, classes) == classes[0] or _denies(column, classes[1])):
             raise ValueError(
                 f"the score {column!r} is named after {classes[0]!r}, but one score stands for the second of "
                 f"{brief(classes)}. If the name is right, reverse classes=; if not, rename the column"
             )
         return classes
     if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
-        if not (_mentions(column, 0) or _mentions(column, -1) or _NEGATIVE.fullmatch(column)):
+        if not _is_negative(column):
             return None
         raise ValueError(
             f"the score {column!r} is named after the class {min(0, *labels)}, which is usually the negative one. "
-            f"Pass {NAME_BOTH} with the class that it scores second, or rename the column if the name misleads"
+            f"Pass {NAME_BOTH} with the class that it scores second, or rename the column if the name misleads. "
+            "Beside a model that scores the other class, convert this one instead, and rename it"
         )
     if len(labels) > 2:
         raise ValueError(
@@ -245,23 +284,29 @@ def _by_title(columns: Sequence[str], titles: Titles, classes: Sequence[Any] | N
 
 
 def match_columns(
-    columns: Sequence[str], chosen: bool, labels: Sequence[Any], classes: Sequence[Any] | None, titles: Titles = ()
+    columns: Sequence[str],
+    chosen: bool,
+    labels: Sequence[Any],
+    classes: Sequence[Any] | None,
+    titles: Titles = (),
+    keys: Container[str] = (),
 ) -> tuple[list[str], Sequence[Any] | None]:
     """The score columns in the order of their classes, and those classes. Whatever is unclear is an error.
 
     `chosen` says that every column is a score, where otherwise some may be spare. `labels` are the distinct labels
     at hand, and `classes` those that the caller gave. The classes come back as None where the labels are indices.
+    `keys` are the columns that identify the rows, unless a label names them.
     """
     known = classes or labels
     if not known:
         raise ValueError("no row has a label")
-    named = _by_name(columns, known, classes is not None)
+    named = _by_name(columns, known, classes is not None, keys)
     if not named and (not chosen or len(titles) == len(columns)):
         named = _by_title(columns, titles, classes)
     if named and (not chosen or len(named) == len(columns)):
         order = list(named) if classes else in_class_order(list(named))
         return [named[label] for label in order], order
-    columns = [column for column in columns if chosen or not is_index(column)]
+    columns = [column for column in columns if chosen or column not in keys]
     if not columns:
         raise ValueError("there is no column of scores")
     if not named and (chosen or len(columns) == 1) and not allow_titles(columns, titles):

@@ -46,6 +46,18 @@ def _is_polars_struct(value: Any) -> bool:
     return _is(value, "polars", "Series") and value.dtype == sys.modules["polars"].Struct
 
 
+def as_table(name: str, value: Any, is_one_row: bool = False) -> Any:
+    """Rows that name their columns, as series or named tuples do, as a data frame. Anything else stays as it is."""
+    if is_one_row and _is(value, "pandas", "Series") and len(value) > 1:
+        return value.to_frame().T.infer_objects()
+    first = value[0] if type(value) in (list, tuple) and value else None
+    if not (hasattr(first, "_fields") or _is(first, "pandas", "Series")):
+        return value
+    if "pandas" not in sys.modules:
+        raise ValueError(f"the rows of {name} name their columns; pass a data frame, or numpy.asarray({name})")
+    return sys.modules["pandas"].DataFrame(list(value))
+
+
 def header_of(value: Any, transposed: bool = False) -> list[Any] | None:
     """The names along the class axis: of a table's columns, or of a series. None if there are none."""
     if not is_labelled(value):
@@ -122,7 +134,10 @@ def _key_columns(frame: Any, header: list[Any], classes: Collection[Any]) -> lis
         return found
     found = [place for place in named if len(set(_column(frame, place))) == len(frame)]
     if not 0 < len(found) < len(header):
-        raise ValueError(f"any of the columns {brief(header)} could be a key; pass only the one that is not")
+        raise ValueError(
+            f"any of the columns {brief(header)} could be a key; pass only the one that is not. "
+            "If they hold numbers as text, convert them"
+        )
     return sorted(found)
 
 
@@ -141,7 +156,7 @@ def without_keys(value: Any, classes: Collection[Any], transposed: bool) -> tupl
     return selected(value, [place for place in range(len(header)) if place not in found]), keys
 
 
-def _only_counts(index: Any) -> bool:
+def counts_from_zero(index: Any) -> bool:
     """Whether an index is the default 0, 1, 2 and so on, or several of those end to end."""
     if index.dtype.kind != "i" or index.name is not None or index[0] != 0:
         return False
@@ -151,16 +166,21 @@ def _only_counts(index: Any) -> bool:
     return bool(((values[1:] == values[:-1] + 1) | (values[1:] == 0)).all())
 
 
+def main_key(keys: Keys) -> tuple[str | None, Array]:
+    """A key column if there is one, or else the index."""
+    title = next((title for title in keys if title is not None), None)
+    return title, keys[title]
+
+
 def keys_at(keys: Keys, rows: Array) -> list[Any]:
-    """What identifies each of these rows, as text or numbers: a key column if there is one, or else the index."""
+    """What identifies each of these rows, as text or numbers."""
 
     def savable(key: Any) -> Any:
         if isinstance(key, tuple):
             return tuple(map(savable, plain(key)))
         return key if isinstance(key, str | int | float) else str(key)
 
-    title = next((title for title in keys if title is not None), None)
-    return list(map(savable, plain(list(keys[title].take(rows)))))
+    return list(map(savable, plain(list(main_key(keys)[1].take(rows)))))
 
 
 def row_keys(keys: dict[str, Keys]) -> Keys:
@@ -168,7 +188,7 @@ def row_keys(keys: dict[str, Keys]) -> Keys:
     found: Keys = {}
     for name in ("y", "scores"):
         for title, column in keys.get(name, {}).items():
-            if title not in found or (title is None and len(column) and _only_counts(found[None])):
+            if title not in found or (title is None and len(column) and counts_from_zero(found[None])):
                 found[title] = column
     return found
 
@@ -185,7 +205,21 @@ def _comparable(first: Array, second: Array) -> list[Array]:
 def _may_be_shuffled(first: Array, second: Array) -> bool:
     """A quick test, which spares the usual pair of a split's index and a default one from being sorted."""
     numeric = [keys.dtype.kind in "iuf" for keys in (first, second)]
-    return bool(first.max() == second.max()) if all(numeric) else not any(numeric)
+    if numeric[0] != numeric[1]:
+        numbers, others = (first, second) if numeric[0] else (second, first)
+        return str(numbers[0]) in np.asarray(others).tolist()
+    return not numeric[0] or bool(first.max() == second.max())
+
+
+def _numbered_alike(keys: Array, beside: Array) -> Array:
+    """A default index counts from 1 beside a key column that does."""
+    is_default_index = _is(keys, "pandas", "RangeIndex") and counts_from_zero(keys)
+    from_one = isinstance(beside, np.ndarray) and beside.dtype.kind in "iu" and beside.min() == 1
+    return keys + 1 if is_default_index and from_one else keys
+
+
+def _only_numbers_rows(column: Array) -> bool:
+    return bool(column.dtype.kind in "iuf" and column[0] in (0, 1) and (np.diff(column) == 1).all())
 
 
 def _compare(names: tuple[str, str], titles: tuple[str | None, str | None], first: Array, second: Array) -> None:
@@ -193,7 +227,10 @@ def _compare(names: tuple[str, str], titles: tuple[str | None, str | None], firs
     indexes = _is(first, "pandas", "Index") and _is(second, "pandas", "Index")
     if len(first) != len(second) or not len(first) or (indexes and first.equals(second)):
         return  # the shapes are checked later
-    must_agree = titles[0] == titles[1] and not (titles[0] is None and (_only_counts(first) or _only_counts(second)))
+    must_agree = titles[0] == titles[1] and not (
+        titles[0] is None and (counts_from_zero(first) or counts_from_zero(second))
+    )
+    first, second = _numbered_alike(first, second), _numbered_alike(second, first)
     if not (must_agree or _may_be_shuffled(first, second)):
         return
     own, other = _comparable(first, second)
@@ -225,6 +262,20 @@ def _with_levels(keys: Keys, other: Keys) -> Keys:
     return {title: index.get_level_values(place) for title, place in levels.items() if title in other} | keys
 
 
+def _require_a_common_column(names: tuple[str, str], *sides: Keys) -> None:
+    """Where two tables each have key columns, under other names, one pair of them must agree."""
+    first, second = (
+        {title: own for title, own in keys.items() if isinstance(own, np.ndarray) and not _only_numbers_rows(own)}
+        for keys in sides
+    )
+    pairs = [pair for pair in itertools.product(first.values(), second.values()) if len(pair[0]) == len(pair[1])]
+    if pairs and not any(np.array_equal(*_comparable(*pair)) for pair in pairs):
+        raise ValueError(
+            f"the key {next(iter(first))!r} of {names[0]} and the key {next(iter(second))!r} of {names[1]} differ. "
+            "Spell them alike, and join the two on them; or to pair the rows by position, leave the keys out"
+        )
+
+
 def require_same_keys(keys: dict[str, Keys]) -> None:
     """Refuse arguments whose keys say that their rows do not belong together. A key that two share settles it."""
     for (ours, first), (theirs, second) in itertools.combinations(keys.items(), 2):
@@ -232,6 +283,8 @@ def require_same_keys(keys: dict[str, Keys]) -> None:
         shared = [(title, title) for title in first if title is not None and title in second]
         for own, other in shared or itertools.product(first, second):
             _compare((ours, theirs), (own, other), first[own], second[other])
+        if not shared:
+            _require_a_common_column((ours, theirs), first, second)
 
 
 def require_same_rows(**arguments: Any) -> None:

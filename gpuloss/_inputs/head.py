@@ -70,6 +70,9 @@ class Head:
             raise ValueError(f"hidden has {width} features, so layer must be K x {width}, not {_kind(layer)}{advice}")
         if locate(layer)[:2] != locate(hidden)[:2]:
             raise ValueError("hidden and layer must be arrays of one library, on one device")
+        torch = sys.modules.get("torch")
+        if torch and torch.is_tensor(layer) and torch.promote_types(hidden.dtype, layer.dtype) != layer.dtype:
+            raise ValueError(f"hidden is {hidden.dtype}, but layer is {layer.dtype}; convert one to the other's dtype")
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError(
@@ -124,6 +127,8 @@ class _Source:
     def _product(self, rows: Array) -> Array:
         """On the host, each block's scores take the place of the last, since fresh pages are slow to touch."""
         matrix: Array = self.layer
+        if self.origin.library == "torch":  # which promotes nothing in a product
+            rows = rows.to(matrix.dtype)
         if self._buffer is not None and len(rows) <= len(self._buffer):
             return sys.modules[self.origin.library].matmul(rows, matrix.T, out=self._buffer[: len(rows)])
         scores = rows @ matrix.T
@@ -140,8 +145,8 @@ class _Source:
                 return rows
             scores = self.layer(rows) if callable(self.layer) else self._product(rows)
         shape, found = tuple(getattr(scores, "shape", ())), f"the layer of {self.name} gave {_kind(scores)}"
-        if len(shape) not in (1, 2) or shape[0] != len(rows):
-            raise ValueError(f"{found} for {len(rows)} rows from {first_row} on; it must give their scores, as n x K")
+        if len(shape) not in (1, 2) or shape[0] != len(rows) or is_labelled(scores):
+            raise ValueError(f"{found} for {len(rows)} rows from {first_row} on; it must give an n x K array of scores")
         if self.columns not in (None, shape[1:]):
             raise ValueError(
                 f"{found} from {first_row} on, but {math.prod(self.columns or ())} columns before; "

@@ -1,6 +1,6 @@
 """Pair the rows and columns of data frames and series by what they say of themselves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,17 +13,22 @@ from .columns import (
     ONLY_SCORES,
     Titles,
     allow_titles,
+    is_summary,
     match_columns,
     match_labels,
+    may_be_no_class,
     numbered_out_of_order,
     numbers_in,
+    require_one_side,
     stems,
+    without_serial_number,
 )
 from .dictionary import SAMPLE
 from .display import titles_of
 from .encoding import brief, is_numeric, occurring
 from .frames import (
     Keys,
+    as_table,
     header_of,
     is_default,
     is_known_table,
@@ -40,6 +45,7 @@ from .per_row import converted, per_row
 from .problem import Problem
 
 _ROWS_LOOKED_AT = 64
+_ROUNDED_SUM = 0.02
 
 
 class Headers(NamedTuple):
@@ -51,6 +57,12 @@ class Headers(NamedTuple):
     reference: list[Any] | None = None
     keys: Keys | None = None
     """What identifies the rows."""
+    whole: bool = False
+    """Whether these are all the rows, and so show every label that occurs."""
+
+
+def _is_one_label(y: Any) -> bool:
+    return isinstance(y, str | int) or getattr(y, "shape", None) in ((), (1,)) or (type(y) is list and len(y) == 1)
 
 
 def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, Any, Any, Options, Headers | None]:
@@ -58,6 +70,12 @@ def paired_rows(y: Any, scores: Any, by: Any, options: Options) -> tuple[Any, An
 
     `by` comes back as a dict of groupings.
     """
+    if type(scores) is not np.ndarray:
+        scores = as_table("scores", scores, _is_one_label(y))
+    if (reference := options.get("reference")) is not None:
+        options = options | {"reference": as_table("reference", reference, _is_one_label(y))}
+    if options.get("multilabel"):
+        y = as_table("y", y)
     by = groupings_of(by, y)
     arrays = y, scores, options.get("weights"), options.get("clusters"), options.get("reference")
     if not any([own is not None and is_labelled(own) for own in (*arrays, *by.values(), *costs_in(options).values())]):
@@ -165,17 +183,49 @@ def _refuse_labels_as_scores(labels: Array, scores: Array, headers: Headers) -> 
         raise ValueError(f"scores has the column {headers.y[0]!r}, which holds the labels; {ONLY_SCORES}")
 
 
-def _refuse_spare_column(labels: Array, scores: Array, header: list[Any], axis: int) -> None:
-    """Refuse a column that no label names, and that holds whole numbers, as a key or a fold does, among fractions."""
-    rows = to_numpy(scores[:_ROWS_LOOKED_AT] if axis else scores[:, :_ROWS_LOOKED_AT].T)
+def _doubtful_columns(rows: Array, header: list[Any]) -> dict[int, str]:
+    """The places of those that seem to be no score, and why."""
+    found = {place: "is named like a summary of them" for place, name in enumerate(header) if is_summary(str(name))}
+    if len(rows) >= 4 and len(header) > 2:
+        spare = (abs(rows.sum(axis=1, keepdims=True) - rows - 1) < _ROUNDED_SUM).all(axis=0)
+        found |= dict.fromkeys(np.flatnonzero(spare), "is left over from probabilities that sum to 1")
     whole = (rows == rows.round()).all(axis=0)
-    if len(rows) < 4 or 2 * whole.sum() > len(header):
+    if len(rows) >= 4 and 2 * whole.sum() <= len(header):  # as a key or a fold has
+        found |= dict.fromkeys(np.flatnonzero(whole & (rows.max(axis=0) > 1)), "holds whole numbers, unlike the others")
+    return found
+
+
+@np.errstate(all="ignore")
+def _refuse_spare_column(labels: Array, scores: Array, headers: Headers, are_names: bool) -> None:
+    """Refuse a column that may be no score. `are_names` says that each column's name is taken for a label."""
+    header = headers.scores or []
+    rows = to_numpy(scores[:_ROWS_LOOKED_AT] if headers.axis else scores[:, :_ROWS_LOOKED_AT].T)
+    if (abs(rows.sum(axis=1) - 1) < _ROUNDED_SUM).all():  # together they are probabilities
         return
-    for place in np.flatnonzero(whole & (rows.max(axis=0) > 1)):
-        if is_numeric(labels) or header[place] not in occurring(labels):
+    doubtful = _doubtful_columns(rows, header)
+    must_occur = are_names and headers.whole
+    present = set(occurring(labels)) if not is_numeric(labels) and (doubtful or must_occur) else set()
+    for place, why in doubtful.items():
+        if header[place] not in present:
             raise ValueError(
-                f"the column {header[place]!r} holds whole numbers, unlike the others, so it may be no score; "
-                f"{ONLY_SCORES}, or if it is one, list every column's class in classes="
+                f"the column {header[place]!r} {why}, so it may be no score; {ONLY_SCORES}, or if it is one, "
+                + ("list every column's class in classes=" if present else "pass numpy.asarray(scores)")
+            )
+    if must_occur and present <= set(header) and (absent := [name for name in header if name not in present]):
+        raise may_be_no_class(absent[0])
+
+
+def _refuse_shared_key(labels: Array, headers: Headers) -> None:
+    """Refuse tables of hard or several labels that share a column of numbers which never repeat, unlike the others."""
+    if not (headers.y and headers.scores and headers.axis and is_numeric(labels)) or len(labels) < 4:
+        return
+    rows = np.sort(to_numpy(labels[:_ROWS_LOOKED_AT]), axis=0)
+    unique = (rows[1:] != rows[:-1]).all(axis=0)
+    for place in np.flatnonzero(unique) if not unique.all() else ():
+        if (name := headers.y[place]) in headers.scores:
+            raise ValueError(
+                f"the column {name!r} never repeats, so it may be a key. If it is, make it the index of y and of "
+                f"scores, with set_index({name!r}); if it holds labels, pass numpy.asarray of both"
             )
 
 
@@ -195,7 +245,7 @@ def _one_label_a_row(
         return scores, tuple(header) if len(header) > 1 else None
     order, names = _by_labels(header, labels, options)
     if len(header) > 1 and (order is None or names is None):  # no pattern of names has vouched for each column
-        _refuse_spare_column(labels, scores, header, headers.axis)
+        _refuse_spare_column(labels, scores, headers, names == tuple(header))
     costs = header_of(options.get("cost")) if names is None and options.get("names") is None else None
     if _order_like(costs, header, ("cost", "scores")) not in (None, list(range(len(header)))):
         raise ValueError(f"cost has the columns {brief(costs or ())}; put its rows and columns as in {brief(header)}")
@@ -219,6 +269,7 @@ def _label_for_each_column(
     truth, columns, axis = headers[:3]
     found = columns
     if truth and columns:
+        _refuse_shared_key(labels, headers)
         if order := _truth_order(truth, columns):
             labels, found = _taken(labels, order, axis), [truth[place] for place in order]
     elif labels is not None and names is None and numbered_out_of_order(_texts(truth or columns or ())):
@@ -244,13 +295,27 @@ def _telling(headers: Headers, labels: Array | None, scores: Array) -> Headers:
             return header
         return header if array.shape[headers.axis] == len(header) and (shuffled or not is_default(header)) else None
 
-    return Headers(kept(headers.y, labels), kept(headers.scores, scores), headers.axis)
+    return headers._replace(y=kept(headers.y, labels), scores=kept(headers.scores, scores))
+
+
+def _remembered(header: list[Any] | None) -> tuple[Any, ...] | None:
+    """What later batches are held to."""
+    if header and len(header) == 1:
+        return (without_serial_number(header[0]),) if isinstance(header[0], str) else None
+    return tuple(header) if header else None
 
 
 def _like_earlier(scores: Array, headers: Headers, earlier: Problem) -> tuple[Array, Headers]:
     """A further batch's scores, with their columns in the order of the first batch's."""
     header = headers.scores or (headers.y if earlier.multilabel else None)
-    if not (header and earlier.header) or len(header) == 1 or header == list(earlier.header):
+    if not (header and earlier.header) or header == list(earlier.header):
+        return scores, headers
+    if len(header) == 1:
+        if len(earlier.header) == 1 and _remembered(header) not in (None, tuple(earlier.header)):
+            raise ValueError(
+                f"the score is {header[0]!r}, but in earlier batches it was like {earlier.header[0]!r}; "
+                "if all score the same class, give them one name"
+            )
         return scores, headers
     both_named = headers.scores and (headers.y or not earlier.multilabel)
     if set(header) != set(earlier.header) or not both_named:
@@ -277,12 +342,24 @@ def _order_like(own: list[Any] | None, first: list[Any] | None, who: tuple[str, 
         ) from None
 
 
-def like_scores(reference: Array, headers: Headers) -> tuple[Array, Headers]:
+def _require_one_side(headers: Iterable[list[Any] | None]) -> None:
+    require_one_side([own[0] for own in headers if own and len(own) == 1 and isinstance(own[0], str)])
+
+
+def like_scores(reference: Array, headers: Headers, classes: Classes, options: Options) -> tuple[Array, Headers]:
     """A reference with its columns in the order of the scores, and the headers under which to read it."""
-    own, theirs = headers.reference, headers.scores
+    own, theirs, headers = headers.reference, headers.scores, headers._replace(whole=False)
+    _require_one_side([own, theirs])
     if order := _order_like(own, theirs, ("reference", "scores")):
         return _taken(reference, order, headers.axis), headers
-    return reference, headers._replace(scores=theirs if not own or is_default(own) else own)
+    if own and not is_default(own):
+        return reference, headers._replace(scores=own)
+    if classes.moved and options.get("classes") is None:
+        raise ValueError(
+            f"the columns of scores are {brief(theirs or ())}, which is not the order of the classes, and those of "
+            "reference have no names; name them too, or pass classes= in the order of the reference's columns"
+        )
+    return reference, headers._replace(scores=None) if classes.moved else headers
 
 
 def aligned(models: Mapping[str, Any]) -> list[Any]:
@@ -292,6 +369,7 @@ def aligned(models: Mapping[str, Any]) -> list[Any]:
     """
     apart = {name: without_keys(scores, (), False) for name, scores in models.items() if is_labelled(scores)}
     require_same_keys({name: keys for name, (_, keys) in apart.items()})
+    _require_one_side([header_of(table) for table, _ in apart.values()])
     headers = {name: header_of(table) or [] for name, (table, _) in apart.items() if is_known_table(table)}
     found, firsts = dict(models), dict[str, list[Any]]()
     for name, own in headers.items():
@@ -320,12 +398,12 @@ def in_order_of_classes(
             f"classes is {brief(names)}, but the columns of scores are {brief(places)}; "
             f"if their names are right leave classes out, or {BY_POSITION}"
         )
-    headers = _telling(headers, labels, scores)
+    headers, as_given, are_listed = _telling(headers, labels, scores), scores, names is not None
     if earlier is not None:
         scores, headers = _like_earlier(scores, headers, earlier)
         if headers.scores and (earlier.header or len(headers.scores) == 1):
             names = earlier.names  # which this batch's labels may not all show
-    hard, header = options.get("kind") == "labels", None
+    hard, header, ordered = options.get("kind") == "labels", None, True
     matrices = scores.ndim == 2 and (labels is None or labels.ndim == 2)
     if options.get("multilabel"):
         if matrices:
@@ -342,4 +420,7 @@ def in_order_of_classes(
     elif not hard and options.get("kind") != "log_likelihood":
         header = headers.scores
         scores, names = _one_label_a_row(labels, scores, headers, names, options)
-    return labels, scores, Classes(names, header=tuple(header) if header and len(header) > 1 else None)
+        # Two columns usually lie in sorted order, as scikit-learn's do, which does not say which class is positive.
+        are_two = labels is not None and len(header or ()) == 2 and not are_listed
+        ordered = not (are_two and names and set(names) not in ({0, 1}, {-1, 1}))
+    return labels, scores, Classes(names, ordered, _remembered(header), scores is not as_given)

@@ -129,7 +129,7 @@ def _add_reference(
     if array.shape != scores.shape:
         raise ValueError(f"reference has the shape {array.shape}, but scores has {scores.shape}; they must be the same")
     if headers:
-        array, headers = like_scores(array, headers)
+        array, headers = like_scores(array, headers, classes, options)
     if hard:
         options = options | {"classes": classes.names}
     own, found, _ = _read(y, array, batch.backend, batch.origin, options, headers, whole=True, earlier=earlier)
@@ -174,6 +174,7 @@ def opened(
     if whole:
         refuse_column_names(by, options)
     origin, hard, whole = locate(scores), options.get("kind") == "labels", whole and y is not None
+    headers = headers and headers._replace(whole=whole)
     array = as_array("scores", scores, None, origin, hard) if origin.cuda is None else None
     backend = select(options.get("device"), origin, math.inf if array is None else array.size * effort)
     with backend.scope(origin, inputs=(y, *by.values(), *options.values(), *costs_in(options).values())):

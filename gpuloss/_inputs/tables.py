@@ -59,7 +59,12 @@ def _cost_of_frame(frame: Any, problem: Problem) -> Any:
         return frame.rename(index=str, columns=str).loc[wanted, wanted].to_numpy()
     if (problem.names and not problem.multilabel) or (set(given) == set(wanted) and given != wanted):
         return frame.T.to_dict()  # the name that does not fit is refused
-    return (frame[list(frame.index)] if set(frame.columns) == set(frame.index) else frame).to_numpy()
+    if set(frame.columns) == set(frame.index) and list(frame.columns) != list(frame.index):
+        raise ValueError(
+            f"cost has the rows {brief(plain(frame.index))} and the columns {brief(given)}, and the classes have no "
+            "such names; put both in the order of the classes, or pass names="
+        )
+    return frame.to_numpy()
 
 
 def _require_non_negative(name: str, array: Array) -> None:

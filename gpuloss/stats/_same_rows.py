@@ -1,12 +1,14 @@
-"""Whether evaluators saw the same rows, by all that they keep of them: labels, weights and clusters."""
+"""Whether evaluators saw the same rows, by all that they keep of them: labels, weights, keys and clusters."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backend import HOST, Array, to_numpy
+from .._evaluation.key_digest import KeyDigest
 from .._evaluation.plan import Plan
 from .._evaluation.report import Report
+from .._evaluation.state import State
 from .._scan.clusters import folded
 from .._statistics.sample import Sample
 
@@ -23,15 +25,18 @@ class Seen(NamedTuple):
 
     columns: dict[str, Array]
     plan: Plan
+    keys: KeyDigest | None
+    """If every batch had keys."""
 
 
-def seen_in(sample: Sample, plan: Plan) -> Seen:
+def seen_in(sample: Sample, state: State) -> Seen:
     labels = sample.problem.n_labels
     counts = np.repeat(to_numpy(sample.kept).reshape(-1, labels).any(axis=1), labels)
     columns = {"mark": sample.columns["mark"], "mass": sample.weights}
     if sample.clustered:
         columns["cluster"] = sample.columns["cluster"]
-    return Seen({name: to_numpy(values)[counts] for name, values in columns.items()}, plan)
+    keys = state.keys if state.keys.cells == state.totals.cells else None
+    return Seen({name: to_numpy(values)[counts] for name, values in columns.items()}, state.plan, keys)
 
 
 def _settings(plan: Plan) -> dict[str, Any]:
@@ -75,6 +80,8 @@ def _difference(a: Seen, b: Seen, reports: tuple[Report, Report]) -> str | None:
     if "cluster" in a.columns:  # among very many classes, a cluster's totals no longer tell its labels
         columns = [folded(HOST, own, n_labels, a.plan.by_class and b.plan.by_class) for own in columns]
     if found := _first_difference(columns[0], columns[1], n_labels):
+        return found
+    if a.keys and b.keys and "cluster" not in a.columns and (found := a.keys.difference(b.keys)):
         return found
     first, second = map(_class_weights, reports)
     if reports[0]._tallied.by_class and reports[1]._tallied.by_class:

@@ -68,7 +68,7 @@ def _scanned(state: State, batch: Batch | None, metrics: Sequence[str], checked:
                 evidence[metric] = _evidence(built, metric)
             except ValueError as error:
                 evidence[metric] = error
-        return Scanned(own, evidence, seen_in(built.sample_for(None, "roc_auc"), plan) if checked else None, {})
+        return Scanned(own, evidence, seen_in(built.sample_for(None, "roc_auc"), state) if checked else None, {})
 
     places = report._groups.codes
     names = {place: name for name, place in places.items()}

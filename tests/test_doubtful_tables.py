@@ -1,0 +1,226 @@
+"""Tables that could be read in two ways give the right value, or an error whose advice does."""
+
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import gpuloss as gl
+
+from .support.command import run, write
+
+P = np.array([[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.2, 0.3, 0.5], [0.5, 0.25, 0.25]])
+Y = np.array([0, 1, 2, 1])
+NAMES = ["cat", "dog", "emu"]
+TEXT = np.array(NAMES)[Y]
+BITS, SCORE = np.array([0, 0, 1, 1]), np.array([0.1, 0.2, 0.8, 0.9])
+BACKWARDS = pd.DataFrame(P[:, ::-1], columns=["p_2", "p_1", "p_0"])
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def accuracy(y, scores, **options):
+    return gl.evaluate(y, scores, "accuracy", **options)["accuracy"]
+
+
+@pytest.mark.parametrize("y", [Y, TEXT], ids=["indices", "text"])
+@pytest.mark.parametrize(("scores", "name"), [(P, "age"), (np.log(P), "entropy")], ids=["age", "entropy"])
+def test_a_spare_column_is_no_class(y, scores, name):
+    frame = pd.DataFrame(scores, columns=NAMES).assign(**{name: [0.8, 0.9, 1.03, 1.04]})
+    with pytest.raises(ValueError, match=f"'{name}'.*pass only the columns of scores"):
+        accuracy(y, frame)
+    with pytest.raises(ValueError, match=f"'{name}'"):
+        gl.Evaluator("accuracy").update(y, frame)
+    assert accuracy(y, frame[NAMES]) == 0.75
+
+
+def test_a_column_that_no_label_names_is_a_class_only_with_evidence():
+    y, logits = ["cat", "dog", "dog", "dog"], pd.DataFrame(np.log(P), columns=NAMES)
+    with pytest.raises(ValueError, match=r"no row has the label 'emu'.*classes="):
+        accuracy(y, logits)
+    assert accuracy(y, logits, classes=NAMES) == accuracy(y, np.exp(logits)) == 0.5
+
+
+def test_a_summary_with_the_prefix_of_the_scores_is_no_class():
+    frame = pd.DataFrame(P, columns=NAMES).assign(sum=1.5).add_prefix("logit_")
+    frame.assign(label=TEXT).to_csv("t.csv", index=False)
+    assert "'logit_sum'" in run("evaluate t.csv", code=2)
+    assert run("evaluate t.csv --classes cat,dog,emu --json")["metrics"]["accuracy"] == 0.75
+    with pytest.raises(ValueError, match="'logit_sum'"):
+        accuracy(TEXT, frame)
+
+
+@pytest.mark.parametrize("prefix", ["", "p_"])
+def test_a_class_may_be_called_id(prefix):
+    rows = [[0.7, 0.1, 0.1, 0.1], [0.15, 0.8, 0.03, 0.02], [0.1, 0.1, 0.7, 0.1], [0.1, 0.1, 0.1, 0.7]]
+    y, frame = ["en", "en", "de", "fr"], pd.DataFrame(rows, columns=["en", "id", "de", "fr"]).add_prefix(prefix)
+    frame.assign(label=y).to_csv("t.csv", index=False)
+    if not prefix:
+        assert "no row has the label 'id'" in run("evaluate t.csv", code=2)
+    listed = "" if prefix else "--classes en,id,de,fr"
+    assert run(f"evaluate t.csv --json {listed}")["metrics"]["accuracy"] == accuracy(y, frame) == 0.75
+
+
+def test_the_order_of_two_columns_names_no_positive_class():
+    y = ["cancer", "cancer", "healthy"]
+    frame = pd.DataFrame([[0.9, 0.1], [0.2, 0.8], [0.1, 0.9]], columns=["cancer", "healthy"])
+    evaluator = gl.Evaluator(kind="probabilities")
+    evaluator.update(y, frame)
+    assert "recall" not in pickle.loads(pickle.dumps(evaluator)).result()
+    for options in ({"metrics": "recall"}, {"metrics": "classifcost", "cost": {"fn": 100, "fp": 1}}):
+        with pytest.raises(ValueError, match="positive='cancer' or positive='healthy'"):
+            gl.evaluate(y, frame, kind="probabilities", **options)
+    for options in ({"positive": "cancer"}, {"classes": ["healthy", "cancer"]}):
+        assert gl.evaluate(y, frame, "recall", kind="probabilities", **options)["recall"] == 0.5
+
+
+def test_an_unnamed_reference_beside_scores_that_are_reordered():
+    options = {"reference": P, "kind": "probabilities"}
+    with pytest.raises(ValueError, match="those of reference have no names"):
+        gl.evaluate(Y, BACKWARDS, **options)
+    assert gl.evaluate(Y, BACKWARDS, classes=[0, 1, 2], **options)["kl"] == 0
+    assert gl.evaluate(TEXT, pd.DataFrame(P, columns=NAMES).iloc[:, ::-1], classes=NAMES, **options)["kl"] == 0
+
+
+def test_single_scores_of_opposite_classes():
+    ours, theirs = pd.Series(SCORE, name="p"), pd.Series(1 - SCORE, name="p_0")
+    with pytest.raises(ValueError, match="all must score one class"):
+        gl.compare(BITS, {"a": ours, "b": theirs}, "roc_auc", classes=[1, 0])
+    with pytest.raises(ValueError, match="all must score one class"):
+        gl.evaluate(None, ours, reference=theirs, kind="probabilities")
+    for name, column in (("a", ours), ("b", theirs), ("y", pd.Series(BITS, name="label"))):
+        column.to_csv(f"{name}.csv", index=False)
+    for line in ("compare a.csv b.csv --labels y.csv", "evaluate a.csv y.csv --reference b.csv"):
+        assert "convert this one instead" in run(f"{line} --kind probabilities", code=2)
+        assert "all must score one class" in run(f"{line} --kind probabilities --classes 1,0", code=2)
+
+
+def test_a_score_that_denies_the_second_class():
+    y, score = ["ok", "ok", "bad", "bad"], pd.Series(1 - SCORE, name="p_not_bad")
+    with pytest.raises(ValueError, match="reverse classes="):
+        gl.roc_auc(y, score, classes=["ok", "bad"])
+    assert gl.roc_auc(y, score, classes=["bad", "ok"]) == 1
+
+
+def test_a_stream_holds_one_score_to_its_name():
+    evaluator, other = gl.Evaluator("roc_auc"), gl.Evaluator("roc_auc")
+    for name in ("p_spam_fold1", "p_spam_fold2", None):
+        evaluator.update(BITS, pd.Series(SCORE, name=name))
+    with pytest.raises(ValueError, match="give them one name"):
+        evaluator.update(BITS, pd.Series(1 - SCORE, name="p_ham"))
+    other.update(BITS, pd.Series(1 - SCORE, name="p_ham"))
+    with pytest.raises(ValueError, match="cannot be merged"):
+        evaluator.merge(other)
+    assert evaluator.result()["roc_auc"] == 1
+
+
+@pytest.mark.parametrize(
+    "column",
+    [{"dataset": [3, 11, 15, 29]}, {"Unnamed: 0": range(4)}, {"rows": [150, 900, 40, 70]}, {"seconds": 9.5 + Y}],
+    ids=lambda column: next(iter(column)),
+)
+def test_a_column_that_is_no_method(column):
+    table = pd.DataFrame(column | {"A": SCORE / 2, "B": SCORE})
+    with pytest.raises(ValueError, match="does not seem to be a method"):
+        gl.stats.friedman(table, True)
+    assert gl.stats.friedman(table.set_index(list(column)), True).mean_ranks.tolist() == [2, 1]
+    assert len(gl.stats.friedman(table, True, names=list(table)).mean_ranks) == 3
+
+
+def test_rank_refuses_a_column_of_seconds():
+    write("dataset,seconds,A,B\nx,12.5,0.8,0.9\ny,3.25,0.7,0.75\n")
+    assert "'seconds'" in run("rank t.csv --higher-is-better", code=2)
+
+
+def streamed(frame, keyed_by, parts=1):
+    """Each part goes to an evaluator of its own, which is saved and merged."""
+    whole = gl.Evaluator("accuracy", kind="probabilities", confidence_level=0.95)
+    for rows in np.array_split(np.arange(len(frame)), parts):
+        part, own = frame.iloc[rows], gl.Evaluator("accuracy", kind="probabilities", confidence_level=0.95)
+        own.update(part.y.to_numpy(), part[["id", "p"]] if keyed_by == "column" else part.set_index("id").p)
+        own.save(file := io.BytesIO())
+        whole.merge(gl.Evaluator.load(file))
+    return whole
+
+
+@pytest.mark.parametrize("keyed_by", ["column", "index"])
+@pytest.mark.parametrize("ids", [np.arange(12) * 7, list("abcdefghijkl")], ids=["numbers", "text"])
+def test_compare_holds_evaluators_to_their_keys(rng, keyed_by, ids):
+    frame = pd.DataFrame({"id": ids, "y": np.arange(12) // 6, "p": rng.random(12)})
+    first = streamed(frame, keyed_by)
+    assert gl.compare({"a": first, "b": streamed(frame, keyed_by, 3)}).pairs["a", "b"].pvalue == 1
+    with pytest.raises(ValueError, match="keys are the same, but in another order"):
+        gl.compare({"a": first, "b": streamed(frame.iloc[[1, 0, *range(2, 12)]], keyed_by, 2)})
+    with pytest.raises(ValueError, match="their keys differ"):
+        gl.compare({"a": first, "b": streamed(frame.assign(id=frame.id * 2), keyed_by)})
+
+
+def test_default_indexes_say_nothing_against_two_evaluators(rng):
+    scores, evaluators = pd.Series(rng.random(8)), {}
+    for name in ("sliced", "renumbered"):
+        evaluators[name] = gl.Evaluator("accuracy", kind="probabilities", confidence_level=0.95)
+        for part in (scores[:4], scores[4:]):
+            evaluators[name].update(BITS, part if name == "sliced" else part.reset_index(drop=True))
+    assert gl.compare(evaluators).pairs["sliced", "renumbered"].pvalue == 1
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_a_shared_column_that_never_repeats_is_not_scored(multilabel):
+    y, wrong = (pd.DataFrame({"patient": [11, 12, 13, 14], "y": own}) for own in (BITS, 1 - BITS))
+    with pytest.raises(ValueError, match=r"set_index\('patient'\)"):
+        accuracy(y, wrong, kind="labels", multilabel=multilabel)
+    assert accuracy(y.set_index("patient"), wrong.set_index("patient"), kind="labels", multilabel=multilabel) == 0
+
+
+@pytest.mark.parametrize(
+    ("y", "ids"),
+    [
+        (pd.DataFrame({"image_id": list("abcd"), "y": BITS}), ["d.png", "c.png", "b.png", "a.png"]),
+        (pd.Series(BITS), [4, 3, 2, 1]),
+        (pd.Series(BITS, index=[11, 12, 13, 14]), ["14", "13", "12", "11"]),
+    ],
+    ids=["spelling", "from 1", "text"],
+)
+def test_keys_that_are_written_differently(y, ids):
+    with pytest.raises(ValueError, match="key"):
+        gl.roc_auc(y, pd.DataFrame({"id": ids, "p": SCORE[::-1]}))
+    assert gl.roc_auc(y, pd.DataFrame({"id": [1, 2, 3, 4], "p": SCORE})) == 1
+
+
+def test_rows_that_name_their_columns():
+    rows = [row for _, row in BACKWARDS.iterrows()]
+    assert accuracy(Y, rows) == accuracy(Y, list(BACKWARDS.itertuples(index=False))) == 0.75
+    evaluator = gl.Evaluator("accuracy", classes=NAMES)
+    for label, row in zip(TEXT, rows, strict=True):
+        evaluator.update(label, row.set_axis(NAMES[::-1]))
+    assert evaluator.result()["accuracy"] == 0.75
+
+
+def test_the_command_sees_files_and_labels_in_another_order():
+    pd.DataFrame({"path": [f"img/{name}.png" for name in "dcba"], "p": SCORE[::-1]}).to_csv("s.csv", index=False)
+    pd.DataFrame({"name": list("abcd"), "label": BITS}).to_csv("y.csv", index=False)
+    assert "name the same files in another order" in run("evaluate s.csv y.csv", code=2)
+    pd.Series(BITS, name="label")[::-1].to_csv("y.csv")
+    pd.Series(SCORE, name="p").to_csv("s.csv", index=False)
+    assert "in y.csv says that the rows were reordered, and s.csv has no" in run("evaluate s.csv y.csv", code=2)
+
+
+def test_a_second_file_without_the_named_scores_holds_the_labels():
+    pd.DataFrame({"id": range(4), "label": 1, "score": SCORE}).to_csv("s.csv", index=False)
+    pd.DataFrame({"id": range(4), "label": BITS}).to_csv("y.csv", index=False)
+    assert run("evaluate s.csv y.csv --scores score --metrics roc_auc --json")["metrics"]["roc_auc"] == 1
+
+
+def test_a_head_of_two_dtypes():
+    hidden, layer = torch.tensor(P, dtype=torch.bfloat16), torch.eye(3)
+    assert accuracy(Y, gl.Head(hidden, layer)) == 0.75
+    with pytest.raises(ValueError, match=r"hidden is torch\.float32, but layer is torch\.bfloat16"):
+        gl.Head(hidden.float(), layer.bfloat16())
+    with pytest.raises(ValueError, match="gave DataFrame"):
+        accuracy(Y, gl.Head(P, pd.DataFrame))
