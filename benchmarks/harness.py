@@ -19,7 +19,9 @@ import torch
 
 from gpuloss._backend import threads
 
-PACKAGES = "numpy llvmlite cupy-cuda12x cupy-cuda13x torch torchmetrics torcheval scikit-learn scors rapidstats"
+PACKAGES = (
+    "numpy llvmlite cupy-cuda12x cupy-cuda13x torch torchmetrics torcheval scikit-learn scors rapidstats polars-ds"
+)
 
 
 def at_least(what, measured, goal):

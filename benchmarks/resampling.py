@@ -50,15 +50,15 @@ def report_intervals(b):
     )
 
 
-def _beside_plain(b, job, plain, most, **more):
-    """The same report with and without its intervals."""
+def _beside_plain(b, job, plain, most, enough=0, **more):
+    """The same report with and without its intervals. Any ratio will do if they take `enough` seconds or less."""
     ours = partial(plain, confidence_level=0.95, rng=0, **more)
     found = ours()
     for name, value in plain().items():
         check(found[name], value)
         assert name == "ece" or found.intervals[name].low <= found[name] <= found.intervals[name].high
-    seconds = b.time(ours)
-    b.record(job, seconds, at_most("x the same without", seconds / b.time(plain), most))
+    seconds, without = b.time(ours), b.time(plain)
+    b.record(job, seconds, at_most("x the same without", seconds / without, max(most, enough // without)))
 
 
 def added_intervals(b):
@@ -75,7 +75,7 @@ def added_intervals(b):
 
     y, scores = (a.view(-1, 200) for a in b.classes(b.size(50_000, 500_000) * 200, 1))
     plain = partial(gl.evaluate, y, scores, "f1", kind="logits", multilabel=True)
-    _beside_plain(b, f"multilabel F1 with intervals, {shape_text(scores)}", plain, 15)
+    _beside_plain(b, f"multilabel F1 with intervals, {shape_text(scores)}", plain, 15, enough=0.5)
 
 
 def delong(b):

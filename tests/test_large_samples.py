@@ -131,3 +131,11 @@ def test_rankings_of_one_tie_can_be_compared(backend, small_limits):
     pairs = gl.compare(y, models, "average_precision", n_resamples=16, rng=0).pairs
     assert pairs["a", "b"].pvalue == 1
     assert pairs["a", "c"].significant
+
+
+def test_the_expected_cost_allows_for_the_optimism_of_its_hull(rng):
+    """On such samples it lies about half a standard error, or an eighth of the interval, below the true cost."""
+    y, scores, _ = coverage.binary(rng, 16_800)
+    found = gl.evaluate(y, scores, "expected_cost", confidence_level=0.95, rng=0).intervals["expected_cost"]
+    above, below = found.high - found.estimate, found.estimate - found.low
+    assert 0.08 < (above - below) / (above + below) < 0.16

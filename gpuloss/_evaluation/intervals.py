@@ -284,10 +284,14 @@ class Builder:
             reach = unseen.of_ranked(split_average(name)[0], standard, positives, negatives, level)
             headline = unseen.of_average(_standard(name, value), self.report._extras.chosen(standard), reach)
             behind = unseen.combined_units(units, overall)
-            bounds = _bounded(name, value, drawn.spread(), headline, behind, level)
+            spread, each = drawn.spread(), drawn.per_class
+            if name == "expected_cost" and each:
+                least = np.nan_to_num(replicates.optimism_of_hull(values, each.variance), posinf=0)
+                spread, each = spread.with_optimism(value, least.mean()), each.with_optimism(values, least)
+            bounds = _bounded(name, value, spread, headline, behind, level)
             self._put(name, (math.nan, math.nan) if alone.all() else bounds, EFFECTIVE_WILSON, self._too_few())
-            if drawn.per_class and name in self.report._per_class:
-                low, high = np.where(alone, math.nan, _bounded(name, values, drawn.per_class, reach, units, level))
+            if each and name in self.report._per_class:
+                low, high = np.where(alone, math.nan, _bounded(name, values, each, reach, units, level))
                 self._put_per_class(name, (low, high), EFFECTIVE_WILSON)
 
     def _add_percentiles(self) -> None:

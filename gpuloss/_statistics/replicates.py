@@ -34,6 +34,19 @@ class Spread(NamedTuple):
     def bias(self, values: Array) -> Array:
         return self.mean - np.where(np.isnan(self.centre), values, self.centre)
 
+    def with_optimism(self, values: Array, least: Array) -> "Spread":
+        """With a bias that is at `least` so far below 0."""
+        return self._replace(mean=self.mean - np.fmax(least + self.bias(values), 0))
+
+
+def optimism_of_hull(costs: Array, variance: Array) -> Array:
+    """How far a cost at the thresholds that suit a sample lies below that at the truly best ones.
+
+    The least of a noisy curve is off by the 4/3 power of its noise, and replicates show only a part of that. The factor
+    is from the simulation in benchmarks/coverage.py.
+    """
+    return 2 * np.cbrt(variance**2 / costs)
+
 
 class Replicates(NamedTuple):
     values: Array
