@@ -67,3 +67,19 @@ def test_neither_a_higher_nor_a_lower_slope_is_called_better():
         gl.scorer(NAMES[0])
     with pytest.raises(ValueError, match="is for two classes"):
         gl.evaluate([0, 1, 2], np.eye(3), NAMES, kind="probabilities")
+
+
+@pytest.mark.parametrize("prior", [None, "uniform"])
+def test_all_groups_at_once_equal_each_alone(backend, rng, prior):
+    """Among them are groups of one class, separated ones, and one with a certain mistake."""
+    names, by = ["calibration_slope", "calibration_intercept"], np.repeat(np.arange(40), np.arange(2, 42))
+    logits = 3 * rng.normal(size=by.size)
+    y, weights = rng.random(by.size) < 1 / (1 + np.exp(-logits)), rng.random(by.size)
+    logits[-1], y[-1] = -np.inf, True
+    groups = gl.evaluate(y, logits, names, by, kind="logits", weights=weights, prior=prior).groups
+    for group, found in groups.items():
+        own = by == group
+        alone = gl.evaluate(y[own], logits[own], names, kind="logits", weights=weights[own], prior=prior)
+        assert dict(found) == pytest.approx(dict(alone), rel=1e-6, nan_ok=True)
+        assert found.notes == alone.notes
+    assert len({note.partition(":")[2] for found in groups.values() for note in found.notes}) == 3

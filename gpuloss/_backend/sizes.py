@@ -78,6 +78,8 @@ class Cpu(NamedTuple):
     """Classes and groups with fewer positives than this, on average, are counted in several copies."""
     long_table: int = 1 << 13
     """A table of more positives than this no longer stays in cache."""
+    fitted_alone_from: int = 1 << 13
+    """The rows of an average group from which each gets a calibration fit of its own, and not all one together."""
     loop_replicates: int = 256
     """The most in one call of a bootstrap loop."""
     summed_rows: int = 1 << 16
@@ -131,6 +133,7 @@ class Cuda(NamedTuple):
     whole_row_cells: int = 1 << 21
     folded_from: int = 1 << 22
     summed_rows: int = 1 << 22
+    fitted_alone_from: int = 1 << 22
     levels_from: int = 1 << 15
     borrowed_from: int = 1 << 15
     dense_pairs_by_row: float = float("inf")

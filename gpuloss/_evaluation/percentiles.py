@@ -70,6 +70,7 @@ def fill(extras: Sequence[Extras], names: Sequence[str], rankings: Rankings) -> 
     """Give these percentiles to the whole report, or to each of several groups."""
     columns, xp = rankings.columns, rankings.backend.native
     parts = group_rows(xp, columns["group"], len(extras)) if len(extras) > 1 else [slice(None)]
+    shares = {name: share_of(name) or 0.0 for name in names}
     for own, rows in zip(extras, parts, strict=True):
         distribution = Distribution(rankings.problem, columns, rows)
-        own.values |= {name: distribution.at(share_of(name) or 0.0) for name in names}
+        own.values |= {name: distribution.at(share) for name, share in shares.items()}

@@ -288,14 +288,18 @@ class Rankings:
 
     def _fill_fitted(self, extras: list[Extras], name: str) -> None:
         backend, scored = self._located(1)
-        each: Iterable[Scored] = [scored]
-        if len(extras) > 1:
-            each = map(scored.take, group_rows(backend.native, self.columns["group"], len(extras)))
-        for extra, own in zip(extras, each, strict=True):
-            fit = Recalibration(name, self.problem, backend, own)
-            extra.values[name] = fit.value
-            if fit.undefined:
-                extra.notes.append(f"{name} is undefined: {fit.undefined}")
+        fit, group = partial(Recalibration, name, self.problem, backend), self.columns.get("group")
+        if len(extras) == 1:
+            fits: Iterable[Recalibration] = [fit(scored)]
+        elif scored.mark.size < backend.sizes.fitted_alone_from * len(extras):
+            fits = [fit(scored, group, len(extras))]
+        else:
+            fits = (fit(scored.take(rows)) for rows in group_rows(backend.native, group, len(extras)))
+        found = (pair for own in fits for pair in zip(own.values, own.undefined, strict=True))
+        for extra, (value, why_not) in zip(extras, found, strict=True):
+            extra.values[name] = value
+            if why_not:
+                extra.notes.append(f"{name} is undefined: {why_not}")
 
     def fill(self, extras: list[Extras], names: Sequence[str], column: int | None, bins: int) -> None:
         """Add the named metrics and curves for all rows, given one `Extras`, or for each group."""

@@ -218,12 +218,12 @@ def of_fitted(sample: Sample, name: str, draws: Draws) -> Array:
     """The replicates of the calibration slope or intercept, to first order, so that none needs a fit of its own."""
     backend, columns = sample.backend, sample.columns
     fit = Recalibration(name, sample.problem, backend, Scored(columns["score"], columns["mark"], columns.get("mass")))
-    if fit.undefined:
+    if fit.undefined[0]:
         return np.full(draws.replicates, math.nan)
     influence = fit.influence()
     keys = backend.native.zeros(influence.shape, dtype=np.int32)
     added = Contributions(backend, draws, sample.units, 1, lambda rows: [(keys[rows], influence[rows])])
-    return fit.value + np.concatenate([to_numpy(added.resampled(part))[0] for part in draws.rounds()])
+    return fit.values[0] + np.concatenate([to_numpy(added.resampled(part))[0] for part in draws.rounds()])
 
 
 def _ranked_problems(sample: Sample, micro: bool) -> Iterator[tuple[Scored, Array, bool]]:
