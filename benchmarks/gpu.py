@@ -27,6 +27,7 @@ PACKAGES = {
     "ml_dtypes": "ml_dtypes",
     "numpy": "numpy",
     "pandas": "pandas",
+    "polars": "polars",
     "pytest": "pytest",
     "pytest-xdist": "xdist",
     "rapidstats": "rapidstats",

@@ -7,8 +7,6 @@ from collections import Counter, defaultdict
 from itertools import takewhile
 from pathlib import Path
 
-GRIDS = ("combinations", "sweep")
-"""The suites in which every job has the same targets, which become columns."""
 SHOWN_IF_MISSED = ("extra MB", "x the time to read")
 TIMES = "\N{MULTIPLICATION SIGN}"
 
@@ -34,7 +32,19 @@ def _targets(rows):
     return {what: [each.get(what) for each in own] for what in order}
 
 
+def _extremes(rows):
+    """For many jobs that all have the same targets: a row for each target."""
+    yield ["with", "goal", "median", "most", "for", "jobs over the goal"]
+    yield ["---", "--:", "--:", "--:", "---", "--:"]
+    for what, targets in _targets(rows).items():
+        found = sorted((own["measured"], row["job"], own) for row, own in zip(rows, targets, strict=True) if own)
+        (most, job, target), missed = found[-1], sum(not own["met"] for *_, own in found)
+        median = found[len(found) // 2][0]
+        yield [what, target["goal"].removeprefix("<= "), _number(median, 2), _number(most, 2), job, str(missed)]
+
+
 def _grid(rows):
+    """For jobs that all have the same targets: a column for each."""
     targets = _targets(rows)
     yield ["job", "ms", *targets]
     yield ["---", *["--:"] * (1 + len(targets))]
@@ -93,7 +103,7 @@ def lines(rows):
             suites[row["suite"]].append(row)
     for suite, own in suites.items():
         yield f"\n## {suite}\n"
-        for cells in (_grid if suite in GRIDS else _list)(own):
+        for cells in {"combinations": _extremes, "sweep": _grid}.get(suite, _list)(own):
             yield f"| {' | '.join(cells)} |"
 
 
