@@ -224,3 +224,97 @@ def test_a_head_of_two_dtypes():
         gl.Head(hidden.float(), layer.bfloat16())
     with pytest.raises(ValueError, match="gave DataFrame"):
         accuracy(Y, gl.Head(P, pd.DataFrame))
+
+
+def test_a_shard_without_the_named_scores_is_not_taken_for_labels():
+    for name in "pq":
+        pd.DataFrame({"label": BITS, name: SCORE}).to_csv(f"{name}.csv", index=False)
+    assert "q.csv has no 'p'" in run("evaluate p.csv q.csv --scores p", code=2)
+
+
+def test_predict_takes_no_positive_class_from_two_columns():
+    frame, options = pd.DataFrame({"cancer": [0.3], "healthy": [0.7]}), {"kind": "probabilities"}
+    assert gl.predict(frame, **options).tolist() == ["healthy"]
+    options["cost"] = {"fn": 9, "fp": 1}
+    with pytest.raises(ValueError, match="positive='cancer'"):
+        gl.predict(frame, **options)
+    assert gl.predict(frame, positive="cancer", **options).tolist() == ["cancer"]
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [("efficientnet_b0", None), ("gpt_0_shot", None), ("dropout_0", [0, 1]), ("non_linear", [0, 1])],
+)
+def test_a_model_is_not_taken_for_the_negative_class(name, classes):
+    models = {own: pd.Series(SCORE, name=own) for own in (name, "other")}
+    assert gl.compare(BITS, models, "roc_auc", classes=classes).values[name].estimate == 1
+
+
+def test_names_of_hard_labels_and_other_denials_say_nothing_of_a_class():
+    models = {name: pd.Series(Y, name=name) for name in ("pred_0", "pred_1")}
+    assert gl.compare(Y, models, kind="labels").values["pred_0"].estimate == 1
+    y = np.array(["ham", "spam"])[BITS]
+    assert gl.roc_auc(y, pd.Series(SCORE, name="p_spam_no_aug"), classes=["ham", "spam"]) == 1
+
+
+@pytest.mark.parametrize("column", [{"max_logit": 0.5}, {"hit": [1, 1, 1, 0]}], ids=["summary", "flags"])
+def test_a_spare_column_beside_logits(column):
+    frame = pd.DataFrame(np.log(P), columns=NAMES).assign(**column)
+    for call in (lambda: accuracy(Y, frame), lambda: gl.predict(frame)):
+        with pytest.raises(ValueError, match=f"'{next(iter(column))}'"):
+            call()
+
+
+def test_a_method_may_be_far_worse_than_the_others():
+    table = pd.DataFrame({"A": SCORE / 2, "B": SCORE, "svm": SCORE + 2})
+    assert gl.stats.friedman(table, False).mean_ranks.tolist() == [1, 2, 3]
+    for name in ("train_time", "mean", "A_std"):
+        with pytest.raises(ValueError, match=name):
+            gl.stats.friedman(table.assign(**{name: SCORE}), False)
+
+
+def test_thresholds_go_by_name_where_two_tables_differ_in_order():
+    truth, scores = (pd.DataFrame(own, columns=NAMES) for own in (np.eye(3)[Y], P))
+    with pytest.raises(ValueError, match="a mapping from each label's name"):
+        accuracy(truth, scores.iloc[:, ::-1], multilabel=True, threshold=[0.6, 0.25, 0.4])
+    thresholds = dict(zip(NAMES, [0.6, 0.25, 0.4], strict=True))
+    assert accuracy(truth, scores.iloc[:, ::-1], multilabel=True, threshold=thresholds) == pytest.approx(11 / 12)
+
+
+def test_an_index_of_text_must_agree_with_a_key_column():
+    y = pd.Series(BITS, index=list("abcd"))
+    with pytest.raises(ValueError, match="the index of y and the key 'id' of scores differ"):
+        gl.roc_auc(y, pd.DataFrame({"id": [f"{name}.png" for name in "dcba"], "p": SCORE[::-1]}))
+    assert gl.roc_auc(y, pd.DataFrame({"id": list("wxyz"), "p": SCORE}, index=y.index)) == 1
+
+
+def test_a_reference_that_may_score_another_class():
+    ours, theirs = pd.Series(SCORE, name="p_spam"), pd.Series(SCORE, name="p_ham")
+    with pytest.raises(ValueError, match=r"numpy\.asarray\(reference\)"):
+        gl.evaluate(None, ours, reference=theirs, kind="probabilities")
+    assert gl.evaluate(None, ours, reference=np.asarray(theirs), kind="probabilities")["kl"] == 0
+
+
+def test_a_few_hard_labels_that_happen_to_differ_are_no_key():
+    frame = pd.DataFrame({"age": [3, 7, 1, 9], "sex": BITS})
+    assert accuracy(frame, frame, kind="labels", class_axis=None, classes=range(10)) == 1
+
+
+@pytest.mark.parametrize("index", [pd.Index([None, *"abc"], dtype="string"), pd.Index([None, 5, 6, 7], dtype="Int64")])
+def test_an_index_with_a_gap(index):
+    y = pd.Series(BITS, index=index)
+    assert gl.roc_auc(y, pd.Series(SCORE)) == gl.roc_auc(y, pd.Series(SCORE, index=index)) == 1
+
+
+def test_a_list_of_rows_has_no_index():
+    assert accuracy(pd.Series(Y, index=[3, 1, 0, 2]), list(BACKWARDS.itertuples(index=False))) == 0.75
+
+
+def test_times_are_keys_in_any_unit_and_zone():
+    times = pd.date_range("2020", periods=4, tz="UTC", unit="s")
+    others, evaluators = times.as_unit("ns").tz_convert("Asia/Tokyo"), {}
+    assert gl.roc_auc(pd.Series(BITS, index=times), pd.Series(SCORE, index=others)) == 1
+    for name, index in (("a", times), ("b", others)):
+        evaluators[name] = gl.Evaluator("accuracy", kind="probabilities", confidence_level=0.95)
+        evaluators[name].update(BITS, pd.Series(SCORE, index=index))
+    assert gl.compare(evaluators).pairs["a", "b"].pvalue == 1

@@ -230,7 +230,7 @@ def test_codes_that_are_one_number_stay_apart(folder):
 
 def test_rank_takes_no_spread_for_a_method_and_drops_none(folder):
     write("data,A,A_std,B,B_std\nx,.9,.01,.8,.02\ny,.8,.02,.7,.01\n")
-    assert "'A_std' in t.csv may be a spread" in run("rank t.csv --higher-is-better", code=2)
+    assert "'A_std' in t.csv does not seem to be a method" in run("rank t.csv --higher-is-better", code=2)
     assert run("rank t.csv --higher-is-better --methods A,B --json")["metrics"] == {"A": 1, "B": 2}
     write("data,A,B,C\nx,.9*,.8,.7\ny,.8*,.7,.6\n")
     assert "'.9*', which is not clearly a number" in run("rank t.csv --higher-is-better", code=2)

@@ -53,7 +53,8 @@ def _models(arguments: Namespace) -> dict[str, Rows]:
     """Each model's rows, all in one order of rows and of classes."""
     datasets = _datasets(arguments)
     models = {name: data.whole() for name, data in datasets.items()}
-    require_one_side([data.one_column[0] for data in datasets.values() if data.one_column])
+    if arguments.kind != "labels":
+        require_one_side([data.one_column[0] for data in datasets.values() if data.one_column])
     classes, first_name = shared_classes(models), next(iter(models))
     if any(rows.classes and list(rows.classes) != classes for rows in models.values()):
         options: Any = vars(arguments)

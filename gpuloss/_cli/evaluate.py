@@ -16,6 +16,7 @@ import gpuloss as gl
 
 from .._backend import progress
 from .._evaluation.plan import VIEWS
+from .._inputs import is_index
 from . import files, output, roles
 from .advice import in_flags
 from .dataset import Dataset
@@ -28,8 +29,10 @@ def _holds_labels(second: Path, first: Path, arguments: Namespace) -> bool:
     """The second of two files may also be a further shard: if the first has labels, or if both are alike without."""
     if files.find(arguments.scores or (), arguments.label):
         return True
-    if arguments.scores and not files.find(files.open_file(second, arguments).names, arguments.scores[0]):
-        return True
+    if arguments.scores:
+        ours, theirs = (files.open_file(path, arguments).names for path in (first, second))
+        if not files.find(theirs, arguments.scores[0]) and any(files.find(theirs, n) for n in filter(is_index, ours)):
+            return True  # it is then joined on that key, which no further shard could be
     if roles.labels_are_optional(arguments):
         one, other = (files.open_file(path, arguments) for path in (first, second))
         if set(one.names) == set(other.names) and any(other.is_list(n) or other.has_fractions(n) for n in other.names):

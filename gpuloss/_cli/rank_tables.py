@@ -13,14 +13,12 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import brief, is_index
-from ..stats._pairing import DATA_SET, RUN, unlike_the_others
+from ..stats._pairing import DATA_SET, RUN, SUMMARY, first_that_is_no_method
 from .files import require
 from .layout import tidy
 from .tables import Table
 
 _METHOD = re.compile(r"(?i)(method|model|algo(rithm)?|classifier|learner|estimator|system)s?([ _.]?(name|id))?")
-_SUMMARY = re.compile(r"(?i)(avg|average|mean|median|total|sum)\.?( ranks?)?:?")
-_SPREAD = re.compile(r"(?i)(?<![^\W_])(std|sd|stde?v|stddev|stderr|sem)[\W_]*$|^(std|sd)[\W_]")
 
 
 class Results(NamedTuple):
@@ -80,7 +78,7 @@ def _mean(values: list[float]) -> float:
 
 
 def _refuse_summaries(table: Table, names: Sequence[str]) -> None:
-    if summary := next(filter(_SUMMARY.fullmatch, names), None):
+    if summary := next(filter(SUMMARY.fullmatch, names), None):
         raise ValueError(f"{table.path} has a row or column {summary!r}, which is no data set and no method; remove it")
 
 
@@ -190,13 +188,8 @@ def _wide(table: Table, arguments: Namespace) -> Results:
         _refuse_summaries(table, methods)
         if all(re.fullmatch(r"-?\d*[.,]\d+%?", name) for name in methods):
             raise ValueError(f"{table.path} seems to have no header; its first line must name the methods")
-        if (place := unlike_the_others(_finite(table, methods))) is not None:
-            raise ValueError(
-                f"{table.path} has numbers of another kind in {methods[place]!r} than in the other columns; "
-                "list the methods with --methods"
-            )
-        if spread := next(filter(_SPREAD.search, methods), None):
-            raise ValueError(f"{spread!r} in {table.path} may be a spread, and no method; list them with --methods")
+        if name := first_that_is_no_method(_finite(table, methods), methods):
+            raise ValueError(f"{name!r} in {table.path} does not seem to be a method; list the methods with --methods")
         describing = identifying or _called(table, DATA_SET) or _words(table)[:1]
         for name in _words(table):  # such as 0.91* or 0.91 ± 0.02, for which the method would be left out
             if name not in describing and all(re.match(r"\W*\d*[.,]\d", cell) for cell in table.texts(name)):

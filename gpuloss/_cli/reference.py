@@ -59,7 +59,8 @@ class Reference:
         if source.path.samefile(first.source.path) and set(found.columns) & set(first.columns):
             raise ValueError(f"the scores in {source.path} would be their own reference; pass --reference-scores")
         columns = [own.columns[0] for own in (first, found) if own.is_one_column]
-        require_one_side(columns)
+        if arguments.kind != "labels":
+            require_one_side(columns)
         if len(set(columns)) == 2 and not (chosen or present or labels.y is not None):
             raise ValueError(
                 f"without labels, nothing says that {columns[0]!r} and {columns[1]!r} score the same class; "

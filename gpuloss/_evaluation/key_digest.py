@@ -7,7 +7,7 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import Batch, plain
-from .._inputs.frames import counts_from_zero, main_key
+from .._inputs.frames import counts_from_zero, key_array, main_key
 
 _BASE, _MODULUS = 0x9E3779B97F4A7C15, 1 << 64
 
@@ -19,6 +19,8 @@ def _number(key: Any) -> int:
 
 
 def _hashes(keys: Array) -> Array:
+    if keys.dtype.kind == "M":
+        keys = keys.astype("M8[us]").view(np.int64)
     is_whole = keys.dtype.kind in "iu"
     x = keys.astype(np.uint64) if is_whole else np.fromiter(map(_number, plain(keys)), np.uint64, len(keys))
     for _ in range(2):
@@ -49,7 +51,7 @@ class KeyDigest(NamedTuple):
         if not batch.keys:
             return self
         title, column = main_key(batch.keys)
-        keys = np.asarray(column)
+        keys = key_array(column)
         if title is None and counts_from_zero(column):  # the rows keep the place that they have in the stream
             keys = self.rows + np.arange(len(keys))
         elif title is None and not (keys.dtype.kind in "iu" and (np.diff(keys) == 1).all()):

@@ -167,7 +167,7 @@ class Plan:
             names += ["roc_auc"] if problem.lacks_positive else AREAS
         if problem.kind is None:
             self.notes.append('pass kind="logits" or kind="probabilities" to get log_loss, brier and ece')
-        if problem.lacks_positive:
+        if problem.lacks_positive and problem.labelled:
             self.notes.append(f"pass {problem.positive_choices} to get precision, recall and f1")
         return tuple(names)
 

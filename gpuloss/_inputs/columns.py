@@ -20,7 +20,19 @@ _NEGATIVE = re.compile(
     re.IGNORECASE,
 )
 """Such as "p_neg", "negative_score" and "P(not spam)"; but not "neg_distance"."""
-_SUMMARY = re.compile(r"(max|min|sum|mean|total|std|entropy|confidence|uncertainty|margin|loss)", re.IGNORECASE)
+_CLASS_WORD = rf"({_SCORE_WORD}|label|target|y)"
+_SURELY_NEGATIVE = re.compile(
+    rf"(^|(?<![a-z]){_CLASS_WORD})[\W_]*?(0(\.0+)?|-1|false|no|neg|negative)([\W_]{_SCORE_WORD}?)*$"
+    rf"|(?<![a-z]){_SCORE_WORD}[\W_]+(not|non|no)[\W_]",
+    re.IGNORECASE,
+)
+"""Such as "p0" and "p_not_spam"; but not "dropout_0" or "non_linear", which may name a model."""
+_ENDS_IN_NEGATIVE = re.compile(r"[\W_](0(\.0+)?|-1|false)[\W_]*$", re.IGNORECASE)
+_SUMMARY = re.compile(
+    rf"({_SCORE_WORD}[\W_])?(max|min|sum|mean|total|std|top1?|entropy|confidence|uncertainty|margin|loss)"
+    rf"([\W_]{_SCORE_WORD})?|pred|prediction|predicted|correct|fold",
+    re.IGNORECASE,
+)
 _DENIALS = ("no", "not", "non")
 
 # Remedies that the command has words of its own for.
@@ -160,8 +172,7 @@ def _mentions(column: str, label: Any) -> bool:
 
 def _denies(column: str, label: Any) -> bool:
     """Whether a column is named after what a label is not, as "p_not_spam" is."""
-    rest = re.sub(_pattern(label), "", column, flags=re.IGNORECASE)
-    return _mentions(column, label) and any(_mentions(rest, word) for word in _DENIALS)
+    return any(_mentions(column, f"{word} {label}") for word in _DENIALS)
 
 
 def _class_in(column: str, labels: Sequence[Any]) -> Any:
@@ -169,11 +180,26 @@ def _class_in(column: str, labels: Sequence[Any]) -> Any:
     named = sorted((label for label in labels if _mentions(column, label)), key=lambda label: -len(str(label)))
     if not named or not all(_mentions(str(named[0]), label) for label in named[1:]):
         return None
-    return None if _denies(column, named[0]) else named[0]
+    rest = re.sub(_pattern(named[0]), "", column, flags=re.IGNORECASE)
+    return None if any(_mentions(rest, word) for word in _DENIALS) else named[0]
 
 
-def _is_negative(column: str) -> bool:
-    return _mentions(column, 0) or _mentions(column, -1) or bool(_NEGATIVE.fullmatch(column))
+def _is_for_the_first(column: str, classes: Sequence[Any]) -> bool:
+    """Whether one score's name says that it is not for the second of two classes."""
+    if _class_in(column, classes) == classes[0]:
+        return classes[0] not in (0, -1) or bool(_SURELY_NEGATIVE.search(column))
+    return _denies(column, classes[1])
+
+
+def _ends_in_negative(column: str) -> bool:
+    """As "fraud_0" does; but not "fold_0", nor "efficientnet_b0"."""
+    return bool(_ENDS_IN_NEGATIVE.search(_SERIAL_NUMBER.sub("", column)))
+
+
+def may_name_classes(first: str, second: str) -> bool:
+    """Whether two single scores are named as those of two classes would be, such as "p_spam" and "p_ham"."""
+    starts = [re.match(rf"{_SCORE_WORD}[\W_]", column, re.IGNORECASE) for column in (first, second)]
+    return all(starts) and without_serial_number(first) != without_serial_number(second)
 
 
 def without_serial_number(column: str) -> str:
@@ -183,7 +209,7 @@ def without_serial_number(column: str) -> str:
 
 def require_one_side(columns: Sequence[str]) -> None:
     """Refuse the single scores of several models, if only some are named after a negative class."""
-    negative = list(filter(_is_negative, columns))
+    negative = list(filter(_SURELY_NEGATIVE.search, columns))
     if 0 < len(negative) < len(columns):
         other = next(column for column in columns if column not in negative)
         raise ValueError(
@@ -196,14 +222,14 @@ def require_one_side(columns: Sequence[str]) -> None:
 def _of_one_score(column: str, labels: Sequence[Any], classes: Sequence[Any] | None) -> Sequence[Any] | None:
     """(negative, positive) for one score, or None if the labels say it themselves."""
     if classes is not None:
-        if len(classes) == 2 and (_class_in(column, classes) == classes[0] or _denies(column, classes[1])):
+        if len(classes) == 2 and _is_for_the_first(column, classes):
             raise ValueError(
                 f"the score {column!r} is named after {classes[0]!r}, but one score stands for the second of "
                 f"{brief(classes)}. If the name is right, reverse classes=; if not, rename the column"
             )
         return classes
     if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
-        if not _is_negative(column):
+        if not (_SURELY_NEGATIVE.search(column) or _NEGATIVE.fullmatch(column) or _ends_in_negative(column)):
             return None
         raise ValueError(
             f"the score {column!r} is named after the class {min(0, *labels)}, which is usually the negative one. "

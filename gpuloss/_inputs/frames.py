@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Collection
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,19 @@ from .encoding import brief, plain
 
 Keys = dict[str | None, Array]
 """The columns that identify some rows, by lower-case name. None stands for a pandas index."""
+
+
+class Headers(NamedTuple):
+    """The names along the class axis."""
+
+    y: list[Any] | None
+    scores: list[Any] | None
+    axis: int
+    reference: list[Any] | None = None
+    keys: Keys | None = None
+    """What identifies the rows."""
+    whole: bool = False
+    """Whether these are all the rows, and so show every label that occurs."""
 
 
 def _is(value: Any, library: str, *kinds: str) -> bool:
@@ -158,7 +171,7 @@ def without_keys(value: Any, classes: Collection[Any], transposed: bool) -> tupl
 
 def counts_from_zero(index: Any) -> bool:
     """Whether an index is the default 0, 1, 2 and so on, or several of those end to end."""
-    if index.dtype.kind != "i" or index.name is not None or index[0] != 0:
+    if index.dtype.kind != "i" or index.name is not None or index.hasnans or index[0] != 0:
         return False
     if _is(index, "pandas", "RangeIndex"):
         return bool(index[-1] == len(index) - 1)
@@ -193,9 +206,14 @@ def row_keys(keys: dict[str, Keys]) -> Keys:
     return found
 
 
+def key_array(keys: Array) -> Array:
+    """A key column or an index as an array, with any times in UTC."""
+    return np.asarray(keys.tz_convert(None) if getattr(keys, "tz", None) else keys)
+
+
 def _comparable(first: Array, second: Array) -> list[Array]:
     """Two sets of keys as numbers, or else as text."""
-    arrays = [np.asarray(keys) for keys in (first, second)]
+    arrays = [key_array(keys) for keys in (first, second)]
     kinds = {array.dtype.kind for array in arrays}
     if kinds <= set("iuf") or kinds == {"M"}:
         return arrays
@@ -207,7 +225,7 @@ def _may_be_shuffled(first: Array, second: Array) -> bool:
     numeric = [keys.dtype.kind in "iuf" for keys in (first, second)]
     if numeric[0] != numeric[1]:
         numbers, others = (first, second) if numeric[0] else (second, first)
-        return str(numbers[0]) in np.asarray(others).tolist()
+        return str(numbers[0]) in map(str, np.asarray(others).tolist())
     return not numeric[0] or bool(first.max() == second.max())
 
 
@@ -218,8 +236,20 @@ def _numbered_alike(keys: Array, beside: Array) -> Array:
     return keys + 1 if is_default_index and from_one else keys
 
 
-def _only_numbers_rows(column: Array) -> bool:
-    return bool(column.dtype.kind in "iuf" and column[0] in (0, 1) and (np.diff(column) == 1).all())
+def _names_rows(keys: Array) -> bool:
+    """Whether these are more than the rows' numbers in some table."""
+    if not len(keys) or keys.dtype.kind not in "iuf":
+        return bool(len(keys))
+    return isinstance(keys, np.ndarray) and not (keys[0] in (0, 1) and (np.diff(keys) == 1).all())
+
+
+def _is_own_index(keys: Array) -> bool:
+    return _is(keys, "pandas", "Index") and not counts_from_zero(keys)
+
+
+def _are_equal(first: Array, second: Array) -> bool:
+    are_indexes = _is(first, "pandas", "Index") and _is(second, "pandas", "Index")
+    return bool((are_indexes and first.equals(second)) or np.array_equal(*_comparable(first, second)))
 
 
 def _compare(names: tuple[str, str], titles: tuple[str | None, str | None], first: Array, second: Array) -> None:
@@ -263,15 +293,16 @@ def _with_levels(keys: Keys, other: Keys) -> Keys:
 
 
 def _require_a_common_column(names: tuple[str, str], *sides: Keys) -> None:
-    """Where two tables each have key columns, under other names, one pair of them must agree."""
-    first, second = (
-        {title: own for title, own in keys.items() if isinstance(own, np.ndarray) and not _only_numbers_rows(own)}
-        for keys in sides
-    )
-    pairs = [pair for pair in itertools.product(first.values(), second.values()) if len(pair[0]) == len(pair[1])]
-    if pairs and not any(np.array_equal(*_comparable(*pair)) for pair in pairs):
+    """Where both sides name their rows, by a key column or an index of text or times, one pair of keys must agree."""
+    first, second = ([title for title, own in keys.items() if _names_rows(own)] for keys in sides)
+    if not (first and second):
+        return
+    telling = ([own for own in keys.values() if _names_rows(own) or _is_own_index(own)] for keys in sides)
+    pairs = [pair for pair in itertools.product(*telling) if len(pair[0]) == len(pair[1])]
+    if pairs and not any(_are_equal(*pair) for pair in pairs):
+        ours, theirs = ("index" if titles[-1] is None else f"key {titles[-1]!r}" for titles in (first, second))
         raise ValueError(
-            f"the key {next(iter(first))!r} of {names[0]} and the key {next(iter(second))!r} of {names[1]} differ. "
+            f"the {ours} of {names[0]} and the {theirs} of {names[1]} differ. "
             "Spell them alike, and join the two on them; or to pair the rows by position, leave the keys out"
         )
 

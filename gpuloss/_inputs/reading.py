@@ -11,13 +11,15 @@ from .._backend import Array, Backend, Origin, locate, select
 from . import encoding
 from .arrays import as_array, is_mapped
 from .batch import Batch, Grouping
+from .class_order import in_order_of_classes, like_scores
 from .classes import Classes, are_indices, given_classes, ignored_labels, labels_may_be_ids, of_predictions
 from .defining import needs_classes, problem_for, with_inputs
+from .frames import Headers
 from .groupings import argument_name, declared_for
 from .groups import identifiers, read_grouping
 from .options import Options, one_of
 from .outcomes import costs_in, is_by_row, read_costs
-from .pairing import Headers, in_order_of_classes, like_scores, paired_rows, refuse_column_names
+from .pairing import paired_rows, refuse_column_names
 from .problem import KINDS, Form, Problem
 from .shapes import arrange, refuse_one_hot, spread, with_row_axis
 
@@ -129,7 +131,7 @@ def _add_reference(
     if array.shape != scores.shape:
         raise ValueError(f"reference has the shape {array.shape}, but scores has {scores.shape}; they must be the same")
     if headers:
-        array, headers = like_scores(array, headers, classes, options)
+        array, headers = like_scores(array, headers, classes, options, y is not None)
     if hard:
         options = options | {"classes": classes.names}
     own, found, _ = _read(y, array, batch.backend, batch.origin, options, headers, whole=True, earlier=earlier)

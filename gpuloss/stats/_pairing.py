@@ -11,6 +11,12 @@ from .._inputs import brief, is_index, plain
 
 DATA_SET = re.compile(r"(?i)(data([ _.]?set)?|task|problem|benchmark)s?([ _.]?(name|id))?")
 RUN = re.compile(r"(?i)(run|seed|fold|rep(eat|etition|licate)?|trial|iter(ation)?|resample)s?([ _.]?(id|no|number))?")
+SUMMARY = re.compile(r"(?i)(avg|average|mean|median|total|sum)\.?( ranks?)?:?")
+SPREAD = re.compile(r"(?i)(?<![^\W_])(std|sd|stde?v|stddev|stderr|sem)[\W_]*$|^(std|sd)[\W_]")
+_SIZE_OR_TIME = re.compile(
+    r"(?i)(\w+[ _])?(seconds|secs|minutes|ms|time|runtime|duration)([ _]?\(?m?s\)?)?|year|size|n"
+    r"|(n|num)?[ _]?(rows|samples|instances|features|classes|params)"
+)
 
 
 def keys_of(values: Any) -> list[list[Any]]:
@@ -82,32 +88,23 @@ def _table_and_header(table: Any) -> tuple[Array, list[Any] | None]:
     return finite_table("table", table), plain(table.columns) if hasattr(table, "columns") else None
 
 
-def unlike_the_others(values: Array) -> int | None:
-    """The place of a column, such as one of sizes or seconds, that lies on another scale than two or more others."""
-    whole = (values == values.round()).all(axis=0)
-    for place, own in enumerate(values.T):
-        others = values[:, ~whole & (np.arange(whole.size) != place)]
-        if others.shape[1] < 2 or own.min() == own.max():
-            continue
-        are_shares = 0 <= others.min() <= others.max() <= 1
-        if ((own < others.min()) | (own > others.max())).all() and (whole[place] or (are_shares and own.max() > 2)):
-            return place
+def _is_count(values: Array, place: int) -> bool:
+    """Whether a column of whole numbers, such as sizes, lies outside the fractions of two or more others."""
+    whole, own = (values == values.round()).all(axis=0), values[:, place]
+    if not whole[place] or (others := values[:, ~whole]).shape[1] < 2 or own.min() == own.max():
+        return False
+    return bool(((own < others.min()) | (own > others.max())).all())
+
+
+def first_that_is_no_method(values: Array, header: Sequence[Any]) -> Any:
+    """The name of a column that seems to identify, describe or sum up the rows; None if there is none."""
+    for place, name in enumerate(map(str, header)):
+        identifies = is_index(name) or DATA_SET.fullmatch(name) or RUN.fullmatch(name)
+        is_key = identifies and not (values[:, place] % 1).any()
+        describes = SUMMARY.fullmatch(name) or SPREAD.search(name) or _SIZE_OR_TIME.fullmatch(name)
+        if is_key or describes or _is_count(values, place):
+            return header[place]
     return None
-
-
-def _refuse_other_columns(values: Array, header: list[Any]) -> None:
-    for name, own in zip(map(str, header), values.T, strict=True):
-        if (is_index(name) or DATA_SET.fullmatch(name) or RUN.fullmatch(name)) and (own == own.round()).all():
-            raise _no_method(name)
-    if (place := unlike_the_others(values)) is not None:
-        raise _no_method(header[place])
-
-
-def _no_method(name: Any) -> ValueError:
-    return ValueError(
-        f"the column {name!r} of table does not seem to be a method's results. Drop it, or make it the index; "
-        "if it is a method, list them all with names="
-    )
 
 
 def named_table(table: Any, names: Sequence[Any] | None) -> tuple[Array, list[Any]]:
@@ -117,8 +114,11 @@ def named_table(table: Any, names: Sequence[Any] | None) -> tuple[Array, list[An
         raise ValueError(
             f"table needs at least two data sets in rows and two methods in columns, but has the shape {values.shape}"
         )
-    if header and names is None:
-        _refuse_other_columns(values, header)
+    if header and names is None and (name := first_that_is_no_method(values, header)) is not None:
+        raise ValueError(
+            f"the column {name!r} of table does not seem to be a method's results. Drop it, or make it the index; "
+            "if it is a method, list them all with names="
+        )
     names = list(names if names is not None else header or range(values.shape[1]))
     if not len(names) == len(set(names)) == values.shape[1]:
         raise ValueError(f"the {values.shape[1]} methods need as many distinct names, not {brief(names)}")

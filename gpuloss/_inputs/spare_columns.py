@@ -1,0 +1,76 @@
+"""Refuse the columns of a table that may be no scores."""
+
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array, to_numpy
+from .columns import (
+    ONLY_SCORES,
+    is_summary,
+    may_be_no_class,
+)
+from .dictionary import SAMPLE
+from .encoding import is_numeric, occurring
+from .frames import (
+    Headers,
+)
+
+_ROWS_LOOKED_AT = 64
+_ROUNDED_SUM = 0.02
+
+
+def refuse_labels_as_scores(labels: Array, scores: Array, headers: Headers) -> None:
+    if not (headers.y and headers.scores and len(headers.scores) > 1 and headers.y[0] in headers.scores):
+        return
+    column = to_numpy(scores).take(headers.scores.index(headers.y[0]), headers.axis)
+    if np.array_equal(column, to_numpy(labels).reshape(-1)):
+        raise ValueError(f"scores has the column {headers.y[0]!r}, which holds the labels; {ONLY_SCORES}")
+
+
+def _doubtful_columns(rows: Array, header: list[Any]) -> dict[int, str]:
+    """The places of those that seem to be no score, and why."""
+    found = {place: "is named like a summary of them" for place, name in enumerate(header) if is_summary(str(name))}
+    if len(rows) >= 4 and len(header) > 2:
+        spare = (abs(rows.sum(axis=1, keepdims=True) - rows - 1) < _ROUNDED_SUM).all(axis=0)
+        found |= dict.fromkeys(np.flatnonzero(spare), "is left over from probabilities that sum to 1")
+    whole = (rows == rows.round()).all(axis=0)
+    if len(rows) >= 4 and 2 * whole.sum() <= len(header):  # as a key or a fold has
+        counts = (rows.max(axis=0) > 1) | ((rows.max(axis=0) == 1) & (rows.min(axis=0) == 0))
+        found |= dict.fromkeys(np.flatnonzero(whole & counts), "holds whole numbers, unlike the others")
+    return found
+
+
+@np.errstate(all="ignore")
+def refuse_spare_column(labels: Array | None, scores: Array, headers: Headers, are_names: bool) -> None:
+    """Refuse a column that may be no score. `are_names` says that each column's name is taken for a label."""
+    header = headers.scores or []
+    rows = to_numpy(scores[:_ROWS_LOOKED_AT] if headers.axis else scores[:, :_ROWS_LOOKED_AT].T)
+    if (abs(rows.sum(axis=1) - 1) < _ROUNDED_SUM).all():  # together they are probabilities
+        return
+    doubtful = _doubtful_columns(rows, header)
+    must_occur = are_names and headers.whole
+    are_text = labels is not None and not is_numeric(labels)
+    present = set(occurring(labels)) if are_text and (doubtful or must_occur) else set()
+    for place, why in doubtful.items():
+        if header[place] not in present:
+            raise ValueError(
+                f"the column {header[place]!r} {why}, so it may be no score; {ONLY_SCORES}, or if it is one, "
+                + ("list every column's class in classes=" if present else "pass numpy.asarray(scores)")
+            )
+    if must_occur and present <= set(header) and (absent := [name for name in header if name not in present]):
+        raise may_be_no_class(absent[0])
+
+
+def refuse_shared_key(labels: Array, headers: Headers) -> None:
+    """Refuse tables of hard or several labels that share a column of numbers which never repeat, unlike the others."""
+    if not (headers.y and headers.scores and headers.axis and is_numeric(labels)) or len(labels) < 4:
+        return
+    rows = np.sort(to_numpy(labels[:SAMPLE]), axis=0)
+    unique = (rows[1:] != rows[:-1]).all(axis=0)
+    for place in np.flatnonzero(unique) if not unique.all() else ():
+        if (name := headers.y[place]) in headers.scores:
+            raise ValueError(
+                f"the column {name!r} never repeats, so it may be a key. If it is, make it the index of y and of "
+                f"scores, with set_index({name!r}); if it holds labels, pass numpy.asarray of both"
+            )
