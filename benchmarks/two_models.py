@@ -18,9 +18,9 @@ def _in_torch(y, scores, reference):
     return kl, agreement, functional.nll_loss(ours, y), functional.nll_loss(theirs, y)
 
 
-def _with_reference(b, n, k):
+def _with_reference(b, n, k, related=True):
     y, reference = b.classes(n, k)
-    scores = reference + 0.1 * torch.randn_like(reference)
+    scores = reference + 0.1 * torch.randn_like(reference) if related else b.classes(n, k)[1]
     ours = partial(gl.evaluate, y, scores, reference=reference, kind="logits")
     report, (kl, agreement, loss, other_loss) = ours(), _in_torch(y, scores, reference)
     expected = {"kl": kl, "agreement": agreement, "log_loss": loss, "log_loss_change": loss - other_loss}
@@ -42,12 +42,13 @@ def _with_reference(b, n, k):
             wide and at_least("x eager PyTorch", peers["eager PyTorch"] / seconds, 20),
             wide and at_most("x the time of one matrix", seconds / peers["one matrix"], 2.5),
         ]
-    b.record(f"reference {shape_text(scores)}", seconds, *targets, peers=peers)
+    b.record(f"{'' if related else 'unrelated '}reference {shape_text(scores)}", seconds, *targets, peers=peers)
 
 
 def wide_reference(b):
     for k in (1000, 50_257):
         _with_reference(b, b.size(50_000_000 // k, (1 << 29) // k), b.size(k, k))
+    _with_reference(b, b.size(50_000, 500_000), b.size(1000, 1000), related=False)
 
 
 def narrow_reference(b):

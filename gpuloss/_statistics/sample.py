@@ -35,7 +35,8 @@ class Auc(NamedTuple):
             units = math.inf
             if self.positives.clustered:
                 units = unseen.combined_units([self.positives.units, self.negatives.units], self.effective_clusters)
-            low, high = on_logit_scale(self.value, float((self.parts * self.parts).sum()), reach, units, level)
+            variance = float(np.einsum("i,i", self.parts, self.parts))  # without a temporary, or the threads of BLAS
+            low, high = on_logit_scale(self.value, variance, reach, units, level)
         return Interval(self.value, float(low), float(high), level, "DeLong, logit scale")
 
 
