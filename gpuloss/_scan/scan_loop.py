@@ -103,6 +103,7 @@ class _Lanes:
         for name in self.reductions:
             self.state[name] = variable(REDUCTIONS[name].start, xp.float64 if name in found.sums else real)
         self.narrow_sums = {name: variable(0, real) for name in found.sums}
+        self._aside: dict[str, Value] = {}
         self.has_nan = variable(0, xp.bool)
 
     def _update(self, name: str, change: Callable[[Any], Any]) -> None:
@@ -139,10 +140,15 @@ class _Lanes:
                 partial = self.narrow_sums.get(name, self.state[name])
                 partial.value = _MERGES[REDUCTIONS[name].merge](partial.value, step)
 
+    def set_aside(self) -> None:
+        """Start the narrow sums again, and keep what they had for `settle`."""
+        for name, part in self.narrow_sums.items():
+            self._aside[name], part.value = part.value, 0
+
     def settle(self) -> None:
         """Move the narrow sums into the wide ones."""
         for name, part in self.narrow_sums.items():
-            self.state[name].value += part.value
+            self.state[name].value += part.value + self._aside.pop(name) if name in self._aside else part.value
             part.value = 0
 
     def rising_from(self, top: Value) -> Scores:
@@ -265,14 +271,23 @@ def _part_across(matrices: list[Found], row: Value, base: Value) -> None:
             lanes.rise(own, opposite)
         # So that masked classes have the log mass -inf, and not NaN, before a finite score is met.
         lanes.begin_second(own.top if whole else xp.where(own.top == -np.inf, 0.0, own.top), row, width)
-    for start in f.range(0, count, matrices[0].run):
-        for j in f.range(start, xp.smaller(start + matrices[0].run, count)):
+
+    def add_run(start: Value) -> None:
+        for j in f.range(start, xp.smaller(start + run, count)):
             for found in matrices:
                 found.tile.prefetch_rows(row, j)
             scores = _second(sides, column(j), base + j, (base + j).astype(np.int32))[0]
             if costs:  # float64 is for costs that the tiniest probabilities may decide
                 mass = xp.exp(scores.log_mass) if scores.logits and real == xp.float64 else scores.mass
                 f.store(masses + j * (width * real.itemsize), mass)
+
+    run = matrices[0].run
+    for start in f.range(0, count, 2 * run if run < RUN else run):  # short runs are widened in pairs, which is quicker
+        add_run(start)
+        if run < RUN:
+            for lanes in sides:
+                lanes.set_aside()
+            add_run(start + run)
         for lanes in sides:
             lanes.settle()
     for lanes in sides:
