@@ -250,6 +250,18 @@ def test_a_model_is_not_taken_for_the_negative_class(name, classes):
     assert gl.compare(BITS, models, "roc_auc", classes=classes).values[name].estimate == 1
 
 
+@pytest.mark.parametrize("name", ["default0", "CHURN0", "isFraud0"])
+def test_a_zero_joined_to_a_word_names_the_negative_class(name):
+    scores = 1 - pd.Series(SCORE, name=name)
+    with pytest.raises(ValueError, match="named after the class 0"):
+        gl.roc_auc(BITS, scores)
+    with pytest.raises(ValueError, match="named after the class 0"):
+        gl.Evaluator(["roc_auc"]).update(BITS, scores)
+    scores.to_frame().assign(label=BITS).to_csv("s.csv", index=False)
+    assert "named after the class 0" in run(f"evaluate s.csv --scores {name} --metrics roc_auc", code=2)
+    assert gl.roc_auc(BITS, scores, classes=[1, 0]) == 1
+
+
 def test_names_of_hard_labels_and_other_denials_say_nothing_of_a_class():
     models = {name: pd.Series(Y, name=name) for name in ("pred_0", "pred_1")}
     assert gl.compare(Y, models, kind="labels").values["pred_0"].estimate == 1

@@ -27,7 +27,7 @@ _SURELY_NEGATIVE = re.compile(
     re.IGNORECASE,
 )
 """Such as "p0" and "p_not_spam"; but not "dropout_0" or "non_linear", which may name a model."""
-_ENDS_IN_NEGATIVE = re.compile(r"[\W_](0(\.0+)?|-1|false)[\W_]*$", re.IGNORECASE)
+_ENDS_IN_NEGATIVE = re.compile(r"([\W_](0(\.0+)?|-1|false)|[^\W\d_]{2}(0|-1))[\W_]*$", re.IGNORECASE)
 _SUMMARY = re.compile(
     rf"({_SCORE_WORD}[\W_])?(max|min|sum|mean|total|std|top1?|entropy|confidence|uncertainty|margin|loss)"
     rf"([\W_]{_SCORE_WORD})?|pred|prediction|predicted|correct|fold",
@@ -192,7 +192,7 @@ def _is_for_the_first(column: str, classes: Sequence[Any]) -> bool:
 
 
 def _ends_in_negative(column: str) -> bool:
-    """As "fraud_0" does; but not "fold_0", nor "efficientnet_b0"."""
+    """As "fraud_0" and "fraud0" do; but not "fold_0", nor "efficientnet_b0"."""
     return bool(_ENDS_IN_NEGATIVE.search(_SERIAL_NUMBER.sub("", column)))
 
 
