@@ -7,9 +7,7 @@ import numpy as np
 
 from .class_order import order_like, places_of, single_names, truth_order
 from .classes import given_classes
-from .columns import (
-    require_one_side,
-)
+from .columns import require_one_side
 from .encoding import brief
 from .frames import (
     Headers,

@@ -5,16 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array, to_numpy
-from .columns import (
-    ONLY_SCORES,
-    is_summary,
-    may_be_no_class,
-)
+from .columns import ONLY_SCORES, is_summary, may_be_no_class
 from .dictionary import SAMPLE
 from .encoding import is_numeric, occurring
-from .frames import (
-    Headers,
-)
+from .frames import Headers
 
 _ROWS_LOOKED_AT = 64
 _ROUNDED_SUM = 0.02
