@@ -47,6 +47,101 @@ def test_a_column_that_no_label_names_is_a_class_only_with_evidence():
     assert accuracy(y, logits, classes=NAMES) == accuracy(y, np.exp(logits)) == 0.5
 
 
+def stream_of(y, frame, **options):
+    evaluator = gl.Evaluator("accuracy", **options)
+    evaluator.update(y, frame)
+    return evaluator
+
+
+def reloaded(evaluator):
+    evaluator.save(file := io.BytesIO())
+    return gl.Evaluator.load(file)
+
+
+def test_a_stream_reports_no_column_that_its_labels_never_name(backend):
+    frame = pd.DataFrame(np.log(P), columns=NAMES).assign(age=[31.5, 47.2, 19.9, 60.1])
+    evaluator = stream_of(TEXT, frame)
+    evaluator.update(TEXT, frame)
+    for same in (evaluator, reloaded(evaluator), gl.Evaluator("accuracy").merge(evaluator).merge(evaluator)):
+        with pytest.raises(ValueError, match=r"no row has the label 'age'.*pass only the columns of scores"):
+            same.result()
+    assert stream_of(TEXT, frame[NAMES]).result()["accuracy"] == 0.75
+
+
+def test_a_later_batch_or_another_stream_shows_a_column_to_be_a_class(backend):
+    logits = pd.DataFrame(np.log(P), columns=NAMES)
+    first, second = stream_of(TEXT[:2], logits[:2]), stream_of(TEXT[2:], logits[2:])
+    assert reloaded(first).merge(second).result()["accuracy"] == 0.75
+    with pytest.raises(ValueError, match="weights"):
+        first.update(TEXT[2:], logits[2:], weights=[1, 2, 3])
+    with pytest.raises(ValueError, match=r"no row has the label 'emu'.*classes=.*merges this one"):
+        first.result()
+    assert gl.Evaluator("accuracy", classes=NAMES).merge(first).result()["accuracy"] == 1
+    first.update(TEXT[2:], logits[2:])
+    assert first.result()["accuracy"] == 0.75
+
+
+def test_an_empty_evaluator_keeps_to_its_own_classes():
+    with pytest.raises(ValueError, match="differ in classes"):
+        gl.Evaluator("accuracy", classes=NAMES[::-1]).merge(stream_of(TEXT, P, classes=NAMES))
+    assert gl.Evaluator("accuracy", classes=range(3)).merge(stream_of(Y, P)).result()["accuracy"] == 0.75
+
+
+@pytest.mark.parametrize(
+    ("scores", "name", "values"),
+    [
+        (np.log(P), "row", [-9.5, -8.5, -7.5, 6.5]),
+        (np.log(P), "age", [31.5, 47.2, 19.9, 60.1]),
+        (np.log(P), "scale", -0.6),
+        (np.log(P), "site", [-4, 3, -2, -4]),
+        (P, "value", [0.04, 0.9, 0.3, 0.11]),
+    ],
+)
+def test_a_prefix_does_not_vouch_for_a_column_that_stands_out(scores, name, values):
+    frame = pd.DataFrame(scores, columns=NAMES).assign(**{name: values}).add_prefix("p_")
+    frame.assign(label=TEXT).to_csv("t.csv", index=False)
+    for call in (lambda: accuracy(TEXT, frame), stream_of(TEXT, frame).result):
+        with pytest.raises(ValueError, match=f"no row has the label '(p_)?{name}'"):
+            call()
+    assert f"no row has the label 'p_{name}'" in run("evaluate t.csv", code=2)
+    assert run("evaluate t.csv --scores p_cat,p_dog,p_emu --json")["metrics"]["accuracy"] == 0.75
+
+
+def test_a_prefix_vouches_for_a_class_that_is_like_the_others():
+    y, frame = ["cat", "dog", "dog", "dog"], pd.DataFrame(np.log(P), columns=NAMES).add_prefix("logit_")
+    frame.assign(label=y).to_csv("t.csv", index=False)
+    assert accuracy(y, frame) == stream_of(y, frame).result()["accuracy"] == 0.5
+    assert run("evaluate t.csv --json")["metrics"]["accuracy"] == 0.5
+
+
+@pytest.mark.parametrize("k", [2, 5])
+@pytest.mark.parametrize("from_one", ["y", "scores"])
+def test_hard_labels_that_count_from_one_on_one_side(backend, k, from_one):
+    y = np.arange(40) % k
+    sides = {"y": y, "scores": np.where(np.arange(40) < 10, (y + 1) % k, y)}
+    shifted = sides | {from_one: sides[from_one] + 1}
+    for _ in range(2):  # so that a call like the refused one is remembered
+        assert accuracy(np.arange(40) % (k + 1), np.arange(40) % (k + 1), kind="labels") == 1
+    with pytest.raises(ValueError, match=rf"subtract 1 from {from_one} first.*classes=range\({k + 1}\)"):
+        accuracy(**shifted, kind="labels")
+    assert accuracy(**sides, kind="labels") == 0.75
+    assert accuracy(**shifted, kind="labels", classes=range(k + 1)) == np.mean(shifted["y"] == shifted["scores"])
+
+
+def test_a_mask_of_255_against_one_of_1(backend):
+    mask, predicted = np.uint8([[0, 255], [255, 255]]), np.array([[False, True], [True, False]])
+    with pytest.raises(ValueError, match="If 255 is the class 1, write it as 1"):
+        accuracy(mask, predicted, kind="labels")
+    assert accuracy(mask == 255, predicted, kind="labels") == 0.75
+    assert accuracy(mask, predicted, kind="labels", ignore=255) == 1
+
+
+def test_hard_labels_may_lack_a_class_on_either_side():
+    y = np.repeat([1, 2, 3], [20, 20, 1])
+    assert accuracy(y, np.repeat([0, 1, 2], [1, 19, 21]), kind="labels") == 39 / 41
+    assert accuracy([1, 2], [0, 1], kind="labels") == 0
+
+
 def test_a_summary_with_the_prefix_of_the_scores_is_no_class():
     frame = pd.DataFrame(P, columns=NAMES).assign(sum=1.5).add_prefix("logit_")
     frame.assign(label=TEXT).to_csv("t.csv", index=False)
@@ -250,7 +345,7 @@ def test_a_model_is_not_taken_for_the_negative_class(name, classes):
     assert gl.compare(BITS, models, "roc_auc", classes=classes).values[name].estimate == 1
 
 
-@pytest.mark.parametrize("name", ["default0", "CHURN0", "isFraud0"])
+@pytest.mark.parametrize("name", ["default0", "CHURN0", "isFraud0", "c0", "xgb_c0"])
 def test_a_zero_joined_to_a_word_names_the_negative_class(name):
     scores = 1 - pd.Series(SCORE, name=name)
     with pytest.raises(ValueError, match="named after the class 0"):

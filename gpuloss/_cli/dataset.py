@@ -17,7 +17,7 @@ from .keys import Join, Overlap, SpareColumns, require_one_order
 from .reference import Reference
 from .roles import Labels
 from .rows import REFERENCE, Rows, concatenated, in_order_of, joined, joined_sides, reordered
-from .scores import Scores, count_rows, find_scores, read_scores, refuse_confidences, truth_for
+from .scores import Scores, count_rows, find_scores, read_scores, refuse_confidences, refuse_unproven_class, truth_for
 from .tables import Table
 
 MOST_JOINED_BYTES = 1 << 29
@@ -118,6 +118,8 @@ class Dataset:
             y = reordered(y, labels.names, truth_for(labels.names, classes), arguments)
         rows = Rows(y, read_scores(found, y, arguments), labels.sides, classes)
         self._counts.append(len(rows.scores))
+        if self._present and not self._classes:
+            refuse_unproven_class(found, rows.scores, self._present)
         self._classes = self._classes or classes
         rows = in_order_of(rows, self._classes, source.path, arguments)
         if arguments.reference:

@@ -9,8 +9,9 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import brief, is_index, match_columns, match_labels, value_of
-from .._inputs.columns import stems
+from .._inputs.columns import may_be_no_class, stems
 from .._inputs.display import titles_of
+from .._inputs.spare_columns import unproven_classes
 from .advice import DROP_MISSING
 from .arrays import Arrays
 from .files import Source, find, require
@@ -187,6 +188,15 @@ def refuse_confidences(found: Scores, y: Array, arguments: Namespace) -> None:
             f"it, pass --scores {shlex.quote(own)} --kind labels; if {name!r} scores one class in every row, "
             f"pass --scores {shlex.quote(name)}"
         )
+
+
+def refuse_unproven_class(found: Scores, scores: Array, present: Sequence[Any]) -> None:
+    """For classes that come from the names of the columns."""
+    if found.classes and len(found.columns) > 1:
+        absent = set(unproven_classes(scores, 1, found.columns, found.classes)).difference(present)
+        for column, name in zip(found.columns, found.classes, strict=True):
+            if name in absent:
+                raise ValueError(f"in {found.source.path}, {may_be_no_class(column)}")
 
 
 def count_rows(found: Scores, arguments: Namespace) -> int:

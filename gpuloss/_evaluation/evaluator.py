@@ -224,7 +224,7 @@ class Evaluator:
 
     def _absorb_into(self, state: State, part: Snapshot) -> None:
         assert part.shape is not None
-        require_same(state, self._groups, part)
+        require_same(state, self._settings, part)
         state.absorb(part.totals, part.rows, part.shape)
 
     def _absorb(self, part: Snapshot, like: State | None) -> None:

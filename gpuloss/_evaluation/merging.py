@@ -7,6 +7,7 @@ import numpy as np
 
 from .._backend import Backend, Origin, bfloat16, to_numpy
 from .._inputs import Problem, problem_for, with_inputs
+from .._inputs.classes import given_classes
 from .._inputs.groupings import declared_for
 from .._inputs.outcomes import RowCosts
 from .._scan import Rules, lay_out
@@ -33,7 +34,7 @@ def snapshot_of(settings: dict[str, Any], state: State) -> Snapshot:
     state.check()
     shape: dict[str, Any] = {"columns": problem.columns, "labels": problem.n_labels}
     shape |= {"classes": problem.names, "header": problem.header, "ordered": problem.ordered}
-    shape["keys"] = tuple(state.keys)
+    shape |= {"keys": tuple(state.keys), "unproven": list(state.unproven)}
     shape |= {"groups": list(state.groups.places), "groupings": dict(state.groups.orders)}
     shape |= {"worst": state.worst.export() if state.worst else [], "batches": totals.batches, "cells": totals.cells}
     shape |= {"labelled": problem.labelled, "reference": problem.has_reference, "cost_by_row": problem.cost_by_row}
@@ -75,7 +76,10 @@ def empty_state(settings: dict[str, Any], like: Snapshot, backend: Backend, orig
     layout = lay_out(
         job, len(groups.places) or 1, plan.problem.n_labels, plan.problem.n_classes, "class_rows" in like.totals
     )
-    return State(plan, Rules(plan.problem, backend), layout, origin, groups, dtype, settings["memory_limit"])
+    state = State(plan, Rules(plan.problem, backend), layout, origin, groups, dtype, settings["memory_limit"])
+    if settings["options"].get("classes") is None:
+        state.unproven = shape.get("unproven", ())
+    return state
 
 
 def _traits(plan: Plan) -> dict[str, Any]:
@@ -90,15 +94,16 @@ def _traits(plan: Plan) -> dict[str, Any]:
     return traits | {"confidence_level": plan.resamples, "worst": plan.request.worst}
 
 
-def require_same(state: State, declared: Any, other: Snapshot) -> None:
-    """`declared` has the only groups that the state may have."""
+def require_same(state: State, settings: dict[str, Any], other: Snapshot) -> None:
+    """`settings` are the state's. One that was empty has its shape from `other`, which they must allow."""
     shape = other.shape
     assert shape is not None and state.kept is not None
     ours, theirs = _traits(state.plan), _traits(_plan_of(other.settings, shape))
     differences = [_OPTION_NAMES.get(name, name) for name in ours if ours[name] != theirs[name]]
-    header = state.problem.header
+    header, listed = state.problem.header, None if settings is other.settings else given_classes(settings["options"])
     checks = {
-        "groups": _fits(declared, shape),
+        "classes": listed is None or list(listed) == list(state.problem.titles),
+        "groups": _fits(settings["groups"], shape),
         "by": state.groups.orders.keys() == shape["groupings"].keys(),
         "dtype": (state.level_dtype and state.level_dtype.name) == shape["levels"],
         "clusters": not state.totals.cells or ("cluster" in state.kept.columns) == ("cluster" in other.rows),

@@ -4,8 +4,6 @@ import sys
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from .._inputs import Batch, Form, Options, Problem, is_labelled, is_mapped
 from .._inputs.head import has_head
 from .._scan import Totals
@@ -30,14 +28,15 @@ def _is_lazy(y: Any, scores: Any, reference: Any) -> bool:
 def _if_as_before(finish: Finish[Report], n_groups: int, totals: Totals, columns: Any, batch: Batch | None) -> Report:
     """A repeated call takes the numbers of groups, and of unnamed hard labels, from the earlier one's values.
 
-    The pass refuses any beyond them. This refuses a batch whose own values would have given fewer.
+    The pass refuses any beyond them. This refuses a batch whose own values would have given fewer, or whose two
+    sides may number the classes differently: in both, no row is right in the first class or none in the last.
     """
     report = finish(totals, columns, batch)
     if batch is None:
         problem = report._tallied.problem
         is_counted = problem.form == Form.HARD and problem.names is None and not problem.binary
-        lacks_last = is_counted and not np.count_nonzero(report._tallied.sums.on_host.tables["classes"][..., -1])
-        if lacks_last or (n_groups and len(report.groups) < n_groups):
+        right = report._tallied.sums.on_host.tables["classes"][0, 0, 0] if is_counted else None
+        if (right is not None and not (right[0] and right[-1])) or (n_groups and len(report.groups) < n_groups):
             raise ValueError("this batch is unlike the earlier one")
     return report
 

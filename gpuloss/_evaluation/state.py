@@ -9,6 +9,8 @@ import numpy as np
 
 from .._backend import Array, Backend, Origin
 from .._inputs import Batch, Form
+from .._inputs.columns import may_be_no_class
+from .._inputs.spare_columns import without_labels
 from .._ranking import add_to_grid
 from .._scan import Pass, Rules, Totals, check, lay_out, repeat, scan, terms
 from .._scan.clusters import GROUP_OF, folded
@@ -50,6 +52,8 @@ class State:
         self._rows_after_folding = 0
         self.keys = KeyDigest()
         """Of a stream that may be compared with another."""
+        self.unproven: Sequence[Any] = ()
+        """What is left of the first batch's `Batch.unproven`."""
         self.totals = self._empty_totals(layout)
 
     @classmethod
@@ -67,7 +71,9 @@ class State:
             and n_groups * k * k > backend.sizes.dense_pairs_by_row * batch.labels.size + 4096
         )
         layout = lay_out(job, n_groups, problem.n_labels, k, batch.weights is not None, sparse)
-        return cls(plan, Rules(problem, backend), layout, batch.origin, groups, level_dtype, memory_limit)
+        state = cls(plan, Rules(problem, backend), layout, batch.origin, groups, level_dtype, memory_limit)
+        state.unproven = batch.unproven
+        return state
 
     def copy(self) -> "State":
         """One that takes further batches and leaves this one as it is. They share the rows kept so far."""
@@ -104,6 +110,11 @@ class State:
                 "an earlier call was interrupted while it added rows, so this evaluator holds only part of them; "
                 "call reset() and start again, or load a saved state"
             )
+
+    def require_proven(self) -> None:
+        if self.unproven:
+            where = ", in the order of the columns, in a new Evaluator that merges this one"
+            raise may_be_no_class(self.unproven[0], where)
 
     def widened(self, n_groups: int, weighted: bool, by_class: bool = True) -> Totals:
         """The totals, or a copy that has room for so many groups and for weights, or no classes within groups."""
@@ -170,6 +181,7 @@ class State:
             if batch.weights is None and self.totals.layout.weighted:
                 batch.weights = xp.broadcast_to(xp.ones((), dtype=xp.float32), batch.labels.shape)
             self.add(batch)
+            self.unproven = without_labels(self.unproven, batch.given_labels)
         except BaseException:
             if not self.totals.torn and self.totals.cells == before.cells:  # nothing of the batch is in
                 self.totals = before
@@ -243,6 +255,8 @@ class State:
         if self.worst:
             self.worst.absorb(shape["worst"], widened.cells)
         widened.absorb(totals, places)
+        still_unproven = set(shape.get("unproven", ()))
+        self.unproven = [name for name in self.unproven if name in still_unproven]
         self.keys = self.keys.followed_by(KeyDigest(*shape.get("keys", ())))
         widened.count(shape["cells"], shape["batches"])
         if rows:
@@ -271,4 +285,5 @@ class State:
 
     def report(self, batch: Batch | None = None, with_intervals: bool = True) -> Report:
         """Wait for the device, raise any flagged fault, and compute. `batch` is the only one, if at hand."""
+        self.require_proven()
         return self.finish()(self.totals, self.columns, batch, with_intervals)

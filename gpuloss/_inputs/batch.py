@@ -3,7 +3,7 @@
 import itertools
 import math
 import mmap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -64,6 +64,8 @@ class Batch:
     """Whether the pass alone can take another batch of this layout. Whatever else reads the arrays clears it."""
     costs: list[Array | float] | None = None
     """Costs that come with the rows, in the order of `outcomes.OUTCOMES`."""
+    unproven: Sequence[Any] = ()
+    """In a stream's first batch: the classes whose columns may be no scores, and that a later row must have."""
 
     @property
     def arrays(self) -> list[Array | None]:

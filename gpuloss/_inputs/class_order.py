@@ -14,6 +14,7 @@ from .columns import (
     allow_titles,
     match_columns,
     match_labels,
+    may_be_no_class,
     may_name_classes,
     numbered_out_of_order,
     numbers_in,
@@ -31,7 +32,13 @@ from .frames import (
 )
 from .options import Options
 from .problem import Problem
-from .spare_columns import refuse_labels_as_scores, refuse_shared_key, refuse_spare_column
+from .spare_columns import (
+    refuse_labels_as_scores,
+    refuse_shared_key,
+    refuse_spare_column,
+    unproven_classes,
+    without_labels,
+)
 
 
 def _texts(header: Sequence[Any]) -> tuple[str, ...]:
@@ -93,31 +100,45 @@ def _by_labels(header: list[Any], labels: Array, options: Options) -> tuple[list
     return _column_order(texts, None, None, titles_of(options.get("names"), None))
 
 
+def _unproven(
+    labels: Array, scores: Array, headers: Headers, header: list[Any], names: Sequence[Any], ignore: tuple[Any, ...]
+) -> list[Any]:
+    """`Batch.unproven`. Where there are no further rows, one is an error."""
+    absent = without_labels(unproven_classes(scores, headers.axis, header, names), labels)
+    if absent and headers.whole and set(occurring(labels)) - set(ignore) <= set(names):  # or the scan objects
+        raise may_be_no_class(header[list(names).index(absent[0])])
+    return absent
+
+
 def _one_label_a_row(
     labels: Array | None, scores: Array, headers: Headers, names: Sequence[Any] | None, options: Options
-) -> tuple[Array, Sequence[Any] | None]:
+) -> tuple[Array, Classes]:
     """The scores with their columns in the order of the classes, and those classes."""
     header = headers.scores
     if header is None:
-        return scores, names
+        return scores, Classes(names)
     if labels is not None:
         refuse_labels_as_scores(labels, scores, headers)
     if names is not None:
         places = _column_order(_texts(header), (), names, titles_of(options.get("names"), names))[0]
-        return _taken(scores, places, headers.axis), names
+        return _taken(scores, places, headers.axis), Classes(names)
     if labels is None:
         if len(header) > 1:
-            refuse_spare_column(None, scores, headers, False)
-        return scores, tuple(header) if len(header) > 1 else None
+            refuse_spare_column(None, scores, headers)
+        return scores, Classes(tuple(header) if len(header) > 1 else None)
     order, names = _by_labels(header, labels, options)
     if len(header) > 1 and (order is None or names is None):  # no pattern of names has vouched for each column
-        refuse_spare_column(labels, scores, headers, names == tuple(header))
+        refuse_spare_column(labels, scores, headers)
     costs = header_of(options.get("cost")) if names is None and options.get("names") is None else None
     if order_like(costs, header, ("cost", "scores")) not in (None, list(range(len(header)))):
         raise ValueError(f"cost has the columns {brief(costs or ())}; put its rows and columns as in {brief(header)}")
     if names and order and order != sorted(order):
         require_tables_by_name(options, names, f"the columns {brief(header)} are not in the order of their numbers")
-    return _taken(scores, order, headers.axis), None if names and are_indices(names) else names
+    scores, classes = _taken(scores, order, headers.axis), Classes(None if names and are_indices(names) else names)
+    if names and len(header) > 1 and not is_numeric(labels):
+        header = [header[place] for place in order] if order else header
+        classes = classes._replace(unproven=_unproven(labels, scores, headers, header, names, ignored_labels(options)))
+    return scores, classes
 
 
 def _unnamed_partner(name: str, header: list[Any], why: str) -> ValueError:
@@ -265,6 +286,7 @@ def in_order_of_classes(
         if headers.scores and (earlier.header or len(headers.scores) == 1):
             names = earlier.names  # which this batch's labels may not all show
     hard, header, ordered = options.get("kind") == "labels", None, True
+    unproven: Sequence[Any] = ()
     matrices = scores.ndim == 2 and (labels is None or labels.ndim == 2)
     if matrices and labels is not None and (options.get("multilabel") or (hard and not are_listed)):
         refuse_shared_key(labels, headers)
@@ -284,8 +306,9 @@ def in_order_of_classes(
         labels, scores, _ = _label_for_each_column(labels, scores, headers, None)
     elif not hard and options.get("kind") != "log_likelihood":
         header = headers.scores
-        scores, names = _one_label_a_row(labels, scores, headers, names, options)
+        scores, found = _one_label_a_row(labels, scores, headers, names, options)
+        names, unproven = found.names, found.unproven
         # Two columns usually lie in sorted order, as scikit-learn's do, which does not say which class is positive.
         if header and len(header) == 2 and names and not are_listed:
             ordered = (numbers_in(_texts(header)) if labels is None else list(names)) in ([0, 1], [-1, 1])
-    return labels, scores, Classes(names, ordered, _remembered(header), scores is not as_given)
+    return labels, scores, Classes(names, ordered, _remembered(header), scores is not as_given, unproven)

@@ -23,6 +23,8 @@ class Classes(NamedTuple):
     """Both as in `Problem`."""
     moved: bool = False
     """Whether the columns of the scores had to change places."""
+    unproven: Sequence[Any] = ()
+    """As in `Batch`."""
 
 
 def are_indices(names: Sequence[Any]) -> bool:

@@ -27,7 +27,7 @@ _SURELY_NEGATIVE = re.compile(
     re.IGNORECASE,
 )
 """Such as "p0" and "p_not_spam"; but not "dropout_0" or "non_linear", which may name a model."""
-_ENDS_IN_NEGATIVE = re.compile(r"([\W_](0(\.0+)?|-1|false)|[^\W\d_]{2}(0|-1))[\W_]*$", re.IGNORECASE)
+_ENDS_IN_NEGATIVE = re.compile(r"([\W_](0(\.0+)?|-1|false)|([^\W\d_]{2}|^[^\W\d_]|[\W_]c)(0|-1))[\W_]*$", re.IGNORECASE)
 _SUMMARY = re.compile(
     rf"({_SCORE_WORD}[\W_])?(max|min|sum|mean|total|std|top1?|entropy|confidence|uncertainty|margin|loss)"
     rf"([\W_]{_SCORE_WORD})?|pred|prediction|predicted|correct|fold",
@@ -54,9 +54,10 @@ def is_summary(name: str) -> bool:
     return bool(_SUMMARY.fullmatch(name))
 
 
-def may_be_no_class(column: str) -> ValueError:
+def may_be_no_class(column: str, where: str = "") -> ValueError:
     return ValueError(
-        f"no row has the label {column!r}, so that column may be a class or not; list the classes with classes="
+        f"no row has the label {column!r}, so that column may be no class. If it is none, {ONLY_SCORES}; "
+        f"if it is one, list the classes with classes={where}"
     )
 
 
@@ -192,7 +193,7 @@ def _is_for_the_first(column: str, classes: Sequence[Any]) -> bool:
 
 
 def _ends_in_negative(column: str) -> bool:
-    """As "fraud_0" and "fraud0" do; but not "fold_0", nor "efficientnet_b0"."""
+    """As "fraud_0", "fraud0" and "c0" do; but not "fold_0", nor "efficientnet_b0"."""
     return bool(_ENDS_IN_NEGATIVE.search(_SERIAL_NUMBER.sub("", column)))
 
 

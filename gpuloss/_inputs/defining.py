@@ -6,41 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import Array, is_float, sizes, threads, to_numpy
+from .._backend import Array, to_numpy
 from . import encoding
 from .batch import Batch
 from .classes import ignored_labels
 from .display import classes_named, display_names
+from .numbering import count_classes
 from .options import Options, one_of
 from .outcomes import is_by_row
 from .problem import KINDS, Form, Problem
 from .tables import check_average_over, check_cost, check_ignored, check_prior, check_threshold
-
-MOST_INFERRED_CLASSES = 1 << 26
-
-
-def _count_classes(batch: Batch, options: Options) -> int:
-    """For hard labels without `classes`: what a cost or prior implies, or the largest label."""
-    tables: tuple[Any, Any] = options.get("cost"), options.get("prior")
-    for table in tables:
-        if table is not None and not isinstance(table, str) and not hasattr(table, "items") and np.ndim(table):
-            return max(len(table), 2)
-    xp = batch.xp
-    ignored = encoding.matches(xp, batch.labels, batch.ignore) if batch.ignore else None
-
-    def top(values: Array) -> float:
-        if is_float(values.dtype):
-            values = xp.astype(values, xp.float64)
-            values = xp.where(xp.isfinite(values), values, 0)  # the scan reports these
-        if ignored is not None:
-            values = xp.where(ignored, xp.zeros_like(values[..., :1]), values)
-        return float(values.max()) if values.size else 0
-
-    parallel = batch.labels.size >= sizes.CPU.shared_labels_from and not batch.resident
-    largest = max(1.0, *threads.imap(top, (batch.labels, batch.scores[..., 0]), parallel))
-    if largest >= MOST_INFERRED_CLASSES:
-        raise ValueError(f"the label {largest:.0f} is too large for a column index; pass classes= to list the classes")
-    return int(largest) + 1
 
 
 def _empirical_prior(batch: Batch, problem: Problem) -> Array:
@@ -105,7 +80,7 @@ def problem_for(
     elif names is not None:
         n_classes = len(names)
     elif batch:
-        n_classes = max(_count_classes(batch, options), classes_named(options.get("names")))
+        n_classes = max(count_classes(batch, options), classes_named(options.get("names")))
     else:
         raise needs_classes()
     problem = Problem(form, kind, columns, n_classes, n_labels, multilabel, names)

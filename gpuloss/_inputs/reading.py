@@ -86,7 +86,7 @@ def _read(
     if labels is not None:
         labels, scores = with_row_axis(labels, scores, options, earlier)
     scores, labels, axis = arrange(labels, scores, options)
-    batch = Batch(backend, origin, scores, labels, (), labels, scores)
+    batch = Batch(backend, origin, scores, labels, (), labels, scores, unproven=classes.unproven)
     ignore = ignored_labels(options)
     if headers and headers.keys:  # one row as a series has its classes as its index
         batch.keys = {title: keys for title, keys in headers.keys.items() if len(keys) == len(scores)}

@@ -1,11 +1,12 @@
 """Refuse the columns of a table that may be no scores."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._backend import Array, to_numpy
-from .columns import ONLY_SCORES, is_summary, may_be_no_class
+from .columns import ONLY_SCORES, is_index, is_summary
 from .dictionary import SAMPLE
 from .encoding import is_numeric, occurring
 from .frames import Headers
@@ -35,25 +36,48 @@ def _doubtful_columns(rows: Array, header: list[Any]) -> dict[int, str]:
     return found
 
 
+def _first_rows(scores: Array, axis: int) -> Array | None:
+    """None if together the columns are probabilities, and so all classes."""
+    rows = to_numpy(scores[:_ROWS_LOOKED_AT] if axis else scores[:, :_ROWS_LOOKED_AT].T)
+    return None if (abs(rows.sum(axis=1) - 1) < _ROUNDED_SUM).all() else rows
+
+
 @np.errstate(all="ignore")
-def refuse_spare_column(labels: Array | None, scores: Array, headers: Headers, are_names: bool) -> None:
-    """Refuse a column that may be no score. `are_names` says that each column's name is taken for a label."""
-    header = headers.scores or []
-    rows = to_numpy(scores[:_ROWS_LOOKED_AT] if headers.axis else scores[:, :_ROWS_LOOKED_AT].T)
-    if (abs(rows.sum(axis=1) - 1) < _ROUNDED_SUM).all():  # together they are probabilities
-        return
-    doubtful = _doubtful_columns(rows, header)
-    must_occur = are_names and headers.whole
-    are_text = labels is not None and not is_numeric(labels)
-    present = set(occurring(labels)) if are_text and (doubtful or must_occur) else set()
+def refuse_spare_column(labels: Array | None, scores: Array, headers: Headers) -> None:
+    """Refuse a column whose name or numbers say that it may be no score, unless a label names it."""
+    header, rows = headers.scores or [], _first_rows(scores, headers.axis)
+    doubtful = {} if rows is None else _doubtful_columns(rows, header)
+    present = set(occurring(labels)) if doubtful and labels is not None and not is_numeric(labels) else set()
     for place, why in doubtful.items():
         if header[place] not in present:
             raise ValueError(
                 f"the column {header[place]!r} {why}, so it may be no score; {ONLY_SCORES}, or if it is one, "
                 + ("list every column's class in classes=" if present else "pass numpy.asarray(scores)")
             )
-    if must_occur and present <= set(header) and (absent := [name for name in header if name not in present]):
-        raise may_be_no_class(absent[0])
+
+
+@np.errstate(all="ignore")
+def unproven_classes(scores: Array, axis: int, header: list[Any], classes: Sequence[Any]) -> list[Any]:
+    """The classes that come from names of columns, and that only a row with their label would show to be classes.
+
+    A prefix or suffix that all columns share vouches for each, unless it is named like a key or its numbers stand out.
+    """
+    if (rows := _first_rows(scores, axis)) is None:
+        return []
+    leads = 2 * np.bincount(rows.argmax(axis=1), minlength=len(header)) > len(rows)
+    constant = (rows == rows[0]).all(axis=0) & np.isfinite(rows[0])  # -inf masks a class
+    odd = {*_doubtful_columns(rows, header), *np.flatnonzero((leads | constant) & (len(rows) >= 4))}
+    return [
+        name
+        for place, name in enumerate(classes)
+        if isinstance(name, str) and (name == header[place] or place in odd or is_index(name))
+    ]
+
+
+def without_labels(classes: Sequence[Any], labels: Array) -> list[Any]:
+    """Those of some classes that no row has."""
+    present = set(occurring(labels)) if classes else ()
+    return [name for name in classes if name not in present]
 
 
 def refuse_shared_key(labels: Array, headers: Headers) -> None:
