@@ -84,6 +84,30 @@ def test_a_row_does_not_depend_on_its_neighbours(use, k, order):
     assert by_row(scores[:16], reference[:16], kind="logits")[1:].tolist() == alone[1:].tolist()
 
 
+@pytest.mark.parametrize("k", [100, 3000])
+@pytest.mark.parametrize("temperature", [None, 0.7])
+def test_equal_scores_far_below_the_top_one(backend, rng, k, temperature):
+    """Their gaps all round the same way, in the matrix whose masses may stay in float32."""
+    scores, reference = np.repeat(rng.normal(size=(2, 400, 1)), k, axis=2).astype(np.float32)
+    scores[:, 20] += np.log(k) + 2 * rng.normal(size=400)
+    reference[:, 30] += rng.uniform(0, 12, 400)
+    expected = exact_kl(scores.astype(float) / (temperature or 1), reference)
+    assert by_row(scores, reference, kind="logits", temperature=temperature) == pytest.approx(expected, abs=1e-6, rel=0)
+
+
+@pytest.mark.parametrize(("k", "order"), [(9, "C"), (150, "C"), (150, "F")])
+@pytest.mark.parametrize("divergence", ["kl", "reverse_kl"])
+def test_rows_that_go_straight_to_float64_have_their_other_numbers_too(backend, rng, k, order, divergence):
+    scores, reference = [np.array(a, order=order) for a in rng.integers(-4, 5, (2, ROWS, k)).astype(np.float32)]
+    reference[32:] = scores[32:]
+    y, options = rng.integers(k, size=ROWS), {"kind": "logits", "cost": rng.random((k, k))}
+    names = ["accuracy", "top3_accuracy", "log_loss", "brier", "entropy", "mincost"]
+    report = gl.evaluate(y, scores, [*names, divergence, "agreement"], reference=reference, **options)
+    alone = gl.evaluate(y, scores.astype(float), names, **options)
+    assert [report[name] for name in names] == pytest.approx(list(alone.values()), rel=1e-6)
+    assert report["agreement"] == pytest.approx(np.mean(scores.argmax(axis=1) == reference.argmax(axis=1)))
+
+
 @pytest.mark.parametrize("k", [3, 200])
 @pytest.mark.parametrize("mask", [-1e4, -65504, -1e9, -3e38])
 def test_a_tiny_mass_on_a_class_that_the_scores_nearly_mask(backend, rng, k, mask):

@@ -20,6 +20,7 @@ from gpuloss._scan import pass_loop, passes, traverse
 from .support.oracle import BF16, close, sample
 from .support.processes import python
 from .test_properties import F16, F32, F64, agree
+from .test_row_kl import by_row, exact_kl, hard_rows
 
 
 @pytest.fixture
@@ -53,6 +54,16 @@ def test_functions_agree_with_numpy_over_their_whole_range(function, dtype):
         found = applied(function, x)
         near_enough = np.abs(found - expected) <= units * (info.eps * np.abs(expected) + info.smallest_subnormal)
     assert x[~(near_enough | (found == expected) | (np.isnan(found) & np.isnan(expected)))].tolist() == []
+
+
+@pytest.mark.parametrize(("dtype", "least"), [(F32, -40), (F64, -350)], ids=str)
+def test_the_quick_exponential_of_a_log_mass(dtype, least):
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.uniform(least, 0, 20_000), -np.exp2(rng.uniform(-60, 0, 20_000))]).astype(dtype)
+    expected = np.exp(x.astype(np.longdouble))
+    assert (np.abs(applied("decay", x) / expected - 1) <= (1.5 - x / 4) * np.finfo(dtype).eps).all()
+    edges = np.array([0, least - 1, -1e30, -np.inf, np.nan] * 4, dtype)
+    np.testing.assert_array_equal(applied("decay", edges), [1, 0, 0, 0, np.nan] * 4)
 
 
 def test_a_register_cannot_steer_python():
@@ -117,6 +128,12 @@ def test_older_processors_give_the_same(older_processor, use, k, dtype):
     found = gl.roc_auc(y, scores, kind="logits")
     use("numpy")
     assert found == close(gl.roc_auc(y, scores, kind="logits"))
+
+
+@pytest.mark.parametrize("k", [7, 150])
+def test_older_processors_give_each_row_its_kl(older_processor, k):
+    scores, reference = [a.astype(F32) for a in hard_rows(k)]
+    assert by_row(scores, reference, kind="logits") == pytest.approx(exact_kl(scores, reference), abs=1e-6, rel=0)
 
 
 def test_new_thresholds_classes_and_groups_need_no_new_code(loops):

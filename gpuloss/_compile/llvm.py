@@ -211,6 +211,17 @@ class Function(Printer):
         )
         return self.compute(call, dtype, index.lanes)
 
+    def look_up(self, table: Sequence[int], index: Value) -> Value:
+        """One of 16 integers, by the last four bits of each lane. Only for whole registers, if `machine.looks_up`."""
+        lanes = machine.register_bytes() // index.dtype.itemsize
+        if index.lanes > lanes:
+            middle = index.lanes // 2
+            low, high = (index.shuffled(index, range(start, start + middle)) for start in (0, middle))
+            return self.look_up(table, low).shuffled(self.look_up(table, high), range(index.lanes))
+        first, *rest = [self.vector(table[start : start + lanes], index.dtype) for start in range(0, 16, lanes)]
+        name = "x86.avx512.vpermi2var.q.512" if rest else "x86.avx512.permvar.si.512"
+        return self.compute(self._call(name, type_of(index.dtype, lanes), first, index, *rest), index.dtype, lanes)
+
     def prefetch(self, address: Value, keep: bool = True) -> None:
         """Without `keep`, the line is the first to leave the cache again."""
         self.write(self._call("prefetch.p0", "void", self._pointer(address), "i32 0", f"i32 {2 * keep}", "i32 1"))

@@ -35,6 +35,11 @@ def register_bytes() -> int:
     return 64 if "+avx512bw" in processor()[1] else 32
 
 
+def looks_up() -> bool:
+    """Whether one instruction reads a table of 16 numbers for each lane."""
+    return register_bytes() == 64
+
+
 def converts_halves() -> bool:
     return "+f16c" in processor()[1] or _llvm().get_process_triple().startswith(("aarch64", "arm64"))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from . import machine
 from .values import FLOAT32, FLOAT64, INT32, INT64, Value, apply, select
 
 _fused = functools.partial(apply, "multiply_add")
@@ -42,10 +43,34 @@ def _exp_parts(x: Value, offset: Any) -> tuple[Any, Any]:
     return _polynomial(fraction, _exp2_series(x.dtype)), (shifted.view(word) << bits).view(x.dtype)
 
 
+@functools.cache
+def _sixteenths(dtype: Any) -> tuple[list[int], list[float]]:
+    """What turns the bits of 1 + j/16 into those of 2**(j/16); and a series for (2**f - 1) / f on [-1/32, 1/32]."""
+    steps, word, terms = np.arange(16) / 16, f"i{dtype.itemsize}", 3 if dtype == FLOAT32 else 6
+    table = np.exp2(steps).astype(dtype).view(word) - (1 + steps).astype(dtype).view(word)
+    nodes = np.cos(np.arange(0.5, terms) * np.pi / terms) / 32
+    slopes = np.linalg.solve(np.vander(nodes, increasing=True), np.expm1(nodes * math.log(2)) / nodes)
+    return table.tolist(), slopes.tolist()
+
+
+def _exp_by_table(x: Value) -> Any:
+    """As `_exp_parts` does for whole octaves, but for sixteenths of one, so that the series is half as long."""
+    (word, bits, bias), (table, slopes) = _format(x), _sixteenths(x.dtype)
+    magic = 1.5 * 2 ** (bits - 4) + bias
+    shifted = _fused(x, math.log2(math.e), magic)
+    fraction = _fused(x, math.log2(math.e), magic - shifted)
+    power = ((shifted.view(word) << bits - 4) + x.f.look_up(table, shifted.view(word))).view(x.dtype)
+    return _fused(power * fraction, _polynomial(fraction, slopes), power)
+
+
 def decay(x: Value) -> Any:
     """exp(x) for x <= 0. Results whose square would be subnormal, and so slow, are 0."""
-    factor, power = _exp_parts(x, 0)
-    return select(x < (-40 if x.dtype == FLOAT32 else -350), 0, factor * power)
+    if machine.looks_up() and x.lanes * x.dtype.itemsize >= machine.register_bytes():
+        result = _exp_by_table(x)
+    else:
+        factor, power = _exp_parts(x, 0)
+        result = factor * power
+    return select(x < (-40 if x.dtype == FLOAT32 else -350), 0, result)
 
 
 def exp(x: Value) -> Any:

@@ -10,8 +10,9 @@ from .._compile import Function, Routine, Value, Variable, xp
 from .._inputs import Fault, Form
 from . import terms
 from .job import traced_rules
+from .lanes import Found
 from .rows import Rows
-from .scan_loop import Found, summarize
+from .scan_loop import summarize
 from .signature import Work
 from .tally import Entries, entries, infinite_loss
 from .totals import SAW_MINUS_ONE

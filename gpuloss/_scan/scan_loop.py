@@ -1,228 +1,163 @@
 """The row scan as a vector loop; `numpy.summarize` is its definition."""
 
-import copy
-import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._compile import Value, Variable, xp
-from .job import FLOAT32_SHIFT, Reading
-from .reductions import REDUCTIONS, Scores, restated, shifted, steps
-from .rows import WHOLE_NUMBERS
-from .traverse import RUN, SHORT_ROW, TILE, Tile
+from .job import FLOAT32_SHIFT
+from .lanes import KL_RUN, Found, Lanes
+from .reductions import Scores
+from .traverse import RUN, SHORT_ROW, Tile
 from .two_models import needs_float64
 
-_MERGES = {"sum": operator.add, "max": xp.larger, "min": xp.smaller}
-_FOLDS = {"top": "max", "predicted": "min"} | {name: reduction.merge for name, reduction in REDUCTIONS.items()}
-_KL_RUN = 4  # in place of RUN: equal terms all round the same way, and 16 of them could move a KL by 1e-6
-_RIVALS = {"predicted": "near_top", "rank": "near_truth"}
-"""Where a shift rounds the scores: the counts of those whose order it may have changed."""
+_FAR_APART = 1.5
+"""A log ratio beyond this, among the first few of a row, says that float32 will hardly be enough for its KL."""
+_GLANCED_AT = 16
 
 
-class Found:
-    """A tile of one matrix, with a buffer for its rows' labels and for each of these numbers that the scan finds."""
+def _second(sides: list[Lanes], vectors: Sequence[Any], first: Value, column: Value, columns: int) -> Scores:
+    """The same columns of each matrix pass for the second time. `column` is that of each lane.
 
-    def __init__(self, tile: Tile, names: Sequence[str], reading: Reading) -> None:
-        self.f, self.tile, self.reading, self._again = tile.f, tile, reading, False
-        self.sums = [name for name in names if name in REDUCTIONS and REDUCTIONS[name].merge == "sum"]
-        self.rounds = reading.shifted and reading.refined
-        self.run = _KL_RUN if reading.refined and not self.rounds else RUN
-        rivals = [_RIVALS[name] for name in names if name in _RIVALS and self.rounds]
-        self.names = ["truth", *names, *rivals]
-        self._dtypes = dict.fromkeys(names if self.rounds else self.sums, xp.float64)
-        self._dtypes["truth"] = xp.float64 if self.rounds else reading.real
-        self._dtypes |= dict.fromkeys((*WHOLE_NUMBERS, *rivals, "doubtful"), xp.int32)
-        self._buffers = {name: self.f.buffer(TILE * 8) for name in (*self.names, "label", "doubtful")}
+    There are so many `columns` from the `first`, or with 0 all lanes have that one.
+    """
 
-    def in_float64(self) -> "Found":
-        """The same buffers, for finding the numbers of the doubtful rows again."""
-        again = copy.copy(self)
-        again.reading, again.run = self.reading._replace(real=xp.float64), RUN
-        again.rounds, again._again = False, True
-        again.names = [n for n in self.names if n not in _RIVALS.values()] if self.rounds else ["top", *self.sums]
-        return again
+    def scores(side: int, real: Any) -> Scores:
+        found = sides[side].found
+        own = found.scores(found.score(vectors[side], first, columns), sides[side].top, real)
+        own.given = vectors[side]
+        return own
 
-    def score(self, given: Value, column: Value, columns: int = 0) -> Any:
-        """Stored values of one column, or of so many `columns` from it, with any shift."""
-        f, real = self.f, self.reading.real
-        if not self.reading.shifted:
-            return given.astype(real)
-        shift = f.load(f.argument("rounded_shift" if self.rounds else "shift") + column * real.itemsize, real, columns)
-        return shifted(self.reading, given, shift)
-
-    def scores(self, score: Value, top: Value) -> Scores:
-        inverse = (1 / self.f.argument("temperature", xp.float64)).astype(self.reading.real)
-        return Scores(xp, self.reading, score, top, inverse)
-
-    def doubt(self, score: Value) -> Any:
-        """How far from a shifted score of float32 another must be, for their order to be certain."""
-        if self.reading.kind != "logits":
-            return score * 2.0**-21
-        return (abs(score) + self.f.argument("largest_shift", xp.float64).astype(xp.float32)) * 2.0**-22
-
-    def read(self, name: str, row: Value, lanes: int = 0) -> Any:
-        dtype = self._dtypes.get(name, self.tile.real if self._again else self.reading.real)
-        return self.f.load(self._buffers[name] + row * dtype.itemsize, dtype, lanes)
-
-    def numbers(self, row: Value, lanes: int) -> dict[str, Value]:
-        found = {name: self.read(name, row, lanes) for name in self.names}
-        if "total" in found:  # which a NaN score makes NaN
-            found["top"] = xp.where(xp.isnan(found["total"]), np.nan, found["top"])
-        return found
-
-    def write(self, name: str, row: Value, x: Value) -> None:
-        former = self.read(name, row, x.lanes)
-        if self._again:
-            x = xp.where(self.read("doubtful", row, x.lanes) != 0, x, former)
-        self.f.store(self._buffers[name] + row * former.dtype.itemsize, x.astype(former.dtype))
-
-    def fetch_truth(self, begin: Value, end: Value) -> None:
-        for row in self.f.range(begin, xp.smaller(end, self.tile.count)) if "truth" in self.names else ():
-            label = self.read("label", row)
-            given = self.f.load(self.tile.address(row, label), self.tile.view.dtype)
-            self.write("truth", row, self.score(given, label.astype(np.int64)))
+    each = [scores(side, lanes.found.reading.real) for side, lanes in enumerate(sides)]
+    for side, lanes in enumerate(sides):
+        lanes.second(each[side], column, scores(-1 - side, lanes.found.reading.real))
+    return each[0]
 
 
-class _Lanes:
-    """What each lane has found. Scores pass twice: first for the top one, then for all that depends on it."""
-
-    def __init__(self, found: Found) -> None:
-        tile, real, self.found = found.tile, found.reading.real, found
-        self.reductions = [name for name in found.names if name in REDUCTIONS]
-        self.last = (tile.columns - 1).astype(np.int32)
-
-        def variable(start: float, dtype: Any) -> Variable:
-            return Variable(tile.f.number(start, dtype).spread(tile.lanes))
-
-        self.state = {name: variable(0, xp.int32) for name in ("rank", *_RIVALS.values()) if name in found.names}
-        self.state["top"] = variable(-np.inf, real)
-        if "predicted" in found.names:
-            self.state["predicted"] = Variable(self.last.spread(tile.lanes))
-        for name in self.reductions:
-            self.state[name] = variable(REDUCTIONS[name].start, xp.float64 if name in found.sums else real)
-        self.narrow_sums = {name: variable(0, real) for name in found.sums}
-        self._aside: dict[str, Value] = {}
-        self.has_nan = variable(0, xp.bool)
-
-    def _update(self, name: str, change: Callable[[Any], Any]) -> None:
-        if name in self.state:
-            self.state[name].value = change(self.state[name].value)
-
-    def _count(self, name: str, counted: Value) -> None:
-        one = self.found.f.argument("one").astype(np.int32)  # a literal 1 would make LLVM print two instructions
-        self._update(name, lambda count: xp.where(counted, count + one, count))
-
-    def first(self, score: Any) -> None:
-        if "total" not in self.state:
-            self.has_nan.value |= xp.isnan(score)
-        self._update("top", lambda top: xp.larger(top, score))
-
-    def begin_second(self, top: Value, row: Value, rows: int = 0) -> None:
-        """For one row, or so many `rows` from it."""
-        found, real = self.found, self.found.reading.real
-        self.top, self.label = top.astype(real), found.read("label", row, rows)
-        self.truth = found.read("truth", row, rows).astype(real)
-
-    def second(self, scores: Scores, column: Any, opposite: Scores) -> None:
-        found, x, truth, label = self.found, scores.score, self.truth, self.label
-        if found.rounds:  # a row with rivals is done again, so ties need no care
-            leads, ahead = x >= self.top - found.doubt(self.top), x > truth + found.doubt(truth)
-            self._count("near_top", leads)
-            self._count("near_truth", x >= truth - found.doubt(truth))
-        else:
-            leads, ahead = x == self.top, (x > truth) | ((x == truth) & (column < label))
-        self._update("predicted", lambda best: xp.where(leads, xp.smaller(best, column), best))
-        self._count("rank", ahead)
-        with found.f.contracting():
-            for name, step in steps(self.reductions, scores, column, label, opposite).items():
-                partial = self.narrow_sums.get(name, self.state[name])
-                partial.value = _MERGES[REDUCTIONS[name].merge](partial.value, step)
-
-    def set_aside(self) -> None:
-        """Start the narrow sums again, and keep what they had for `settle`."""
-        for name, part in self.narrow_sums.items():
-            self._aside[name], part.value = part.value, 0
-
-    def settle(self) -> None:
-        """Move the narrow sums into the wide ones."""
-        for name, part in self.narrow_sums.items():
-            self.state[name].value += part.value + self._aside.pop(name) if name in self._aside else part.value
-            part.value = 0
-
-    def rising_from(self, top: Value) -> Scores:
-        """In float64 for a KL, because the sums of a long row may be restated thousands of times."""
-        real = xp.float64 if self.found.run == _KL_RUN else self.found.reading.real
-        return self.found.scores(top.astype(real), self.state["top"].value)
-
-    def rise(self, before: Scores, opposite: Scores) -> None:
-        """Restate what earlier columns gave, where the top score has risen."""
-        self._update("predicted", lambda best: xp.where(before.top > before.score, self.last, best))
-        self._update("near_top", lambda n: xp.where(before.top - self.found.doubt(before.top) > before.score, 0, n))
-        partials = {name: self.state[name].value for name in self.reductions}
-        for name, value in restated(partials, before, opposite).items():
-            self.state[name].value = value
-
-    def folded(self, name: str) -> Value:
-        """Over the lanes."""
-        return self.state[name].value.fold(_MERGES[_FOLDS.get(name, "sum")])  # type: ignore[no-any-return]
-
-
-def _second(sides: list[_Lanes], vectors: Sequence[Any], first: Value, column: Value) -> list[Scores]:
-    """The same columns of each matrix pass for the second time. `column` is that of each lane."""
-    scores = []
-    for lanes, given in zip(sides, vectors, strict=True):
-        scores.append(lanes.found.scores(lanes.found.score(given, first, column.lanes), lanes.top))
-        scores[-1].given = given
-    for lanes, own, opposite in zip(sides, scores, scores[::-1], strict=True):
-        lanes.second(own, column, opposite)
-    return scores
-
-
-def _find_tops(matrices: list[Found], row: Value) -> None:
-    tile, sides = matrices[0].tile, [_Lanes(found) for found in matrices]
-
-    def first(column: Value) -> None:
-        for lanes in sides:
-            lanes.first(lanes.found.score(lanes.found.tile.load(row, column), column, tile.lanes))
-
-    first(tile.columns - tile.lanes)
-    for column, _ in tile.vectors(0, tile.columns):
-        first(column)
-    for lanes in sides:
-        lanes.found.write("top", row, xp.where(lanes.has_nan.value.any(), np.nan, lanes.folded("top")))
-
-
-def _reduce_row(matrices: list[Found], row: Value) -> None:
-    tile, sides = matrices[0].tile, [_Lanes(found) for found in matrices]
-    for lanes in sides:
-        lanes.begin_second(lanes.found.read("top", row), row)
-    tails = [found.tile.tail(row, found.reading.padding) for found in matrices]
-    _second(sides, [x for x, _ in tails], tile.columns - tile.lanes, tails[0][1])
-    run = matrices[0].run * tile.lanes
-    for start in tile.f.range(0, tile.columns, run):
-        for column, columns in tile.vectors(start, start + run):
-            _second(sides, [found.tile.load(row, column, prefetch=True) for found in matrices], column, columns)
+def _in_runs(sides: list[Lanes], stop: Value, step: int, add: Callable[[Value], None]) -> None:
+    """Add every `step`-th column before `stop`, and widen the sums often enough."""
+    f, run = sides[0].found.f, sides[0].found.run * step
+    widened = 2 * run if sides[0].found.run == KL_RUN else run
+    for begin in f.range(0, stop, widened):
+        for start in [begin + offset for offset in range(0, widened, run)]:
+            for column in f.range(start, xp.smaller(start + run, stop), step):
+                add(column)
+            for lanes in sides:
+                lanes.set_aside()
         for lanes in sides:
             lanes.settle()
-    for lanes in sides:
-        for name in lanes.state:
-            if name != "top":
+
+
+def _doubtful(matrices: list[Found], row: Value, rows: int) -> Any:
+    """Those of so many rows for which float32 was not enough."""
+    scores, numbers = matrices[0], [found.numbers(row, rows) for found in matrices]
+    if not scores.rounds:
+        return needs_float64(*numbers)
+    own, temperature = numbers[0], scores.f.argument("temperature", xp.float64)
+    if scores.reading.kind == "logits":
+        doubtful = ~(abs(own["top"]) < 2 * FLOAT32_SHIFT * temperature)
+    else:
+        doubtful = own["truth"] < 1e-30
+    if "near_top" in own:
+        doubtful |= own["near_top"] != 1
+    return doubtful | (own["near_truth"] != own["rank"] + 1) if "rank" in own else doubtful
+
+
+def _are_far_apart(matrices: list[Found], vectors: Sequence[Value], row: Value, rows: int) -> Any:
+    first, second = [
+        found.scores(x, found.read("top", row, rows), xp.float32) for found, x in zip(matrices, vectors, strict=True)
+    ]
+    return abs(first.log_mass - second.log_mass) > _FAR_APART
+
+
+class _Rows(ABC):
+    """The two passes over some whole rows, from `row`."""
+
+    def __init__(self, matrices: list[Found], row: Value, rows: int) -> None:
+        self.matrices, self.row, self.rows = matrices, row, rows
+        self.tile, self.f = matrices[0].tile, matrices[0].f
+
+    @abstractmethod
+    def first(self, matrices: list[Found]) -> None: ...
+
+    @abstractmethod
+    def second(self, matrices: list[Found]) -> None: ...
+
+    @abstractmethod
+    def far_apart(self) -> Any:
+        """Which rows to take in float64 at once. Each row decides for itself, so that no other changes its bits."""
+
+    def finish(self) -> None:
+        """All that follows the first pass."""
+        f, matrices, scores = self.f, self.matrices, self.matrices[0]
+        if not scores.reading.refined:
+            self.second(matrices)
+            return
+        present = f.first(self.tile.count - self.row, self.rows)
+        can_tell = not scores.rounds and all([found.reading.kind == "logits" for found in matrices])
+        far = self.far_apart() if can_tell else xp.zeros_like(present)
+        with f.when((present & ~far).any()):
+            self.second(matrices)
+        doubtful = present & (far | _doubtful(matrices, self.row, self.rows))
+        with f.when(doubtful.any()):
+            again = [found.refining(self.row, doubtful) for found in matrices]
+            if scores.rounds:
+                self.first(again)
+            self.second(again)
+
+
+class _Along(_Rows):
+    """One long row, with a lane for each of several columns."""
+
+    def _tails(self, matrices: list[Found]) -> tuple[list[Value], Value, Value]:
+        """The last vector of each matrix, its first column, and all its columns."""
+        tails = [found.tile.tail(self.row, found.reading.padding) for found in matrices]
+        return [x for x, _ in tails], self.tile.columns - self.tile.lanes, tails[0][1]
+
+    def first(self, matrices: list[Found]) -> None:
+        tile, row, sides = self.tile, self.row, [Lanes(found) for found in matrices]
+
+        def add(vectors: Sequence[Value], start: Value, columns: Value) -> None:
+            for lanes, given in zip(sides, vectors, strict=True):
+                lanes.first(lanes.found.score(given, start, tile.lanes), columns)
+
+        columns = Variable(self.f.vector(range(tile.lanes)))
+        alone = not any([lanes.of_second for lanes in sides])
+        for column in self.f.range(0, tile.columns - tile.lanes, tile.lanes):
+            add([found.tile.load(row, column, prefetch=alone) for found in matrices], column, columns.value)
+            columns.value += tile.lanes
+        add(*self._tails(matrices))
+        for lanes in sides:
+            lanes.found.write("top", row, xp.where(lanes.has_nan.value.any(), np.nan, lanes.folded("top")))
+            if "predicted" in lanes.state:
+                lanes.found.write("predicted", row, lanes.folded("predicted"))
+
+    def second(self, matrices: list[Found]) -> None:
+        tile, row, sides = self.tile, self.row, [Lanes(found) for found in matrices]
+        for found in matrices:
+            found.fetch_truth(row, row + 1)
+        if not any([lanes.of_second for lanes in sides]):
+            return
+        for lanes in sides:
+            lanes.begin_second(lanes.found.read("top", row), row)
+        _second(sides, *self._tails(matrices), tile.lanes)
+        columns = Variable(self.f.vector(range(tile.lanes)))
+
+        def add(column: Value) -> None:
+            vectors = [found.tile.load(row, column, prefetch=True) for found in matrices]
+            _second(sides, vectors, column, columns.value, tile.lanes)
+            columns.value += tile.lanes
+
+        _in_runs(sides, tile.columns - tile.lanes, tile.lanes, add)
+        for lanes in sides:
+            for name in lanes.of_second:
                 lanes.found.write(name, row, lanes.folded(name))
 
-
-def _along(matrices: list[Found], begin: Value, end: Value) -> None:
-    tile, f = matrices[0].tile, matrices[0].f
-    group = xp.where(tile.columns <= 256, f.number(8), 1)  # short rows go together, so that their latencies overlap
-    for first in f.range(begin, end, group):
-        last = xp.smaller(first + group, end)
-        for row in f.range(first, last):
-            _find_tops(matrices, row)
-        for found in matrices:
-            found.fetch_truth(first, last)
-        for row in f.range(first, last):
-            _reduce_row(matrices, row)
+    def far_apart(self) -> Any:
+        vectors = [found.tile.load(self.row, self.f.number(0)) for found in self.matrices]
+        return _are_far_apart(self.matrices, vectors, self.row, 0).any().spread(1)
 
 
 def _cheapest(tile: Tile, masses: Value, real: Any) -> Any:
@@ -239,88 +174,108 @@ def _cheapest(tile: Tile, masses: Value, real: Any) -> Any:
     return cheapest.value
 
 
-def _part_across(matrices: list[Found], row: Value, base: Value) -> None:
-    """A vector of rows, and as many of their columns from `base` as are taken at once."""
-    tile, f, sides = matrices[0].tile, matrices[0].f, [_Lanes(found) for found in matrices]
-    width, whole, costs = tile.lanes, tile.view.whole, "cheapest" in matrices[0].names
-    depth, real = SHORT_ROW if whole else RUN, matrices[0].reading.real
-    count, buffers = xp.smaller(tile.columns - base, depth), [f.buffer(depth * found.tile.pitch) for found in matrices]
-    masses = f.buffer(depth * width * real.itemsize if costs else 0)
+class _Across(_Rows):
+    """A lane for each of several rows, and as many of their columns from `base` as are taken at once."""
 
-    def column(j: Value) -> list[Value]:
-        pairs = zip(matrices, buffers, strict=True)
-        return [f.load(buffer + j * found.tile.pitch, found.tile.real, width) for found, buffer in pairs]
+    def __init__(self, matrices: list[Found], row: Value, base: Value) -> None:
+        super().__init__(matrices, row, matrices[0].tile.lanes)
+        self.base, self.depth = base, SHORT_ROW if self.tile.view.whole else RUN
+        self.count = xp.smaller(self.tile.columns - base, self.depth)
+        self._buffers = [self.f.buffer(self.depth * found.tile.pitch) for found in matrices]
+        for found, buffer in zip(matrices, self._buffers, strict=True):
+            found.tile.across(row, base, base + self.count, buffer)
 
-    for found, lanes, buffer in zip(matrices, sides, buffers, strict=True):
-        found.tile.across(row, base, base + count, buffer)
-        for name, variable in () if whole else lanes.state.items():
-            variable.value = xp.where(base > 0, found.read(name, row, width), variable.value)
-    former_tops = [lanes.state["top"].value for lanes in sides]
-    label = matrices[0].read("label", row, width)
-    truths = {found: Variable(former_tops[0]) for found in matrices if whole and "truth" in found.names}
-    for j in f.range(0, count):
-        for found, lanes, given in zip(matrices, sides, column(j), strict=True):
-            lanes.first(score := found.score(given, base + j))
-            if found in truths:
-                truths[found].value = xp.where(label == j.astype(np.int32), score, truths[found].value)
-    for found, truth in truths.items():
-        found.write("truth", row, truth.value)
-    rises = [lanes.rising_from(top) for lanes, top in zip(sides, former_tops, strict=True)]
-    for lanes, own, opposite in zip(sides, rises, rises[::-1], strict=True):
-        if not whole:
-            lanes.rise(own, opposite)
-        # So that masked classes have the log mass -inf, and not NaN, before a finite score is met.
-        lanes.begin_second(own.top if whole else xp.where(own.top == -np.inf, 0.0, own.top), row, width)
+    def _column(self, j: Value) -> list[Value]:
+        pairs = zip(self.matrices, self._buffers, strict=True)
+        return [self.f.load(buffer + j * found.tile.pitch, found.tile.real, self.rows) for found, buffer in pairs]
 
-    def add_run(start: Value) -> None:
-        for j in f.range(start, xp.smaller(start + run, count)):
-            for found in matrices:
-                found.tile.prefetch_rows(row, j)
-            scores = _second(sides, column(j), base + j, (base + j).astype(np.int32))[0]
+    def _find_tops(self, sides: list[Lanes], with_truth: bool) -> None:
+        label = self.matrices[0].read("label", self.row, self.rows)
+        truths = [Variable(lanes.state["top"].value) for lanes in sides]
+        column = Variable(self.base.astype(np.int32).spread(self.rows))
+        alone = not any([lanes.of_second for lanes in sides])
+        for j in self.f.range(0, self.count):
+            for lanes, truth, given in zip(sides, truths, self._column(j), strict=True):
+                if alone:
+                    lanes.found.tile.prefetch_rows(self.row, j)
+                lanes.first(score := lanes.found.score(given, self.base + j), column.value)
+                truth.value = xp.where(label == column.value, score, truth.value)
+            column.value += 1
+        for lanes, truth in zip(sides, truths, strict=True):
+            lanes.state["top"].value = xp.where(lanes.has_nan.value, np.nan, lanes.state["top"].value)
+            if with_truth:
+                lanes.found.write("truth", self.row, truth.value)
+
+    def _reduce(self, sides: list[Lanes]) -> None:
+        f, first = self.f, sides[0].found
+        real, costs = first.first_real, "cheapest" in first.names
+        masses = f.buffer(self.depth * self.rows * real.itemsize if costs else 0)
+        column = Variable(self.base.astype(np.int32).spread(self.rows))
+
+        def add(j: Value) -> None:
+            for found in self.matrices:
+                found.tile.prefetch_rows(self.row, j)
+            scores = _second(sides, self._column(j), self.base + j, column.value, 0)
+            column.value += 1
             if costs:  # float64 is for costs that the tiniest probabilities may decide
                 mass = xp.exp(scores.log_mass) if scores.logits and real == xp.float64 else scores.mass
-                f.store(masses + j * (width * real.itemsize), mass)
+                f.store(masses + j * (self.rows * real.itemsize), mass.astype(real))
 
-    run = matrices[0].run
-    for start in f.range(0, count, 2 * run if run < RUN else run):  # short runs are widened in pairs, which is quicker
-        add_run(start)
-        if run < RUN:
-            for lanes in sides:
-                lanes.set_aside()
-            add_run(start + run)
+        if costs or any([lanes.of_second for lanes in sides]):
+            _in_runs(sides, self.count, 1, add)
+        if costs:
+            first.write("cheapest", self.row, _cheapest(self.tile, masses, real))
+
+    def _write(self, lanes: Lanes, names: Sequence[str]) -> None:
+        for name in names:
+            if name in lanes.state:
+                lanes.found.write(name, self.row, lanes.state[name].value)
+
+    def first(self, matrices: list[Found]) -> None:
+        self._find_tops(sides := [Lanes(found) for found in matrices], True)
         for lanes in sides:
-            lanes.settle()
-    for lanes in sides:
-        lanes.state["top"].value = xp.where(lanes.has_nan.value, np.nan, lanes.state["top"].value)
-        for name, variable in lanes.state.items():
-            lanes.found.write(name, row, variable.value)
-    if costs:
-        matrices[0].write("cheapest", row, _cheapest(tile, masses, real))
+            self._write(lanes, ("top", "predicted"))
+
+    def second(self, matrices: list[Found]) -> None:
+        sides = [Lanes(found) for found in matrices]
+        for lanes in sides:
+            lanes.begin_second(lanes.found.read("top", self.row, self.rows), self.row, self.rows)
+        self._reduce(sides)
+        for lanes in sides:
+            self._write(lanes, lanes.of_second)
+
+    def far_apart(self) -> Any:
+        far = Variable(self.f.number(0, xp.bool).spread(self.rows))
+        for j in self.f.range(0, xp.smaller(self.count, _GLANCED_AT)):
+            far.value |= _are_far_apart(self.matrices, self._column(j), self.row, self.rows)
+        return far.value
+
+    def add_part(self) -> None:
+        """Both passes, where the rows have further columns before or after these."""
+        sides = [Lanes(found) for found in self.matrices]
+        for lanes in sides:
+            for name, variable in lanes.state.items():
+                variable.value = xp.where(self.base > 0, lanes.found.read(name, self.row, self.rows), variable.value)
+        former_tops = [lanes.state["top"].value for lanes in sides]
+        self._find_tops(sides, False)
+        rises = [lanes.rising_from(top) for lanes, top in zip(sides, former_tops, strict=True)]
+        for lanes, own, opposite in zip(sides, rises, rises[::-1], strict=True):
+            lanes.rise(own, opposite)
+            # So that masked classes have the log mass -inf, and not NaN, before a finite score is met.
+            lanes.begin_second(xp.where(own.top == -np.inf, 0.0, own.top), self.row, self.rows)
+        self._reduce(sides)
+        for lanes in sides:
+            self._write(lanes, list(lanes.state))
 
 
-def _across(matrices: list[Found], begin: Value, end: Value) -> None:
+def _in_parts(matrices: list[Found], begin: Value, end: Value) -> None:
     """Contiguous classes are read a few at a time, so that each is a long run of memory."""
     tile, f = matrices[0].tile, matrices[0].f
-    for found in () if tile.view.whole else matrices:
+    for found in matrices:
         found.fetch_truth(begin, end)
-    for base in [f.number(0)] if tile.view.whole else f.range(0, tile.columns, RUN):
+    for base in f.range(0, tile.columns, RUN):
         for row in f.range(begin, end, tile.lanes):
-            _part_across(matrices, row, base)
-
-
-def _doubtful(matrices: list[Found], row: Value) -> Any:
-    """The rows of a vector for which float32 was not enough."""
-    scores, numbers = matrices[0], [found.numbers(row, found.tile.lanes) for found in matrices]
-    if not scores.rounds:
-        return needs_float64(*numbers)
-    own, temperature = numbers[0], scores.f.argument("temperature", xp.float64)
-    if scores.reading.kind == "logits":
-        doubtful = ~(abs(own["top"]) < 2 * FLOAT32_SHIFT * temperature)
-    else:
-        doubtful = own["truth"] < 1e-30
-    if "near_top" in own:
-        doubtful |= own["near_top"] != 1
-    return doubtful | (own["near_truth"] != own["rank"] + 1) if "rank" in own else doubtful
+            _Across(matrices, row, base).add_part()
 
 
 def summarize(matrices: list[Found]) -> None:
@@ -328,14 +283,22 @@ def summarize(matrices: list[Found]) -> None:
     scores, tile, f = matrices[0], matrices[0].tile, matrices[0].f
     if "top" not in scores.names:
         scores.fetch_truth(f.number(0), tile.count)
-        return
-    walk, rows = (_along, 1) if tile.view.direction == "along" else (_across, tile.lanes)
-    walk(matrices, f.number(0), tile.count)
-    for first in f.range(0, tile.count, tile.lanes) if scores.reading.refined else ():
-        doubtful = _doubtful(matrices, first) & f.first(tile.count - first, tile.lanes)
-        with f.when(doubtful.any()):
-            for found in matrices:
-                found.write("doubtful", first, doubtful)
-            for row in f.range(first, first + tile.lanes, rows):
-                with f.when((scores.read("doubtful", row, rows) != 0).any()):
-                    walk([found.in_float64() for found in matrices], row, row + rows)
+    elif tile.view.whole:
+        for row in f.range(0, tile.count, tile.lanes):
+            rows = _Across(matrices, row, f.number(0))
+            rows.first(matrices)
+            rows.finish()
+    elif tile.view.direction == "along":
+        group = xp.where(tile.columns <= 256, f.number(8), 1)  # short rows go together, so that their latencies overlap
+        for first in f.range(0, tile.count, group):
+            last = xp.smaller(first + group, tile.count)
+            for row in f.range(first, last):
+                _Along(matrices, row, 1).first(matrices)
+            for row in f.range(first, last):
+                _Along(matrices, row, 1).finish()
+    else:
+        _in_parts(matrices, f.number(0), tile.count)
+        for row in f.range(0, tile.count, tile.lanes) if scores.reading.refined else ():
+            doubtful = _doubtful(matrices, row, tile.lanes) & f.first(tile.count - row, tile.lanes)
+            with f.when(doubtful.any()):
+                _in_parts([found.refining(row, doubtful) for found in matrices], row, row + tile.lanes)

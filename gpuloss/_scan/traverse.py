@@ -65,14 +65,30 @@ def tiles(f: Function) -> Iterator[tuple[Value, Value, Value, Value]]:
             yield i * inner + first, xp.minimum(inner - first, TILE), i, first
 
 
+def _zipped(a: Value, b: Value, size: int) -> list[Value]:
+    """Within each four lanes: runs of this size from `a` and `b` in turn, of their first halves and of their second."""
+    order = [0, a.lanes, 1, a.lanes + 1] if size == 1 else [0, 1, a.lanes, a.lanes + 1]
+    return [a.shuffled(b, [four + half + i for four in range(0, a.lanes, 4) for i in order]) for half in (0, 2)]
+
+
 def transposed(rows: list[Value], width: int) -> list[Value]:
-    """From one vector of `width` scores for each lane, one full vector for each column."""
-    while len(rows) > width:
-        rows = [a.shuffled(b, range(2 * a.lanes)) for a, b in zip(rows[::2], rows[1::2], strict=True)]
-    for _ in range(width.bit_length() - 1):  # each round sorts by one more bit of the column
-        pairs = list(zip(rows[::2], rows[1::2], strict=True))
-        rows = [a.shuffled(b, range(odd, 2 * a.lanes, 2)) for odd in (0, 1) for a, b in pairs]
-    return rows
+    """From one vector for each lane, of `width` scores from 4 up, one full vector for each column."""
+    # Fours of lanes move first, to vectors of every fourth row. Steps within those fours are the quickest.
+    fourths = []
+    for start in range(4):
+        own = rows[start::4]
+        while len(own) > width // 4:
+            own = [a.shuffled(b, range(2 * a.lanes)) for a, b in zip(own[::2], own[1::2], strict=True)]
+        for _ in range(width.bit_length() - 3):  # each round sorts by one more bit of the column
+            pairs = list(zip(own[::2], own[1::2], strict=True))
+            orders = [[i for i in range(2 * own[0].lanes) if i // 4 % 2 == odd] for odd in (0, 1)]
+            own = [a.shuffled(b, order) for order in orders for a, b in pairs]
+        fourths.append(own)
+    columns = []
+    for a, b, c, d in zip(*fourths, strict=True):
+        for first, second in zip(_zipped(a, b, 1), _zipped(c, d, 1), strict=True):
+            columns += _zipped(first, second, 2)
+    return columns
 
 
 class Tile:
@@ -128,6 +144,7 @@ class Tile:
 
     def _transpose(self, row: Value, start: Any, stop: Value, buffer: Value) -> None:
         f, dtype, width = self.f, self.view.dtype, self.view.width
+        row_bytes = width * self.real.itemsize
         # A row may be read past its end, by less than its length, if another follows it in memory.
         followed = (self.row_step >= self.columns * self.size) & (row + self.lanes < self._following)
 
@@ -142,8 +159,8 @@ class Tile:
             with f.when(~followed):
                 for r in f.range(0, self.lanes):
                     x = f.load(self.address(xp.minimum(row + r, self.count - 1), column), dtype, width, stop - column)
-                    f.store(target + r * (width * self.real.itemsize), x)
-                put([f.load(target + j * self.pitch, self.real, self.lanes) for j in range(width)], target)
+                    f.store(target + r * row_bytes, x)
+                put([f.load(target + r * row_bytes, self.real, width) for r in range(self.lanes)], target)
 
     def prefetch_rows(self, row: Value, part: Value) -> None:
         """For short rows: the `part`-th share, of one for each column, of a later vector's rows."""
