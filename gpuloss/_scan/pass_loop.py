@@ -24,6 +24,7 @@ NO_ROW = 2**31 - 1
 COPIES = 8
 """Neighbouring rows add to different copies of a small table, or a run of one class would wait on itself."""
 _FEW_CELLS = 4  # so few sums stay in registers
+_SCATTERED_AT_ONCE = 4  # the addresses of more tables would not
 
 
 class LoopShape(NamedTuple):
@@ -181,12 +182,14 @@ class _Writer:
             self.scattered.append(Entries(part.offset, part.size, self._keep((keys.name, part.size), safe, row), kept))
 
     def _scatter(self, table: Value, count: Value) -> None:
-        f = self.f
-        for row in f.range(0, count) if self.scattered else ():
-            keys = {e.keys.name: f.load(e.keys + 4 * row, np.dtype(np.uint32)) for e in self.scattered}
-            for offset, _, own, values, *_ in self.scattered:
-                address = table + self._passed(8 * offset) + keys[own.name].astype(np.int64) * 8
-                f.add(address, 1 if values is None else f.load(values + 8 * row, xp.float64))
+        f, by_key = self.f, sorted(self.scattered, key=lambda part: part.keys.name)
+        for start in range(0, len(by_key), _SCATTERED_AT_ONCE):
+            parts = by_key[start : start + _SCATTERED_AT_ONCE]
+            for row in f.range(0, count):
+                keys = {part.keys.name: f.load(part.keys + 4 * row, np.dtype(np.uint32)) for part in parts}
+                for offset, _, own, values, *_ in parts:
+                    address = table + self._passed(8 * offset) + keys[own.name].astype(np.int64) * 8
+                    f.add(address, 1 if values is None else f.load(values + 8 * row, xp.float64))
 
 
 @lru_cache(1024)
