@@ -57,7 +57,7 @@ def _few_plain_rows(y: Any, scores: Any, options: Options) -> tuple[Array, Array
         return None
     if y.dtype.kind not in "biu" or not 0 <= np.bitwise_or.reduce(y) <= 1:
         return None
-    if scores.dtype not in _FLOATS or math.isnan(scores.max()):
+    if scores.dtype not in _FLOATS or math.isnan(scores[scores.argmax()]):  # which is the first NaN
         return None
     if not weights:
         return scores, y, None

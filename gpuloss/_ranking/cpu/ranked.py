@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._backend import Array, Backend, sizes
+from ..._backend import Array, Backend, sizes, threads
 from ..._compile import Function, Variable, xp
 from ..formulas import skew_of, step_terms, steps
 from ..keys import SortedKeys
 from ..scored import Curves, Ordered, Points, Scored
 from . import sorting
 from .loops import AreaSums, loop
+
+_RUNS_IN_SHARE = 6
 
 
 def _sign(keys: Any) -> Any:
@@ -137,16 +139,44 @@ def points(backend: Backend, scored: Scored) -> Points:
     return Points(counts, thresholds[: counts.shape[1]])
 
 
+@loop
+def _count_positives(f: Function, keys: Any) -> None:
+    total = Variable(f.number(0).spread(f.lanes))
+    for at in f.range(0, keys.size, f.lanes):
+        total.value += (keys.vector(at, xp.minimum(keys.size - at, f.lanes)) & 1).astype(np.int64)
+    f.give(total.value.fold(operator.add))
+
+
+def _counts_before(shares: list[list[Part]]) -> Array:
+    """The positives and negatives ahead of each share of some rows without weights."""
+    counts = np.zeros((len(shares), 2))
+    for before, share in zip(counts[1:], shares, strict=False):
+        for keys, _, (start, stop) in share:
+            positives = _count_positives(keys[start:stop])
+            before += positives, stop - start - positives
+    return counts.cumsum(axis=0)
+
+
 def area_sums(backend: Backend, scored: Scored, prior: Array | None, precision: bool) -> list[float]:
     found, step = Keys(backend, scored), min(sizes.CPU.walked_keys, scored.score.size + 1)
     skew = [float(skew_of(prior, found.positives, found.negatives))] if precision else []
-    room, sums = np.zeros((2, step + 1)), np.zeros(2)
+    runs = []
     for keys, mass, _ in found.sides():
         cuts = keys.searchsorted(keys[step - 1 :: step] | 1, "right")  # none lies inside a tie
-        for run in pairwise([0, *cuts, keys.size]):
-            counts, _ = walked([Part(keys, mass, np.array(run))], room)
+        runs += [Part(keys, mass, np.array(run)) for run in pairwise([0, *cuts, keys.size])]
+
+    def sums_of(task: tuple[list[Part], Array]) -> Array:
+        room, sums = np.zeros((2, step + 1)), np.zeros(2)
+        share, room[:, 0] = task
+        for run in share:
+            counts, _ = walked([run], room)
             sums += backend.sums(step_terms, *steps(counts), *skew)
             room[:, 0] = counts[:, -1]
+        return sums
+
+    size = _RUNS_IN_SHARE if scored.mass is None else len(runs)  # to sum weights beforehand would save nothing
+    shares = [runs[start : start + size] for start in range(0, len(runs), size)]
+    sums = np.sum(list(threads.imap(sums_of, zip(shares, _counts_before(shares), strict=True))), axis=0)
     return [found.positives, found.negatives, *sums.tolist()]
 
 
