@@ -1,5 +1,8 @@
 """The report with a reference, and the report from a Head, beside the same numbers from PyTorch."""
 
+import subprocess
+import sys
+import time
 from functools import partial
 
 import torch
@@ -8,6 +11,18 @@ from torch.nn import functional
 import gpuloss as gl
 
 from .harness import at_least, at_most, check, shape_text
+
+HEAD_MEMORY = """
+import sys, torch, gpuloss as gl
+rows, k, dtype = int(sys.argv[1]), int(sys.argv[2]), getattr(torch, sys.argv[3])
+ours, theirs = [gl.Head(torch.randn((rows, 768), dtype=dtype), torch.randn((k, 768), dtype=dtype)) for _ in range(2)]
+y = torch.randint(k, (rows,))
+def kilobytes(name):
+    return int(open("/proc/self/status").read().split(name)[1].split()[0])
+before = kilobytes("VmRSS:")
+gl.evaluate(y, ours, reference=theirs, kind="logits")
+print(1024 * (kilobytes("VmHWM:") - before))
+"""
 
 
 def _in_torch(y, scores, reference):
@@ -46,14 +61,15 @@ def _with_reference(b, n, k, related=True):
 
 
 def wide_reference(b):
-    for k in (1000, 50_257):
-        _with_reference(b, b.size(50_000_000 // k, (1 << 29) // k), b.size(k, k))
-    _with_reference(b, b.size(50_000, 500_000), b.size(1000, 1000), related=False)
+    for related in (True, False):
+        for k in (1000, 50_257):
+            _with_reference(b, b.size(50_000_000 // k, (1 << 29) // k), b.size(k, k), related)
 
 
 def narrow_reference(b):
-    for k in (3, 10, 100):
-        _with_reference(b, b.size(20_000_000 // k, (1 << 28) // k), k)
+    for related in (True, False):
+        for k in (3, 10, 100):
+            _with_reference(b, b.size(20_000_000 // k, (1 << 28) // k), k, related)
 
 
 def _from_head(b, n, features, k, dtype):
@@ -85,4 +101,13 @@ def head(b):
             _from_head(b, b.size(1024, 16_384), b.size(768, 4096), b.size(k, k), dtype)
 
 
-JOBS = [wide_reference, narrow_reference, head]
+def head_memory(b):
+    """How far two Heads raise the peak of a new process, in which the scores whole would take gigabytes."""
+    for dtype in () if b.gpu else ("float32", "bfloat16"):
+        rows, k, start = b.size(4096, 0), b.size(151_936, 0), time.perf_counter()
+        grown = int(subprocess.check_output([sys.executable, "-c", HEAD_MEMORY, str(rows), str(k), dtype]))
+        job = f"new process with two Heads {rows:,}x768 to {k:,} classes, {dtype}"
+        b.record(job, time.perf_counter() - start, at_most("MB beyond the inputs", grown / 1e6, 512))
+
+
+JOBS = [wide_reference, narrow_reference, head, head_memory]

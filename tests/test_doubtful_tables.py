@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -120,10 +121,10 @@ def test_hard_labels_that_count_from_one_on_one_side(backend, k, from_one):
     y = np.arange(40) % k
     sides = {"y": y, "scores": np.where(np.arange(40) < 10, (y + 1) % k, y)}
     shifted = sides | {from_one: sides[from_one] + 1}
-    for _ in range(2):  # so that a call like the refused one is remembered
-        assert accuracy(np.arange(40) % (k + 1), np.arange(40) % (k + 1), kind="labels") == 1
-    with pytest.raises(ValueError, match=rf"subtract 1 from {from_one} first.*classes=range\({k + 1}\)"):
-        accuracy(**shifted, kind="labels")
+    for call in (accuracy, partial(gl.loss, name="classiferror", reduction="none")):
+        call(np.arange(40) % (k + 1), np.arange(40) % (k + 1), kind="labels")  # which may be remembered
+        with pytest.raises(ValueError, match=rf"subtract 1 from {from_one} first.*classes=range\({k + 1}\)"):
+            call(**shifted, kind="labels")
     assert accuracy(**sides, kind="labels") == 0.75
     assert accuracy(**shifted, kind="labels", classes=range(k + 1)) == np.mean(shifted["y"] == shifted["scores"])
 

@@ -195,6 +195,7 @@ def loss(
 
     def begin(problem: Problem, batch: Batch) -> "Begun[Array]":
         problem = checked(problem)
+        batch.repeatable &= not problem.counts_its_classes
         convert = (lambda terms: terms / problem.n_classes) if name == "crossentropy" else None
         return _of_each_row(problem, batch, find_metric(name, problem).term or name, convert)
 

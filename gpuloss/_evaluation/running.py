@@ -4,7 +4,7 @@ import sys
 from functools import partial
 from typing import Any
 
-from .._inputs import Batch, Form, Options, Problem, is_labelled, is_mapped
+from .._inputs import Batch, Options, Problem, is_labelled, is_mapped
 from .._inputs.head import has_head
 from .._scan import Totals
 from .heads import evaluator_of_head
@@ -33,9 +33,8 @@ def _if_as_before(finish: Finish[Report], n_groups: int, totals: Totals, columns
     """
     report = finish(totals, columns, batch)
     if batch is None:
-        problem = report._tallied.problem
-        is_counted = problem.form == Form.HARD and problem.names is None and not problem.binary
-        right = report._tallied.sums.on_host.tables["classes"][0, 0, 0] if is_counted else None
+        tallied = report._tallied
+        right = tallied.sums.on_host.tables["classes"][0, 0, 0] if tallied.problem.counts_its_classes else None
         if (right is not None and not (right[0] and right[-1])) or (n_groups and len(report.groups) < n_groups):
             raise ValueError("this batch is unlike the earlier one")
     return report
@@ -45,7 +44,7 @@ def _begin(request: Request, mapped: bool, problem: Problem, batch: Batch) -> Be
     state = State.starting(plan_for(problem, request, not mapped or batch.labels.size <= MOST_MAPPED_RANKED), batch)
     state.add(batch)
     finish: Finish[Report] = state.finish()
-    if batch.groupings or problem.form == Form.HARD:
+    if batch.groupings or problem.counts_its_classes:
         finish = partial(_if_as_before, finish, len(state.groups.places))
     return state.totals, state.columns, finish
 

@@ -76,6 +76,11 @@ class Problem:
         return self.n_classes == 2
 
     @property
+    def counts_its_classes(self) -> bool:
+        """Whether the values of unnamed hard labels may have set the number of classes, to more than two."""
+        return self.form == Form.HARD and self.names is None and not self.binary
+
+    @property
     def has_positive(self) -> bool:
         """Whether precision, recall and the like are one class's, and not averages."""
         return self.singled_out or (self.binary and self.ordered and self.labelled and not self.multilabel)
