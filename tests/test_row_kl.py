@@ -132,3 +132,16 @@ def test_a_probability_near_the_smallest_float(backend, others):
     scores, reference = np.float32([[[1e-40, 0.5, 0.5]], [[0.5, 0.25, 0.25]]])
     report = gl.evaluate(None, scores, ["soft_log_loss", *others], reference=reference, kind="probabilities")
     assert report["soft_log_loss"] == pytest.approx(-(reference * np.log(scores.astype(float))).sum(), rel=1e-6)
+
+
+def test_a_class_that_is_masked_with_the_least_float_under_a_temperature(backend):
+    logits = np.float32([[1, 0, np.finfo(np.float32).min]])
+    expected = -special.softmax([1, 0]) @ special.log_softmax([1 / 0.9, 0])
+    found = gl.loss(None, logits, "soft_log_loss", reference=logits, kind="logits", temperature=0.9)
+    assert found == pytest.approx(expected)
+
+
+def test_the_least_probability_under_another_prior(backend):
+    p, options = np.float32([[0.6, 0.4, 1e-45]]), {"prior": [0.45, 0.45, 0.1], "score_prior": "uniform"}
+    found = gl.loss([0], p, "soft_log_loss", reference=p, kind="probabilities", **options)
+    assert found == pytest.approx(-0.6 * np.log(0.6) - 0.4 * np.log(0.4))

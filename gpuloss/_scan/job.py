@@ -144,7 +144,8 @@ class Rules:
         real = real_dtype(dtype if batch.reference is None else max(dtype, batch.reference.dtype, key=real_dtype))
         sums_on_cpu = problem.form == Form.MULTICLASS and not (by_row or self.backend.has_kernels)
         exact_shift = shifted and (costs or divergence or not sums_on_cpu or self._largest_log_shift > FLOAT32_SHIFT)
-        if exact_shift or (divergence and by_row) or (costs and self._wide_costs):
+        may_lose_a_mass = "soft_log_loss" in terms and problem.transformed  # in float32, and then be infinite
+        if exact_shift or may_lose_a_mass or (divergence and by_row) or (costs and self._wide_costs):
             real = np.dtype(np.float64)
         tolerance = sum_tolerance(dtype, problem.columns)
         own = Reading(
