@@ -10,6 +10,7 @@ from .catalog import (
     higher_is_better,
     is_metric,
     job_for,
+    needs_decisions,
     needs_probabilities,
     require_readable,
     split_average,

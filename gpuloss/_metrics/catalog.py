@@ -305,6 +305,12 @@ def is_metric(name: str) -> bool:
     return isinstance(name, Loss) or _named(name) is not None
 
 
+def needs_decisions(name: object) -> bool:
+    """Whether a metric, view or loss depends on the threshold."""
+    found = name if isinstance(name, Loss) else _named(name) if isinstance(name, str) else None
+    return found.reads == "decisions" if found else name == "confusion"
+
+
 def needs_probabilities(name: str) -> bool:
     if isinstance(name, Loss):
         return name.reads == "probabilities"

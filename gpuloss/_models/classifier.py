@@ -31,6 +31,7 @@ from .data import (
 )
 from .families import EstimatorScores, ModuleScores, family_of, final_step, is_module
 from .options import EvaluateOptions, LossOptions, MarginOptions, ModelKind, PredictOptions, ScoreTransform
+from .own_threshold import are_wanted, decisions_of, stated_threshold, threshold_for
 from .training import checked_training, limits_of, positive_for, settings_of, trained
 from .transforms import as_read, check_transform
 
@@ -58,7 +59,7 @@ class Classifier:
     ----------
     fitted : estimator or torch.nn.Module
         An estimator is copied, so refitting the original changes nothing here. A PyTorch module is
-        not; its output is logits unless `kind` says otherwise.
+        not; its output is logits unless `kind` or its last layer says otherwise.
     {X}
     y : array or column name
         The training labels, or their column in `X`; the methods take either too. Only a one-class SVM needs none.
@@ -160,13 +161,18 @@ class Classifier:
             raise ValueError("include_interactions is True, but this GAM has no interaction terms")
         main_effects = include_interactions is not None and not include_interactions and source.has_interactions
         if X is not None:
-            X = X if self._label_column is None else without_column(X, self._label_column)
-            return source(in_training_order(X, self.X, self.estimator), main_effects)
+            return source(self._features(X), main_effects)
         fingerprint = source.fingerprint()
         if main_effects not in self._resubstituted or self._resubstituted[main_effects][0] != fingerprint:
-            own = in_training_order(self.X, None, self.estimator)
-            self._resubstituted[main_effects] = fingerprint, source(own, main_effects)
+            self._resubstituted[main_effects] = fingerprint, source(self._features(None), main_effects)
         return self._resubstituted[main_effects][1]
+
+    def _features(self, X: Any) -> Any:
+        """As the model takes them; with None, those of training."""
+        if X is None:
+            return in_training_order(self.X, None, self.estimator)
+        X = X if self._label_column is None else without_column(X, self._label_column)
+        return in_training_order(X, self.X, self.estimator)
 
     def _scored(self, X: Any, names: Iterable[Any] | None, given: Mapping[str, Any]) -> tuple[Array, dict[str, Any]]:
         """The scores, and the caller's options with the model's kind and classes."""
@@ -178,7 +184,11 @@ class Classifier:
             )
         scores = self._own_scores(X, options.pop("include_interactions", None))
         scores, read = as_read(scores, self._source.kind, self.score_transform, names, options.pop("threshold", None))
-        return scores, read | options | {"classes": self.classes}
+        options = read | options | {"classes": self.classes}
+        has_own = stated_threshold(self.estimator) is not None and are_wanted(names, read.get("threshold"))
+        if has_own and (decisions := decisions_of(self.estimator, self._features(X))):
+            options["threshold"] = threshold_for(decisions, scores, options)
+        return scores, options
 
     def _deciding(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The caller's options, with the model's cost and positive class where they give none."""
@@ -247,8 +257,8 @@ class Classifier:
     def predict(self, X: Any, **options: Unpack[PredictOptions]) -> Array:
         """The class of least expected cost, or without probabilities that of the top score; see `gpuloss.predict`."""
         require_same_rows(X=self.X if X is None else X, **costs_in(options))
-        scores, own = self._scored(X, None, self._deciding(options))
-        if options.get("threshold") is not None and "cost" not in options:
+        scores, own = self._scored(X, [] if "cost" in options else None, self._deciding(options))
+        if own.get("threshold") is not None and "cost" not in options:
             own["cost"] = None
         return losses.predict(scores, **own)
 

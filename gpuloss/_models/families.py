@@ -134,14 +134,29 @@ class EstimatorScores:
         return -scores if scores.ndim == 1 else scores[:, self._order]
 
 
+def _ends_in_probabilities(module: Any) -> bool:
+    nn = sys.modules["torch"].nn
+    while isinstance(module, nn.Sequential) and len(module):
+        module = module[-1]
+    return isinstance(module, nn.Sigmoid | nn.Softmax)
+
+
+def _look_like_probabilities(scores: Any) -> bool:
+    """A few single logits may well lie between 0 and 1."""
+    if not (scores.min() >= 0 and 0 < scores.max() <= 1):
+        return False
+    return len(scores) >= 16 if scores.ndim == 1 else bool(((scores.float().sum(1) - 1).abs() < 0.02).all())
+
+
 class ModuleScores:
     """The output of a ``torch.nn.Module``: in batches, on its own device, in evaluation mode."""
 
     family, has_interactions = "neural network", False
 
     def __init__(self, model: Any, classes: Sequence[Any] | None, kind: str | None, batch_size: int, X: Any) -> None:
-        self.model, self.kind, self.batch_size = model, kind or "logits", batch_size
-        self.module = final_step(model)[1]
+        self.model, self.batch_size, self.module = model, batch_size, final_step(model)[1]
+        self._is_assumed = kind is None and not _ends_in_probabilities(self.module)
+        self.kind = kind or ("logits" if self._is_assumed else "probabilities")
         if classes is None:
             first = self(X[:1])
             classes = range(max(2, first.shape[1] if first.ndim > 1 else 1))
@@ -177,4 +192,10 @@ class ModuleScores:
         finally:
             for module, mode in modes:
                 module.training = mode
-        return torch.cat(parts).squeeze(1) if parts[0].ndim > 1 else torch.cat(parts)
+        scores = torch.cat(parts).squeeze(1) if parts[0].ndim > 1 else torch.cat(parts)
+        if self._is_assumed and _look_like_probabilities(scores):
+            raise ValueError(
+                'this module\'s outputs look like probabilities. If they are, pass kind="probabilities"; '
+                'if they are logits, kind="logits"'
+            )
+        return scores

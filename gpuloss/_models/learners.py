@@ -24,6 +24,7 @@ from .callables import MetricOrLoss, name_of
 from .data import codes_of, in_training_order, labels_of
 from .families import EstimatorScores, multilabel_scores
 from .options import ScorerOptions, ScoreTransform, ValidateOptions
+from .own_threshold import are_wanted, decisions_of, threshold_for
 from .training import positive_for
 from .transforms import as_read, check_transform
 from .validation import Validation, seed_from, validate
@@ -199,6 +200,7 @@ class Scorer:
         require_same_rows(X=X, y=y, sample_weight=sample_weight)
         options, X = dict(self.options), in_training_order(X, None, estimator)
         transform, kind = options.pop("score_transform"), options.pop("kind", None)
+        decisions = decisions_of(estimator, X) if are_wanted([self.name], options.get("threshold")) else None
         if np.ndim(y) == 2 and np.shape(y)[1] > 1:
             if transform is not None:
                 raise ValueError("score_transform is for one class a row; leave it out for multilabel input")
@@ -213,6 +215,8 @@ class Scorer:
             options |= {"classes": source.classes, "positive": positive}
         scores, read = as_read(scores, kind, transform, [self.name], options.get("threshold"))
         options |= read | {"weights": sample_weight}
+        if decisions:
+            options["threshold"] = threshold_for(decisions, scores, options)
         if callable(self.name):
             return -loss(y, scores, self.name, **options)
         value = evaluate(y, scores, self.name, **options)[self.name]

@@ -26,6 +26,7 @@ from .classifier import Classifier, fit
 from .data import codes_of, features_and_labels, labels_of, n_rows
 from .families import EstimatorScores
 from .options import ModelKind, ScoreTransform
+from .own_threshold import Decisions, are_wanted, decisions_of, threshold_for
 from .splits import Split, splits_for
 from .training import checked_training, limits_of, trained
 from .transforms import as_read, check_transform
@@ -135,7 +136,7 @@ def _seeded(estimator: Any, seed: int) -> Any:
 
 def _test_scores(
     estimator: Any, X: Any, y: Array, weights: Array | None, settings: Problem, kind: str | None, split: Split
-) -> tuple[Array, str]:
+) -> tuple[Array, str, Decisions | None]:
     from sklearn.utils import _safe_indexing, get_tags
 
     train, parts = split[0], [_safe_indexing(X, rows) for rows in split]
@@ -145,7 +146,7 @@ def _test_scores(
         estimator, parts[0], y[train], settings.titles, None if weights is None else weights[train], settings.prior
     )
     source = EstimatorScores(model, settings.titles, kind)
-    return source(parts[1]), source.kind
+    return source(parts[1]), source.kind, decisions_of(model, parts[1])
 
 
 def _row_costs(cost: Cost, n: int) -> dict[str, Array]:
@@ -274,8 +275,10 @@ def validate(
 
     tasks = (delayed(_test_scores)(estimator, features, labels, weights, settings, kind, split) for split in splits)
     parts: list[_Scored] = []
+    decided: list[Decisions] = []
     results = progress.shown(Parallel(n_jobs, return_as="generator")(tasks), len(splits), "splits")
-    for (_, test), (scores, given_as) in zip(splits, results, strict=True):
+    for (_, test), (scores, given_as, decisions) in zip(splits, results, strict=True):
+        decided += [decisions] if decisions else []
         scores, read = as_read(scores, given_as, transform, wanted, threshold)
         parts.append(part := scored(test, scores, read))
         if len(parts) == 1:  # a misspelt metric should not wait for the last split
@@ -283,6 +286,11 @@ def validate(
             evaluate(part.y, part.scores, names, **unweighted)
     rows, scores = np.concatenate([test for _, test in splits]), np.concatenate([part.scores for part in parts])
     whole = scored(rows, scores, read)
+    if decided and are_wanted(wanted, threshold):
+        of_all = Decisions(decided[0].threshold, np.concatenate([own.predicted for own in decided]))
+        threshold = threshold_for(of_all, scores, whole.options)
+        for part in (whole, *parts):
+            part.options["threshold"] = threshold
     pooled, values = _measured(whole, parts, wanted)
     notes += [
         f"{name} is undefined on {n} of the splits, which its mean leaves out"
