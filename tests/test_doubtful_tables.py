@@ -4,6 +4,7 @@ import io
 import pickle
 from functools import partial
 
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,10 +124,113 @@ def test_hard_labels_that_count_from_one_on_one_side(backend, k, from_one):
     shifted = sides | {from_one: sides[from_one] + 1}
     for call in (accuracy, partial(gl.loss, name="classiferror", reduction="none")):
         call(np.arange(40) % (k + 1), np.arange(40) % (k + 1), kind="labels")  # which may be remembered
-        with pytest.raises(ValueError, match=rf"subtract 1 from {from_one} first.*classes=range\({k + 1}\)"):
+        with pytest.raises(
+            ValueError, match=rf"{from_one} seems to count the classes from 1.*classes=range\({k + 1}\)"
+        ):
             call(**shifted, kind="labels")
     assert accuracy(**sides, kind="labels") == 0.75
     assert accuracy(**shifted, kind="labels", classes=range(k + 1)) == np.mean(shifted["y"] == shifted["scores"])
+
+
+MANY = np.arange(60) % 3
+GUESSES = np.where(np.arange(60) < 15, (MANY + 1) % 3, MANY)
+
+
+def test_the_advice_on_numbering_leaves_ignored_labels_alone():
+    y = np.append(MANY + 1, [255, 255]).astype(np.uint8)
+    with pytest.raises(ValueError, match="add 1 to scores"):
+        accuracy(y, predicted := np.append(GUESSES, [0, 1]), kind="labels", ignore=255)
+    assert accuracy(y, predicted + 1, kind="labels", ignore=255) == 0.75
+
+
+@pytest.mark.parametrize("codes", [[3, 4, 5], [2, 3, 4], [10, 20, 30]], ids=str)
+@pytest.mark.parametrize("library", [np, dask.array], ids=["numpy", "dask"])
+def test_codes_against_the_places_of_their_classes(codes, library):
+    y = np.array(codes)[MANY]
+    with pytest.raises(ValueError, match=r"no class in common.*numpy.unique\(y\)\[scores\]|add 2 to scores"):
+        accuracy(library.asarray(y), library.asarray(GUESSES), kind="labels")
+    with pytest.raises(ValueError, match=r"numpy.asarray\(classes\)\[scores\]"):
+        stream_of(y, GUESSES, kind="labels", classes=codes)
+    assert accuracy(y, np.unique(y)[GUESSES], kind="labels") == 0.75
+
+
+def test_only_names_for_all_classes_vouch_for_their_numbering():
+    with pytest.raises(ValueError, match="add 1 to scores"):
+        accuracy(MANY + 1, GUESSES, kind="labels", names=dict(enumerate(NAMES, 1)))
+    assert accuracy(MANY + 1, GUESSES, kind="labels", names=["none", *NAMES]) == 10 / 60
+
+
+def test_a_spare_last_column_beside_labels_that_are_indices(backend):
+    frame = pd.DataFrame(np.log(P), columns=NAMES).assign(latency=[9.1, -8.5, -7.2, 9.9])
+    for call in (lambda: accuracy(Y, frame), reloaded(stream_of(Y, frame)).result):
+        with pytest.raises(ValueError, match="no row has the label 3"):
+            call()
+    assert accuracy(Y, frame, classes=range(4)) == 0.5
+    evaluator = stream_of(Y[:2], frame[NAMES][:2])
+    for row in (0, 1, 2):  # as plain arrays, which a stream may take without a look at their values
+        evaluator.update(Y[row : row + 1], np.log(P)[row : row + 1])
+    assert evaluator.result()["accuracy"] == 1
+
+
+def test_a_spare_column_beside_listed_classes_is_never_to_be_paired_by_position():
+    frame = pd.DataFrame(np.log(P), columns=NAMES).assign(latency=9.5)
+    with pytest.raises(ValueError, match=r"pass only the columns of scores$"):
+        accuracy(TEXT, frame, classes=NAMES)
+
+
+@pytest.mark.parametrize("columns", [["p_fraud", "p_legit"], ["toxic", "nontoxic"], ["logit", "prob"]], ids=str)
+def test_two_columns_that_are_not_those_of_0_and_1(columns):
+    y, frame = pd.Series(BITS, name="is_fraud"), pd.DataFrame(np.c_[SCORE, 1 - SCORE], columns=columns)
+    with pytest.raises(ValueError, match=columns[0]):
+        gl.roc_auc(y, frame, kind="probabilities")
+    if columns[0] != "logit":
+        assert gl.roc_auc(y, frame[columns[::-1]], kind="probabilities") == 1
+
+
+def test_a_class_that_a_first_batch_lacks_keeps_the_spelling_of_its_column():
+    y, frame = ["boston", "new york"], pd.DataFrame(P[:2], columns=["p_boston", "p_new_york", "p_austin"])
+    with pytest.raises(ValueError, match="or as 'new york' in classes="):
+        stream_of(y[:1], frame[:1]).update(y[1:], frame[1:])
+    assert stream_of(y, frame, classes=[*y, "austin"]).result()["accuracy"] == 1
+
+
+def test_a_column_of_tensors_of_one_number():
+    assert accuracy(pd.Series(list(torch.tensor(Y)), dtype=object), P) == 0.75
+
+
+def test_the_command_takes_no_confidence_for_a_score():
+    y, predicted = MANY % 2, GUESSES % 2
+    names = np.array(["NEGATIVE", "POSITIVE"])
+    pd.DataFrame({"label": y, "pred": names[predicted], "score": np.linspace(0.5, 1, 60)}).to_csv("t.csv", index=False)
+    assert "the confidence in a prediction such as 'pred'" in run("evaluate t.csv --kind probabilities", code=2)
+    assert run("evaluate t.csv --kind probabilities --scores score --json")["metrics"]["recall"] == 1
+
+
+@pytest.mark.parametrize("written", ["[{}]", "tensor({})", "[0.5, {}]"])
+@pytest.mark.parametrize("others", [{}, {"prediction": BITS}], ids=["alone", "beside numbers"])
+def test_the_command_names_scores_that_were_saved_as_text(written, others):
+    pd.DataFrame({"label": BITS, "p": map(written.format, SCORE), **others}).to_csv("t.csv", index=False)
+    assert "in the column 'p'. If it holds the scores, save them as plain numbers" in run("evaluate t.csv", code=2)
+
+
+def test_the_command_scores_no_loss_that_is_left_over():
+    pd.DataFrame({"label": BITS, "val_loss": SCORE}).to_csv("t.csv", index=False)
+    assert "pass --scores val_loss" in run("evaluate t.csv --metrics roc_auc", code=2)
+    assert run("evaluate t.csv --scores val_loss --metrics roc_auc --json")["metrics"]["roc_auc"] == 1
+
+
+@pytest.mark.parametrize("name", ["ids", "indices", "sample_ids"])
+def test_a_key_may_have_a_plural_name(name):
+    np.savez("s.npz", scores=SCORE[::-1], **{name: [3, 2, 1, 0]})
+    np.save("y.npy", BITS)
+    assert "the rows were reordered" in run("evaluate s.npz y.npy --metrics roc_auc", code=2)
+
+
+@pytest.mark.parametrize("prefix", ["", "logit_"])
+def test_the_class_of_ignored_rows_keeps_its_column(prefix):
+    y, logits = [*TEXT, *["cat"] * 6], np.log(P)[[0, 1, 2, 3, *[0] * 6]]
+    pd.DataFrame(logits, columns=NAMES).add_prefix(prefix).assign(label=y).to_csv("t.csv", index=False)
+    assert run("evaluate t.csv --ignore cat --json")["metrics"]["accuracy"] == pytest.approx(2 / 3)
 
 
 def test_a_mask_of_255_against_one_of_1(backend):

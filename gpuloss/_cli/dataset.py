@@ -17,7 +17,16 @@ from .keys import Join, Overlap, SpareColumns, require_one_order
 from .reference import Reference
 from .roles import Labels
 from .rows import REFERENCE, Rows, concatenated, in_order_of, joined, joined_sides, reordered
-from .scores import Scores, count_rows, find_scores, read_scores, refuse_confidences, refuse_unproven_class, truth_for
+from .scores import (
+    Scores,
+    count_rows,
+    find_scores,
+    read_scores,
+    refuse_confidences,
+    refuse_top_probability,
+    refuse_unproven_class,
+    truth_for,
+)
 from .tables import Table
 
 MOST_JOINED_BYTES = 1 << 29
@@ -87,7 +96,8 @@ class Dataset:
         may_need_labels = isinstance(source, Table) or arguments.reference
         if may_need_labels and not (self._present or self._classes or arguments.multilabel):
             values = dict.fromkeys(value for part in labels if part.y is not None for value in distinct(part.y))
-            kept = [value for value in values if value not in (arguments.ignore or ())]
+            ignored = [label for label in arguments.ignore or () if label not in source.names]  # others are classes too
+            kept = [value for value in values if value not in ignored]
             self._present = [int(v) if isinstance(v, float) and v.is_integer() else v for v in kept]
         found = find_scores(source, self._chosen, arguments, labels[0], self._present, self._classes, shared)
         if found.is_one_column:
@@ -119,7 +129,9 @@ class Dataset:
         rows = Rows(y, read_scores(found, y, arguments), labels.sides, classes)
         self._counts.append(len(rows.scores))
         if self._present and not self._classes:
-            refuse_unproven_class(found, rows.scores, self._present)
+            refuse_unproven_class(found, rows.scores, [*self._present, *(arguments.ignore or ())])
+        if not self._chosen:
+            refuse_top_probability(found, rows.scores, arguments)
         self._classes = self._classes or classes
         rows = in_order_of(rows, self._classes, source.path, arguments)
         if arguments.reference:

@@ -1,5 +1,6 @@
 """Which columns or array of a file are its scores, and for which classes."""
 
+import re
 import shlex
 from argparse import Namespace
 from collections.abc import Sequence
@@ -18,6 +19,11 @@ from .files import Source, find, require
 from .roles import Labels, ignored_rows, stored_classes, unclaimed, values_of
 from .rows import are_equal, swapped
 from .tables import GapError, Table
+
+_WRAPPED_NUMBER = re.compile(r"[\w.]*[\[(][\[( ]*-?\d+\.\d")
+"""How an array or a tensor begins when it is printed."""
+_NO_SCORE = re.compile(r"(?i)(.*[_ .])?(loss|nll|entropy|epoch|step|fold|seed|weight|time|latency)")
+_TELLING_ROWS = 10
 
 
 class Scores(NamedTuple):
@@ -43,6 +49,19 @@ def _no_scores(source: Source, others: list[str], arguments: Namespace) -> Value
         remedies.append("if this is the file of the true labels, pass it with --labels")
         remedies.append(f"if its {label!r} is a prediction, pass --scores {shlex.quote(label)} and the truth second")
     return ValueError(f"{source.path} has no column of scores among {brief(source.names)}; {'; '.join(remedies)}")
+
+
+def _refuse_leftovers(table: Table, others: list[str], numeric: list[str]) -> None:
+    """Where at most one column holds numbers, and --scores does not say that those are the scores."""
+    remedy = f"; if {numeric[0]!r} is the score, pass --scores {shlex.quote(numeric[0])}" if numeric else ""
+    for name in [name for name in others if name not in numeric and not is_index(name)]:
+        if _WRAPPED_NUMBER.match(cell := table.first_text(name)):
+            raise ValueError(
+                f"{table.path} has text such as {cell!r:.40} in the column {name!r}. If it holds the scores, "
+                f"save them as plain numbers, in a column for each class{remedy}"
+            )
+    if numeric and _NO_SCORE.fullmatch(numeric[0]):
+        raise ValueError(f"{table.path} has numbers only in {numeric[0]!r}, which is not named like a score{remedy}")
 
 
 def _array_scores(source: Arrays, others: list[str], arguments: Namespace) -> Scores:
@@ -132,6 +151,8 @@ def find_scores(
     if isinstance(source, Table) and arguments.kind != "labels" and not chosen:
         gappy = [name for name in named if arguments.drop_missing and source.is_blank(name)]
         named = [name for name in named if source.is_numeric(name) or source.is_list(name)] or gappy
+        if len(named) < 2 and not any(map(source.is_list, others)) and arguments.kind != "log_likelihood":
+            _refuse_leftovers(source, others, named)
     if not named:
         raise _no_scores(source, others, arguments)
     if isinstance(source, Arrays):
@@ -188,6 +209,21 @@ def refuse_confidences(found: Scores, y: Array, arguments: Namespace) -> None:
             f"it, pass --scores {shlex.quote(own)} --kind labels; if {name!r} scores one class in every row, "
             f"pass --scores {shlex.quote(name)}"
         )
+
+
+def refuse_top_probability(found: Scores, scores: Array, arguments: Namespace) -> None:
+    """One score that is never below a half, beside a column of two values, may be the confidence in that column."""
+    source, (name, *_), _ = found
+    if not found.is_one_column or len(scores) < _TELLING_ROWS or arguments.kind in ("labels", "log_likelihood"):
+        return
+    if scores.min() >= 0.5 and scores.max() <= 1:
+        for other in [own for own in unclaimed(source, arguments) if own != name]:
+            if len(set(source.texts(other))) == 2:
+                raise ValueError(
+                    f"no {name!r} in {source.path} is below 0.5. If it is the confidence in a prediction such as "
+                    f"{other!r}, pass --scores {shlex.quote(other)} --kind labels; if it scores one class in every "
+                    f"row, pass --scores {shlex.quote(name)}"
+                )
 
 
 def refuse_unproven_class(found: Scores, scores: Array, present: Sequence[Any]) -> None:

@@ -122,6 +122,9 @@ class Table(ABC):
         cells: list[str] = self._fetch([f"coalesce({self._columns[name]}::VARCHAR, '')"])[0].tolist()
         return cells
 
+    def first_text(self, name: str) -> str:
+        return self.texts(name)[0]
+
     def numbers(self, names: Sequence[str], skipped: Array = False, with_gaps: bool = False) -> Array:
         """Some columns as a matrix. The `skipped` rows may hold anything; `with_gaps`, any number may be missing."""
         columns = self._fetch(self._as_reals(names))

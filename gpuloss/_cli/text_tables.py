@@ -86,6 +86,9 @@ class TextTable(Table):
     def is_blank(self, name: str) -> bool:
         return all(cell.lower() in GAPS for cell in self._samples[name])
 
+    def first_text(self, name: str) -> str:
+        return next(iter(self._samples[name]), "")
+
     def _seems_whole(self, name: str) -> bool:
         return self.is_numeric(name) and all(map(_WHOLE.fullmatch, self._samples[name]))
 

@@ -11,6 +11,7 @@ from .._backend import to_numpy
 from .._inputs import Options, check_ignore, is_numeric, require_same_rows
 from .._inputs.frames import keys_at
 from .._inputs.groupings import groupings_of, ordered_categories
+from .._inputs.numbering import refuse_other_numbering
 from .._inputs.per_row import converted, each_array, per_row, rows_of
 from .evaluator import Evaluator
 from .plan import Request
@@ -18,6 +19,7 @@ from .report import Report
 from .snapshot import Snapshot, of_call
 
 FAN_IN = 8
+ROWS_LOOKED_AT = 1 << 22
 
 
 def _block(empty: Snapshot, device: Any, start: int, y: Any = None, **arrays: Any) -> Snapshot:
@@ -49,6 +51,10 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
     lows, highs = dask.compute([a.min() for a in labels], [a.max() for a in labels])
     if min(lows) == -1 and max(highs) <= 1:
         return options | {"classes": (-1, 1)}
+    if hard and 0 < min(highs) < max(highs) and options.get("names") is None:
+        counted, *sides = dask.compute(*[array.ravel()[:ROWS_LOOKED_AT] for array in (kept, y, scores)])
+        true, predicted = [to_numpy(side[counted]) for side in sides]
+        refuse_other_numbering(np, true, predicted, list(map(float, highs)))
     return options | {"classes": range(max(2, int(max(highs)) + 1))} if hard else options
 
 

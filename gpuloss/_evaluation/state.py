@@ -182,6 +182,7 @@ class State:
                 batch.weights = xp.broadcast_to(xp.ones((), dtype=xp.float32), batch.labels.shape)
             self.add(batch)
             self.unproven = without_labels(self.unproven, batch.given_labels)
+            batch.repeatable &= not self.unproven
         except BaseException:
             if not self.totals.torn and self.totals.cells == before.cells:  # nothing of the batch is in
                 self.totals = before

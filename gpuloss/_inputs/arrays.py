@@ -142,7 +142,8 @@ def as_array(name: str, value: Any, backend: Backend | None, owner: Origin, labe
             f"{name} holds a {type(first).__name__} for each row; pass one value a row, or a table with a column for "
             "each class, which for several labels a row holds 0 and 1"
         )
-    if _is_vector(first) and not (labels and isinstance(first, tuple)):  # a tuple may be one key
+    is_one_key = labels and isinstance(first, tuple)
+    if (_is_vector(first) or _holds_tensors(first)) and not is_one_key:
         vectors = array[:, 0] if array.shape[1:] == (1,) else array
         return as_array(name, vectors.tolist(), backend, owner, labels)
     if labels and dtype.kind in "OUSTM":

@@ -18,6 +18,7 @@ from .columns import (
     may_name_classes,
     numbered_out_of_order,
     numbers_in,
+    refuse_true_class_first,
     require_one_side,
     stems,
     without_serial_number,
@@ -101,13 +102,17 @@ def _by_labels(header: list[Any], labels: Array, options: Options) -> tuple[list
 
 
 def _unproven(
-    labels: Array, scores: Array, headers: Headers, header: list[Any], names: Sequence[Any], ignore: tuple[Any, ...]
+    labels: Array, scores: Array, axis: int, header: list[Any], names: Sequence[Any] | None, options: Options
 ) -> list[Any]:
-    """`Batch.unproven`. Where there are no further rows, one is an error."""
-    absent = without_labels(unproven_classes(scores, headers.axis, header, names), labels)
-    if absent and headers.whole and set(occurring(labels)) - set(ignore) <= set(names):  # or the scan objects
-        raise may_be_no_class(header[list(names).index(absent[0])])
-    return absent
+    """`Batch.unproven`, for columns in the order of the classes."""
+    if names is not None:
+        return [] if is_numeric(labels) else without_labels(unproven_classes(scores, axis, header, names), labels)
+    # Labels that are indices show only whether the last column is one too many.
+    if len(header) < 3 or options.get("names") is not None:
+        return []
+    texts = list(_texts(header))
+    is_doubtful = (own := stems(texts))[-1] in unproven_classes(scores, axis, texts, own)
+    return without_labels([len(header) - 1], labels) if is_doubtful else []
 
 
 def _one_label_a_row(
@@ -135,9 +140,14 @@ def _one_label_a_row(
     if names and order and order != sorted(order):
         require_tables_by_name(options, names, f"the columns {brief(header)} are not in the order of their numbers")
     scores, classes = _taken(scores, order, headers.axis), Classes(None if names and are_indices(names) else names)
-    if names and len(header) > 1 and not is_numeric(labels):
-        header = [header[place] for place in order] if order else header
-        classes = classes._replace(unproven=_unproven(labels, scores, headers, header, names, ignored_labels(options)))
+    header = [header[place] for place in order] if order else header
+    if names is None and len(header) == 2 and (truth := single_names([headers.y])):
+        refuse_true_class_first(truth[0], _texts(header))
+    if len(header) > 1 and (unproven := _unproven(labels, scores, headers.axis, header, names, options)):
+        titles = names or range(len(header))
+        if headers.whole and set(occurring(labels)) <= {*titles, *ignored_labels(options)}:  # or else the scan objects
+            raise may_be_no_class(header[titles.index(unproven[0])] if names else unproven[0])
+        classes = classes._replace(unproven=unproven)
     return scores, classes
 
 

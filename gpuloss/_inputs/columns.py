@@ -9,7 +9,8 @@ from .encoding import brief
 
 _INDEX = re.compile(
     r"(?i:#|no\.?|unnamed: [\d.]+|\.\.\.\d+|__index_level_\d+__|level_\d+"
-    r"|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ .]?(num|number|index|names?)))|.*[a-z](Id|ID)"
+    r"|(.*[_ .-])?(id|idx|index|uuid|row|rowid|row[_ .]?(num|number|index|names?))"
+    r"|((sample|example|row|image|test|val)[_ .-])?(ids|idxs|indices|indexes))|.*[a-z](Id|ID)"
 )
 _NUMBER = re.compile(r"(?:(?<![^\W_])-)?[0-9]+(?:\.[0-9]+)?|true|false", re.IGNORECASE)
 _SERIAL_NUMBER = re.compile(r"(?<![a-z])(model|fold|split|run|seed|epoch|step|version|v)[_ .-]?[0-9.]+", re.IGNORECASE)
@@ -54,9 +55,9 @@ def is_summary(name: str) -> bool:
     return bool(_SUMMARY.fullmatch(name))
 
 
-def may_be_no_class(column: str, where: str = "") -> ValueError:
+def may_be_no_class(label: Any, where: str = "") -> ValueError:
     return ValueError(
-        f"no row has the label {column!r}, so that column may be no class. If it is none, {ONLY_SCORES}; "
+        f"no row has the label {label!r}, so its column may be no class. If it is none, {ONLY_SCORES}; "
         f"if it is one, list the classes with classes={where}"
     )
 
@@ -70,7 +71,7 @@ def value_of(text: str) -> Any:
     return float(text) if re.fullmatch(r"[+-]?\d+\.\d+(e[+-]?\d+)?", text) else text
 
 
-def _key(value: Any) -> Any:
+def spelling(value: Any) -> Any:
     """What the spellings of one label have in common: "07" is 7, and "New York" is "new_york"."""
     if isinstance(value, str):
         value = int(value) if value.isdecimal() else value_of(value)
@@ -83,12 +84,12 @@ def _pattern(label: Any) -> str:
 
 def _affixes(columns: Sequence[str], label: Any) -> list[tuple[str, str]]:
     """The prefixes and suffixes that some column puts around this label, such as "p_" and ""."""
-    key = _key(label)
+    key = spelling(label)
     patterns = [_pattern(label)] if isinstance(key, str) else [_NUMBER.pattern, "[0-9]+", _pattern(label)]
     found = []
     for pattern in [re.compile(pattern, re.IGNORECASE) for pattern in patterns]:
         for column in filter(pattern.search, columns):
-            spelt = [match for match in pattern.finditer(column) if _key(match[0]) == key]
+            spelt = [match for match in pattern.finditer(column) if spelling(match[0]) == key]
             found += [(column[: match.start()], column[match.end() :]) for match in spelt]
     return list(dict.fromkeys(found))
 
@@ -120,7 +121,7 @@ def numbers_in(columns: Sequence[str]) -> list[Any]:
     series: dict[tuple[str, str], dict[Any, str]] = {}
     for column in columns:
         for match in _NUMBER.finditer(column):
-            series.setdefault((column[: match.start()], column[match.end() :]), {})[_key(match[0])] = column
+            series.setdefault((column[: match.start()], column[match.end() :]), {})[spelling(match[0])] = column
     longest = max(series.values(), key=len, default={})
     return list(longest) if len(longest) > 1 else []
 
@@ -137,17 +138,19 @@ def _by_name(
     for prefix, suffix in _affixes(columns, labels[0]):
         family = _family(columns, prefix, suffix)
         exact = {stem: column for column, stem in family.items()}
-        loose = {_key(stem): column for column, stem in family.items()}
-        if not all(str(label) in exact or _key(label) in loose for label in labels):
+        loose = {spelling(stem): column for column, stem in family.items()}
+        if not all(str(label) in exact or spelling(label) in loose for label in labels):
             continue
-        found = {label: exact.get(str(label)) or loose[_key(label)] for label in labels}
+        found = {label: exact.get(str(label)) or loose[spelling(label)] for label in labels}
         class_of = {column: label for label, column in found.items()}
         if len(class_of) < len(found):
             continue
         if not complete:
             rest = [column for column in family if column not in class_of and column not in keys]
             if all(isinstance(label, int) for label in labels):
-                class_of |= {column: _key(family[column]) for column in rest if isinstance(_key(family[column]), int)}
+                class_of |= {
+                    column: spelling(family[column]) for column in rest if isinstance(spelling(family[column]), int)
+                }
             elif doubtful := [column for column in rest if not prefix + suffix or is_summary(family[column])]:
                 raise may_be_no_class(doubtful[0])
             else:
@@ -164,11 +167,11 @@ def _by_name(
 
 def _mentions(column: str, label: Any) -> bool:
     """Whether the label is a word, or a number, of the column's name."""
-    if isinstance(key := _key(label), str):
+    if isinstance(key := spelling(label), str):
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column)
         pattern = rf"(?<![^\W_]){_pattern(label)}(?![^\W_])"
         return any(re.search(pattern, text, re.IGNORECASE) for text in (column, words))
-    return key in map(_key, _NUMBER.findall(_SERIAL_NUMBER.sub("", column)))
+    return key in map(spelling, _NUMBER.findall(_SERIAL_NUMBER.sub("", column)))
 
 
 def _denies(column: str, label: Any) -> bool:
@@ -263,7 +266,28 @@ def _allow_indices(columns: Sequence[str]) -> bool:
     """Whether nothing in the names speaks against reading each label as the index of its column."""
     denials = [any(_mentions(column, word) for word in (*_DENIALS, "neg", "negative")) for column in columns[:2]]
     negative_second = len(columns) == 2 and denials == [False, True]
-    return not (numbers_in(columns) or numbered_out_of_order(columns) or negative_second)
+    return not (
+        numbers_in(columns) or numbered_out_of_order(columns) or negative_second or _are_no_two_classes(columns)
+    )
+
+
+def _are_no_two_classes(columns: Sequence[str]) -> bool:
+    """Or none in the order of 0 and 1: such as "logit" and "prob", or "toxic" and "nontoxic"."""
+    if len(columns) != 2:
+        return False
+    first, second = [stem.casefold() for stem in stems(columns)]
+    is_denied = second in [denial + first for denial in (*_DENIALS, "un")]
+    return is_denied or all(re.fullmatch(f"{_SCORE_WORD}s?", column, re.IGNORECASE) for column in columns)
+
+
+def refuse_true_class_first(truth: str, columns: Sequence[str]) -> None:
+    """For labels 0 and 1, in a column such as "is_fraud", and two columns of scores that pair by position."""
+    event = re.sub(r"^(is|has)([\W_]|(?=[A-Z]))", "", truth)
+    if event and _class_in(columns[0], [event]) and not _mentions(columns[1], event):
+        raise ValueError(
+            f"y is called {truth!r}, so its 1 seems to stand for {columns[0]!r}, but that column is in the place of "
+            f"the class 0. Swap the two columns; or {BY_POSITION}"
+        )
 
 
 def allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
@@ -273,8 +297,8 @@ def allow_position(columns: Sequence[str], classes: Sequence[Any]) -> bool:
         return numbers in (list(range(len(columns))), list(range(1, len(columns) + 1)))
     if numbered_out_of_order(columns) and not numbers:
         return False
-    place = {_key(label): i for i, label in enumerate(classes)}
-    if any(place.get(_key(stem), i) != i for i, stem in enumerate(stems(columns))):
+    place = {spelling(label): i for i, label in enumerate(classes)}
+    if any(place.get(spelling(stem), i) != i for i, stem in enumerate(stems(columns))):
         return False
     if len(classes) > 100:  # the search below is quadratic
         return True
@@ -345,7 +369,8 @@ def match_columns(
         return columns, _of_one_score(columns[0], labels, classes)
     if named:
         spare = [column for column in columns if column not in named.values()]
-        raise ValueError(f"the columns {brief(spare)} are named after no class; {ONLY_SCORES}. Or {BY_POSITION}")
+        further = "" if classes else f". But if each is a class's score, and {BY_POSITION}"
+        raise ValueError(f"the columns {brief(spare)} are named after no class; {ONLY_SCORES}{further}")
     if chosen and classes is not None and allow_position(columns, classes):
         return columns, classes
     if chosen and classes is None and all(isinstance(label, int) for label in labels) and _allow_indices(columns):
@@ -372,7 +397,7 @@ def match_labels(truth: Sequence[str], columns: Sequence[str]) -> list[str] | No
         if named and len(named) == len(columns):
             truth_of = {named[label]: own for label, own in zip(labels, truth, strict=True)}
             return [truth_of[column] for column in columns]
-    shared = set(map(_key, [*truth, *stems(truth)])) & set(map(_key, [*columns, *stems(columns)]))
+    shared = set(map(spelling, [*truth, *stems(truth)])) & set(map(spelling, [*columns, *stems(columns)]))
     unrelated = len(truth) == len(columns) and (len(truth) == 1 or not shared)
     if unrelated and allow_position(columns, stems(truth)) and allow_position(truth, stems(columns)):
         return None

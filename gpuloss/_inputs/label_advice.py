@@ -8,6 +8,7 @@ import numpy as np
 from .._backend import Array, to_numpy
 from .batch import Batch
 from .classes import are_indices
+from .columns import spelling
 from .encoding import advise_ignoring, brief, is_missing, is_numeric, looks_missing, occurring
 from .problem import Form, Problem
 
@@ -52,8 +53,8 @@ def _for_multilabel(value: Any, found: list[Any], problem: Problem) -> str:
 def _for_named_classes(value: Any, found: list[Any], problem: Problem) -> str:
     names = problem.titles
     text = f"The classes are {brief(names)}"
-    known = {str(name).strip().casefold(): name for name in names}
-    if (meant := known.get(str(value).strip().casefold())) is not None:
+    known = {spelling(str(name).strip()): name for name in names}
+    if (meant := known.get(spelling(str(value).strip()))) is not None:
         return f"{text}. Write it as {meant!r} in y, or as {value!r} in classes="
     indices = all(isinstance(label, int) and 0 <= label < len(names) for label in found)
     if indices and all(isinstance(name, str) for name in names):
@@ -115,7 +116,10 @@ def for_prediction(value: Any, problem: Problem, batch: Batch) -> str:
         return "Multilabel predictions hold 0 and 1"
     if is_missing(value):
         return "Every row needs a prediction; to count such rows as wrong, give them a class of their own"
+    found = _present(batch.given_scores, problem)
+    are_places = all(isinstance(own, int) and 0 <= own < problem.n_classes for own in found)
+    convert = "If the predictions are places in that list, pass numpy.asarray(classes)[scores]. If not, spell"
     return (
-        f"The classes are {brief(problem.titles)}. Spell it as one of them; "
+        f"The classes are {brief(problem.titles)}. {convert if are_places else 'Spell'} it as one of them; "
         "or to count such rows as wrong, list it in classes= after them"
     )

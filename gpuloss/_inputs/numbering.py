@@ -7,6 +7,7 @@ import numpy as np
 from .._backend import Array, is_float, sizes, threads
 from . import encoding
 from .batch import Batch
+from .display import titles_of
 from .options import Options
 
 MOST_INFERRED_CLASSES = 1 << 26
@@ -15,20 +16,32 @@ _TELLING_ROWS = 10
 _WHITE = 255
 
 
-def _refuse_other_numbering(higher: Array, lower: Array, tops: list[float], names: list[str], xp: Any) -> None:
-    """The rows that count, of the side whose largest value is higher and of the other; `tops` and `names` likewise."""
-    if tops == [_WHITE, 1] and not xp.any((higher != 0) & (higher != _WHITE)):
-        void = f"; if it marks rows to leave out, pass ignore={_WHITE}" if names[0] == "y" else ""
+def refuse_other_numbering(xp: Any, labels: Array, predicted: Array, tops: list[float]) -> None:
+    """Of the rows that count, where the largest values of the two sides, `tops`, differ."""
+    order = 1 if tops[0] > tops[1] else -1
+    (higher, lower), (high, low), names = [labels, predicted][::order], tops[::order], ["y", "scores"][::order]
+    if (high, low) == (_WHITE, 1) and not xp.any(higher == 1):
+        void = f"; if it marks rows to leave out, pass ignore={_WHITE}" if order == 1 else ""
         raise ValueError(
             f"{names[0]} holds 0 and {_WHITE}, but {names[1]} holds 0 and 1. If {_WHITE} is the class 1, write it as 1"
             f"{void}; if it is a class of its own, pass classes=[0, 1, {_WHITE}]"
         )
-    if float(higher.min()) == 1 and float(lower.min()) == 0:
-        off_by_one, equal = (int(xp.count_nonzero(higher - step == lower)) for step in (1, 0))
-        if off_by_one >= _TELLING_ROWS and off_by_one > equal:
+    if higher.size < _TELLING_ROWS or not 0 < (least := float(higher.min())) < high or float(lower.min()) == low:
+        return
+    alike, step = f"if both number them alike, pass classes=range({int(high) + 1})", int(high - low)
+    if least > low:
+        raise ValueError(
+            f"y and scores have no class in common. Write the predictions as y writes the labels, which if they are "
+            f"places among the sorted labels is numpy.unique(y)[scores]; {alike}"
+        )
+    if least >= step:
+        shifted = higher - step == lower
+        counts = [int(xp.count_nonzero(rows)) for rows in (shifted, shifted & (lower < low), higher == lower)]
+        if counts[0] >= max(_TELLING_ROWS, 1.5 * counts[2]) and counts[1]:
+            remedy = f"add {step} to scores" if order == 1 else f"subtract {step} from scores"
             raise ValueError(
-                f"{names[0]} seems to count the classes from 1, and {names[1]} from 0. If so, subtract 1 from "
-                f"{names[0]} first; if both count alike, pass classes=range({int(tops[0]) + 1})"
+                f"{names[0]} seems to count the classes from {step}, and {names[1]} from 0. "
+                f"If so, {remedy} first; {alike}"
             )
 
 
@@ -52,8 +65,7 @@ def count_classes(batch: Batch, options: Options) -> int:
     tops = list(threads.imap(top, sides, batch.labels.size >= sizes.CPU.shared_labels_from and not batch.resident))
     if (largest := max(1.0, *tops)) >= MOST_INFERRED_CLASSES:
         raise ValueError(f"the label {largest:.0f} is too large for a column index; pass classes= to list the classes")
-    if tops[0] != tops[1] and min(tops) > 0 and options.get("names") is None:
-        order = 1 if tops[0] > tops[1] else -1
-        higher, lower = [side if ignored is None else side[~ignored] for side in sides][::order]
-        _refuse_other_numbering(higher, lower, tops[::order], ["y", "scores"][::order], xp)
+    if tops[0] != tops[1] and min(tops) > 0 and len(titles_of(options.get("names"), None)) <= largest:
+        labels, predicted = [side if ignored is None else side[~ignored] for side in sides]
+        refuse_other_numbering(xp, labels, predicted, tops)
     return int(largest) + 1
