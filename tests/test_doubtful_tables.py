@@ -163,9 +163,10 @@ def test_only_names_for_all_classes_vouch_for_their_numbering():
 def test_a_spare_last_column_beside_labels_that_are_indices(backend):
     frame = pd.DataFrame(np.log(P), columns=NAMES).assign(latency=[9.1, -8.5, -7.2, 9.9])
     for call in (lambda: accuracy(Y, frame), reloaded(stream_of(Y, frame)).result):
-        with pytest.raises(ValueError, match="no row has the label 3"):
+        with pytest.raises(ValueError, match=r"no row has the label 3.*classes=range\(4\)"):
             call()
     assert accuracy(Y, frame, classes=range(4)) == 0.5
+    assert gl.Evaluator("accuracy", classes=range(4)).merge(stream_of(Y, frame)).result()["accuracy"] == 0.5
     evaluator = stream_of(Y[:2], frame[NAMES][:2])
     for row in (0, 1, 2):  # as plain arrays, which a stream may take without a look at their values
         evaluator.update(Y[row : row + 1], np.log(P)[row : row + 1])
@@ -204,6 +205,34 @@ def test_the_command_takes_no_confidence_for_a_score():
     pd.DataFrame({"label": y, "pred": names[predicted], "score": np.linspace(0.5, 1, 60)}).to_csv("t.csv", index=False)
     assert "the confidence in a prediction such as 'pred'" in run("evaluate t.csv --kind probabilities", code=2)
     assert run("evaluate t.csv --kind probabilities --scores score --json")["metrics"]["recall"] == 1
+    pd.read_csv("t.csv").assign(score=[np.nan, *[0.9] * 59]).to_csv("t.csv", index=False)
+    assert "the confidence in" in run("evaluate t.csv --kind probabilities --drop-missing", code=2)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"cosine": 0.7 + MANY % 2 / 5, "sex": ["f"] * 30 + ["m"] * 30},
+        {"score": MANY % 2 - 0.5, "box": "[10.5, 3.0]"},
+        {"on_time": MANY % 2 - 0.5},
+        {"p_loss": MANY % 2 - 0.5},
+        {"m0": MANY % 2 - 0.5},
+    ],
+    ids=lambda columns: next(iter(columns)),
+)
+def test_the_command_takes_an_ordinary_lone_score(columns):
+    pd.DataFrame({"label": MANY % 2, **columns}).to_csv("t.csv", index=False)
+    assert run("evaluate t.csv --metrics roc_auc --json")["metrics"]["roc_auc"] == 1
+
+
+def test_an_ignored_label_may_name_a_column_that_is_not_chosen():
+    pd.DataFrame(np.log(P), columns=NAMES).assign(label=TEXT).to_csv("t.csv", index=False)
+    found = run("evaluate t.csv --ignore emu --scores cat,dog --kind logits --json")
+    assert found["metrics"]["accuracy"] == pytest.approx(2 / 3)
+
+
+def test_a_series_of_labels_beside_a_dask_array():
+    assert accuracy(pd.Series(MANY), dask.array.from_array(GUESSES, chunks=25), kind="labels") == 0.75
 
 
 @pytest.mark.parametrize("written", ["[{}]", "tensor({})", "[0.5, {}]"])

@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import recall_score, roc_auc_score
+from sklearn.metrics import f1_score, recall_score, roc_auc_score
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     StratifiedKFold,
     TunedThresholdClassifierCV,
     cross_val_predict,
 )
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -53,16 +55,66 @@ def test_a_tuned_threshold():
     model = TunedThresholdClassifierCV(LogisticRegression(), scoring="f1").fit(X, Y)
     assert gl.scorer("recall")(model, X, Y) == pytest.approx(recall_score(Y, model.predict(X)))
     assert gl.scorer("recall", threshold=0.0)(model, X, Y) == 1
-    with pytest.raises(ValueError, match="if each split tunes its own threshold"):
+    with pytest.raises(ValueError, match="If each split tunes its own threshold"):
         gl.validate(model, X, Y, metrics="recall", n_splits=3, rng=0)
     assert gl.validate(model, X, Y, metrics="roc_auc", n_splits=3, rng=0).mean["roc_auc"] > 0.8
 
 
-def test_a_threshold_on_other_scores_than_those_read():
+@pytest.mark.parametrize("positive", [0, 1])
+def test_a_threshold_on_other_scores_than_those_read(positive):
     model = FixedThresholdClassifier(LogisticRegression(), threshold=2, response_method="decision_function").fit(X, Y)
-    with pytest.raises(ValueError, match="Choose the kind= that it decides on"):
-        gl.scorer("recall")(model, X, Y)
+    expected = recall_score(Y, model.predict(X), pos_label=positive)
+    assert gl.scorer("recall", positive=positive)(model, X, Y) == pytest.approx(expected)
     assert gl.scorer("roc_auc")(model, X, Y) == pytest.approx(roc_auc_score(Y, X))
+
+
+def low(threshold=0.1):
+    return FixedThresholdClassifier(LogisticRegression(), threshold=threshold)
+
+
+def test_accuracy_by_a_threshold_needs_no_positive_class():
+    model = low().fit(X, NAMES)
+    expected = np.mean(model.predict(X) == NAMES)
+    assert gl.scorer("accuracy")(model, X, NAMES) == pytest.approx(expected)
+    assert gl.Classifier(model, X, NAMES).evaluate()["accuracy"] == pytest.approx(expected)
+    assert gl.scorer("accuracy")(FrozenEstimator(model), X, NAMES) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="which class is positive"):
+        gl.scorer("recall")(model, X, NAMES)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_learners_on_one_split_each_keep_their_threshold(order):
+    learners = dict([("plain", LogisticRegression()), ("low", low())][::order])
+    result = gl.compare_learners(learners, X, NAMES, "holdout", "accuracy", n_repeats=1, rng=0)
+    found = {name: own.estimate for name, own in result.values.items()}
+    assert found == pytest.approx({name: own.pooled["accuracy"] for name, own in result.validations.items()})
+    assert found["low"] < found["plain"]
+
+
+def test_a_threshold_for_each_label():
+    labels = np.c_[Y, X[:, 0] > 0.5].astype(int)
+    model = MultiOutputClassifier(low()).fit(X, labels)
+    assert gl.scorer("f1")(model, X, labels) == pytest.approx(f1_score(labels, model.predict(X), average="macro"))
+
+
+def test_a_cost_decides_wherever_it_is_given():
+    model, cost = low(0.9).fit(X, Y), [[0, 1], [10, 0]]
+    cheapest = (model.predict_proba(X)[:, 1] > 1 / 11).tolist()
+    assert gl.Classifier(model, X, Y, cost=cost).predict(X).tolist() == cheapest
+    assert gl.Classifier(model, X, Y).predict(X, cost=cost).tolist() == cheapest
+    assert gl.Classifier(model, X, Y, cost=cost).predict(X, cost=None).tolist() == model.predict(X).tolist()
+
+
+def test_several_sigmoids_decide_but_are_no_probabilities():
+    classifier = gl.Classifier(nn.Sequential(nn.Sigmoid()), np.eye(3), [0, 1, 1])
+    assert classifier.resub_loss() == pytest.approx(1 / 3)
+    with pytest.raises(ValueError, match="log_loss needs probabilities"):
+        classifier.resub_loss("log_loss")
+
+
+def test_logits_that_look_like_probabilities_by_chance():
+    assert gl.Classifier(nn.Identity(), np.array([[0.4, 0.6], [3, -2]]), [1, 0]).resub_loss() == 0
+    assert gl.Classifier(nn.Identity(), 0.2 + X / 100, Y).resub_loss() == pytest.approx(0.5)
 
 
 class EndsInAFunction(nn.Module):

@@ -96,7 +96,8 @@ class Dataset:
         may_need_labels = isinstance(source, Table) or arguments.reference
         if may_need_labels and not (self._present or self._classes or arguments.multilabel):
             values = dict.fromkeys(value for part in labels if part.y is not None for value in distinct(part.y))
-            ignored = [label for label in arguments.ignore or () if label not in source.names]  # others are classes too
+            columns = self._chosen or source.names  # an ignored label that names one of scores is a class too
+            ignored = [own for own in arguments.ignore or () if own not in columns or not source.has_fractions(own)]
             kept = [value for value in values if value not in ignored]
             self._present = [int(v) if isinstance(v, float) and v.is_integer() else v for v in kept]
         found = find_scores(source, self._chosen, arguments, labels[0], self._present, self._classes, shared)
@@ -131,7 +132,7 @@ class Dataset:
         if self._present and not self._classes:
             refuse_unproven_class(found, rows.scores, [*self._present, *(arguments.ignore or ())])
         if not self._chosen:
-            refuse_top_probability(found, rows.scores, arguments)
+            refuse_top_probability(found, rows.y, rows.scores, arguments)
         self._classes = self._classes or classes
         rows = in_order_of(rows, self._classes, source.path, arguments)
         if arguments.reference:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend import Array
-from .._inputs import brief, is_index, match_columns, match_labels, value_of
+from .._inputs import brief, distinct, is_index, match_columns, match_labels, value_of
 from .._inputs.columns import may_be_no_class, stems
 from .._inputs.display import titles_of
 from .._inputs.spare_columns import unproven_classes
@@ -22,7 +22,11 @@ from .tables import GapError, Table
 
 _WRAPPED_NUMBER = re.compile(r"[\w.]*[\[(][\[( ]*-?\d+\.\d")
 """How an array or a tensor begins when it is printed."""
-_NO_SCORE = re.compile(r"(?i)(.*[_ .])?(loss|nll|entropy|epoch|step|fold|seed|weight|time|latency)")
+_NO_SCORE = re.compile(
+    r"(?i)((train|val|valid|eval|test|sample|global|log|bce|ce)[_ .])?"
+    r"(loss|nll|entropy|epoch|step|fold|seed|weight|time|latency)"
+)
+_SURELY_A_SCORE = re.compile(r"(?i)score|prob|logit|^p($|_)")
 _TELLING_ROWS = 10
 
 
@@ -53,6 +57,8 @@ def _no_scores(source: Source, others: list[str], arguments: Namespace) -> Value
 
 def _refuse_leftovers(table: Table, others: list[str], numeric: list[str]) -> None:
     """Where at most one column holds numbers, and --scores does not say that those are the scores."""
+    if numeric and _SURELY_A_SCORE.search(numeric[0]):
+        return
     remedy = f"; if {numeric[0]!r} is the score, pass --scores {shlex.quote(numeric[0])}" if numeric else ""
     for name in [name for name in others if name not in numeric and not is_index(name)]:
         if _WRAPPED_NUMBER.match(cell := table.first_text(name)):
@@ -211,14 +217,21 @@ def refuse_confidences(found: Scores, y: Array, arguments: Namespace) -> None:
         )
 
 
-def refuse_top_probability(found: Scores, scores: Array, arguments: Namespace) -> None:
-    """One score that is never below a half, beside a column of two values, may be the confidence in that column."""
+def _foretells(values: Sequence[Any], y: Array) -> bool:
+    """Whether a column has two values, which go with the two of the labels as predictions would."""
+    if len(set(values)) != 2 or len(labels := distinct(y)) < 2:
+        return False
+    return bool(abs(np.corrcoef(np.asarray(values) == values[0], y == labels[0])[0, 1]) > 0.3)
+
+
+def refuse_top_probability(found: Scores, y: Array, scores: Array, arguments: Namespace) -> None:
+    """One score that is never below a half, beside a column of predictions, may be the confidence in those."""
     source, (name, *_), _ = found
-    if not found.is_one_column or len(scores) < _TELLING_ROWS or arguments.kind in ("labels", "log_likelihood"):
+    if not found.is_one_column or arguments.kind in ("labels", "log_likelihood") or np.shape(y) != scores.shape:
         return
-    if scores.min() >= 0.5 and scores.max() <= 1:
+    if len(scores) >= _TELLING_ROWS and np.fmin.reduce(scores) >= 0.5 and np.fmax.reduce(scores) <= 1:
         for other in [own for own in unclaimed(source, arguments) if own != name]:
-            if len(set(source.texts(other))) == 2:
+            if _foretells(source.texts(other), y):
                 raise ValueError(
                     f"no {name!r} in {source.path} is below 0.5. If it is the confidence in a prediction such as "
                     f"{other!r}, pass --scores {shlex.quote(other)} --kind labels; if it scores one class in every "

@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 
 from .._backend import to_numpy
-from .._inputs import Options, check_ignore, is_numeric, require_same_rows
+from .._inputs import Options, check_ignore, is_labelled, is_numeric, require_same_rows
 from .._inputs.frames import keys_at
 from .._inputs.groupings import groupings_of, ordered_categories
 from .._inputs.numbering import refuse_other_numbering
@@ -61,6 +61,8 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
 def _as_dask(name: str, value: Any) -> Any:
     if name.startswith("by") and not dask.is_dask_collection(value):
         return da.atleast_1d(da.from_array(to_numpy(value), chunks=-1, name=False))  # Dask chooses no chunks for text
+    if is_labelled(value) and not dask.is_dask_collection(value):
+        value = np.asarray(value)
     array = da.atleast_1d(da.asarray(value))
     return array.compute_chunk_sizes() if np.isnan(array.shape).any() else array
 

@@ -114,7 +114,7 @@ class State:
     def require_proven(self) -> None:
         if self.unproven:
             where = ", in the order of the columns, in a new Evaluator that merges this one"
-            raise may_be_no_class(self.unproven[0], where)
+            raise may_be_no_class(self.unproven[0], self.problem.n_classes, where)
 
     def widened(self, n_groups: int, weighted: bool, by_class: bool = True) -> Totals:
         """The totals, or a copy that has room for so many groups and for weights, or no classes within groups."""

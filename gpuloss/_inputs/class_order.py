@@ -146,7 +146,7 @@ def _one_label_a_row(
     if len(header) > 1 and (unproven := _unproven(labels, scores, headers.axis, header, names, options)):
         titles = names or range(len(header))
         if headers.whole and set(occurring(labels)) <= {*titles, *ignored_labels(options)}:  # or else the scan objects
-            raise may_be_no_class(header[titles.index(unproven[0])] if names else unproven[0])
+            raise may_be_no_class(header[titles.index(unproven[0])] if names else unproven[0], len(header))
         classes = classes._replace(unproven=unproven)
     return scores, classes
 

@@ -28,7 +28,7 @@ _SURELY_NEGATIVE = re.compile(
     re.IGNORECASE,
 )
 """Such as "p0" and "p_not_spam"; but not "dropout_0" or "non_linear", which may name a model."""
-_ENDS_IN_NEGATIVE = re.compile(r"([\W_](0(\.0+)?|-1|false)|([^\W\d_]{2}|^[^\W\d_]|[\W_]c)(0|-1))[\W_]*$", re.IGNORECASE)
+_ENDS_IN_NEGATIVE = re.compile(r"([\W_](0(\.0+)?|-1|false)|([^\W\d_]{2}|^c|[\W_]c)(0|-1))[\W_]*$", re.IGNORECASE)
 _SUMMARY = re.compile(
     rf"({_SCORE_WORD}[\W_])?(max|min|sum|mean|total|std|top1?|entropy|confidence|uncertainty|margin|loss)"
     rf"([\W_]{_SCORE_WORD})?|pred|prediction|predicted|correct|fold",
@@ -55,10 +55,11 @@ def is_summary(name: str) -> bool:
     return bool(_SUMMARY.fullmatch(name))
 
 
-def may_be_no_class(label: Any, where: str = "") -> ValueError:
+def may_be_no_class(label: Any, n_classes: int = 0, where: str = "") -> ValueError:
+    """`label` is text, or the index of one of so many classes."""
     return ValueError(
         f"no row has the label {label!r}, so its column may be no class. If it is none, {ONLY_SCORES}; "
-        f"if it is one, list the classes with classes={where}"
+        f"if it is one, list the classes with classes={'' if isinstance(label, str) else f'range({n_classes})'}{where}"
     )
 
 
@@ -276,7 +277,7 @@ def _are_no_two_classes(columns: Sequence[str]) -> bool:
     if len(columns) != 2:
         return False
     first, second = [stem.casefold() for stem in stems(columns)]
-    is_denied = second in [denial + first for denial in (*_DENIALS, "un")]
+    is_denied = second in [denial + first for denial in _DENIALS]
     return is_denied or all(re.fullmatch(f"{_SCORE_WORD}s?", column, re.IGNORECASE) for column in columns)
 
 

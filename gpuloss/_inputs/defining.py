@@ -14,6 +14,7 @@ from .display import classes_named, display_names
 from .numbering import count_classes
 from .options import Options, one_of
 from .outcomes import is_by_row
+from .positive import ModelThreshold
 from .problem import KINDS, Form, Problem
 from .tables import check_average_over, check_cost, check_ignored, check_prior, check_threshold
 
@@ -97,6 +98,7 @@ def problem_for(
     problem.cost_by_row = is_by_row(options.get("cost"))
     problem.cost = check_cost({"fn": 0, "fp": 0} if problem.cost_by_row else options.get("cost"), problem)
     problem.threshold = check_threshold(options.get("threshold"), problem)
+    problem.has_model_threshold = isinstance(options.get("threshold"), ModelThreshold)
     problem.average_over = check_average_over(options.get("average_over"), problem)
     if (temperature := options.get("temperature")) is not None:
         problem.require_kind("temperature", KINDS[:1], "divides logits")

@@ -19,6 +19,10 @@ UNNAMED = Unnamed.UNNAMED
 """As ``positive=``: the order of the classes comes from sorting, and the caller has named no positive one."""
 
 
+class ModelThreshold(float):
+    """As ``threshold=``: one that is known to give a model's own predictions, even if no class is named as positive."""
+
+
 def column_of(problem: Problem, positive: Any) -> int | None:
     """The index of the class, or multilabel label, that `positive` names."""
     if positive is None or positive is UNNAMED:
@@ -68,7 +72,7 @@ def with_positive(problem: Problem, positive: Any) -> Problem:
             problem = _first_is_positive(problem)
         elif not problem.binary and problem.form == Form.HARD:
             problem.positive, problem.singled_out = column, True
-    if problem.threshold is not None:
+    if problem.threshold is not None and not problem.has_model_threshold:
         problem.require_positive("threshold=")
     if problem.cost_by_outcome:
         problem.require_positive('cost={"fn": ..., "fp": ...}')

@@ -48,6 +48,8 @@ class Problem:
     """For each label, the cut from which the second class is predicted, whichever class is positive."""
     stated_threshold: Array | None = None
     """The caller's threshold, where the first class is positive and so the cut differs from it."""
+    has_model_threshold: bool = False
+    """Whether the threshold is a `ModelThreshold`."""
     positive: int = 1
     """The index of the positive class, if `has_positive`; 1 for multilabel input."""
     ordered: bool = True

@@ -257,8 +257,9 @@ class Classifier:
     def predict(self, X: Any, **options: Unpack[PredictOptions]) -> Array:
         """The class of least expected cost, or without probabilities that of the top score; see `gpuloss.predict`."""
         require_same_rows(X=self.X if X is None else X, **costs_in(options))
-        scores, own = self._scored(X, [] if "cost" in options else None, self._deciding(options))
-        if own.get("threshold") is not None and "cost" not in options:
+        deciding = self._deciding(options)
+        scores, own = self._scored(X, ["classiferror"] if deciding["cost"] is None else [], deciding)
+        if options.get("threshold") is not None and "cost" not in options:
             own["cost"] = None
         return losses.predict(scores, **own)
 

@@ -134,18 +134,19 @@ class EstimatorScores:
         return -scores if scores.ndim == 1 else scores[:, self._order]
 
 
-def _ends_in_probabilities(module: Any) -> bool:
-    nn = sys.modules["torch"].nn
-    while isinstance(module, nn.Sequential) and len(module):
+def _last_layer(module: Any) -> Any:
+    while isinstance(module, sys.modules["torch"].nn.Sequential) and len(module):
         module = module[-1]
-    return isinstance(module, nn.Sigmoid | nn.Softmax)
+    return module
 
 
 def _look_like_probabilities(scores: Any) -> bool:
-    """A few single logits may well lie between 0 and 1."""
-    if not (scores.min() >= 0 and 0 < scores.max() <= 1):
+    """A few logits may do so by chance, and an untrained model's single ones often lie in a narrow range above 0."""
+    if len(scores) < (16 if scores.ndim == 1 else 4) or not 0 <= (low := scores.min()) <= (high := scores.max()) <= 1:
         return False
-    return len(scores) >= 16 if scores.ndim == 1 else bool(((scores.float().sum(1) - 1).abs() < 0.02).all())
+    if scores.ndim == 1:
+        return bool(low < 0.5 < high or low < high / 100)
+    return bool(((scores.float().sum(1) - 1).abs() < 0.02).all())
 
 
 class ModuleScores:
@@ -155,8 +156,11 @@ class ModuleScores:
 
     def __init__(self, model: Any, classes: Sequence[Any] | None, kind: str | None, batch_size: int, X: Any) -> None:
         self.model, self.batch_size, self.module = model, batch_size, final_step(model)[1]
-        self._is_assumed = kind is None and not _ends_in_probabilities(self.module)
+        nn, last = sys.modules["torch"].nn, _last_layer(self.module)
+        self._is_assumed = kind is None and not isinstance(last, nn.Sigmoid | nn.Softmax)
         self.kind = kind or ("logits" if self._is_assumed else "probabilities")
+        if kind is None and isinstance(last, nn.Sigmoid) and self(X[:1]).ndim > 1:
+            self.kind = "decision"  # several sigmoids do not sum to 1
         if classes is None:
             first = self(X[:1])
             classes = range(max(2, first.shape[1] if first.ndim > 1 else 1))

@@ -24,7 +24,7 @@ from .callables import MetricOrLoss, name_of
 from .data import codes_of, in_training_order, labels_of
 from .families import EstimatorScores, multilabel_scores
 from .options import ScorerOptions, ScoreTransform, ValidateOptions
-from .own_threshold import are_wanted, decisions_of, threshold_for
+from .own_threshold import are_wanted, decisions_of, has_thresholds_by_label, threshold_for
 from .training import positive_for
 from .transforms import as_read, check_transform
 from .validation import Validation, seed_from, validate
@@ -69,7 +69,8 @@ def _on_one_split(found: dict[Any, Validation], metric: MetricOrLoss, level: flo
         )
     first = next(iter(found.values()))
     y, _, options = first._tested
-    options = options | {"kind": {name: own._tested.options["kind"] for name, own in found.items()}}
+    for option in ("kind", "threshold"):
+        options = options | {option: {name: own._tested.options.get(option) for name, own in found.items()}}
     if groups is not None:
         options["clusters"] = labels_of(groups)[first.splits[0][1]]
     scores = {name: own._tested.scores for name, own in found.items()}
@@ -200,11 +201,15 @@ class Scorer:
         require_same_rows(X=X, y=y, sample_weight=sample_weight)
         options, X = dict(self.options), in_training_order(X, None, estimator)
         transform, kind = options.pop("score_transform"), options.pop("kind", None)
-        decisions = decisions_of(estimator, X) if are_wanted([self.name], options.get("threshold")) else None
+        decides = are_wanted([self.name], options.get("threshold"))
+        decisions = decisions_of(estimator, X) if decides else None
         if np.ndim(y) == 2 and np.shape(y)[1] > 1:
             if transform is not None:
                 raise ValueError("score_transform is for one class a row; leave it out for multilabel input")
-            scores, kind = multilabel_scores(estimator, X, kind)
+            if decides and has_thresholds_by_label(estimator):
+                scores, kind = estimator.predict(X), "labels"
+            else:
+                scores, kind = multilabel_scores(estimator, X, kind)
             options["multilabel"] = True
         else:
             classes = options.get("classes")

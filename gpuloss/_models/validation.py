@@ -288,9 +288,9 @@ def validate(
     whole = scored(rows, scores, read)
     if decided and are_wanted(wanted, threshold):
         of_all = Decisions(decided[0].threshold, np.concatenate([own.predicted for own in decided]))
-        threshold = threshold_for(of_all, scores, whole.options)
+        own_threshold = threshold_for(of_all, scores, whole.options)
         for part in (whole, *parts):
-            part.options["threshold"] = threshold
+            part.options["threshold"] = own_threshold
     pooled, values = _measured(whole, parts, wanted)
     notes += [
         f"{name} is undefined on {n} of the splits, which its mean leaves out"
