@@ -19,6 +19,8 @@ _MERGES = {"sum": operator.add, "max": xp.larger, "min": xp.smaller}
 _FOLDS = {"top": "max"} | {name: reduction.merge for name, reduction in REDUCTIONS.items()}
 _RIVALS = {"predicted": "near_top", "rank": "near_truth"}
 """Where a shift rounds the scores: the counts of those whose order it may have changed."""
+_FOR_DOUBTS = (*_RIVALS.values(), "largest_ratio")
+"""These only tell whether float32 was enough."""
 
 
 class Found:
@@ -46,7 +48,7 @@ class Found:
         again._again = True
         if self.rounds or self.reading.tempered or "excess" in self.names:
             again.reading, again.rounds = self.reading._replace(real=xp.float64), False
-            again.names = [name for name in self.names if name not in _RIVALS.values()]
+            again.names = [name for name in self.names if name not in _FOR_DOUBTS]
         return again
 
     def score(self, given: Value, column: Value, columns: int = 0) -> Any:
