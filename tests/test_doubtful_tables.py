@@ -264,6 +264,9 @@ def test_the_class_of_ignored_rows_keeps_its_column(prefix):
 
 def test_a_mask_of_255_against_one_of_1(backend):
     mask, predicted = np.uint8([[0, 255], [255, 255]]), np.array([[False, True], [True, False]])
+    assert accuracy(mask, predicted.astype(np.uint8) * 255, kind="labels") == 0.75  # which may be remembered
+    with pytest.raises(ValueError, match="If 255 is the class 1"):
+        accuracy(mask, predicted.astype(np.uint8), kind="labels")
     with pytest.raises(ValueError, match="If 255 is the class 1, write it as 1"):
         accuracy(mask, predicted, kind="labels")
     assert accuracy(mask == 255, predicted, kind="labels") == 0.75

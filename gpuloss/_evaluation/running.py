@@ -6,7 +6,8 @@ from typing import Any
 
 from .._inputs import Batch, Options, Problem, is_labelled, is_mapped
 from .._inputs.head import has_head
-from .._scan import Totals
+from .._inputs.numbering import WHITE
+from .._scan import Sums, Totals
 from .heads import evaluator_of_head
 from .plan import Request, plan_for
 from .repeats import Begun, Finish, run_once
@@ -25,17 +26,27 @@ def _is_lazy(y: Any, scores: Any, reference: Any) -> bool:
     return not is_labelled(scores) and not is_labelled(reference) and not hasattr(y, "columns")
 
 
+def _may_have_other_classes(sums: Sums) -> bool:
+    """For unnamed hard labels: whether they lack the last class, or the two sides may be numbered apart."""
+    table = sums.on_host.tables["classes"]
+
+    def sides_with(label: int) -> int:
+        right, *others = table[:, 0, 0, label].tolist()
+        return 2 if right else sum(map(bool, others[:2])) if "false" in sums.columns else 0
+
+    return (last := sides_with(-1)) < 2 and (not last or sides_with(0) < 2 or table.shape[-1] == WHITE + 1)
+
+
 def _if_as_before(finish: Finish[Report], n_groups: int, totals: Totals, columns: Any, batch: Batch | None) -> Report:
     """A repeated call takes the numbers of groups, and of unnamed hard labels, from the earlier one's values.
 
-    The pass refuses any beyond them. This refuses a batch whose own values would have given fewer, or whose two
-    sides may number the classes differently: in both, no row is right in the first class or none in the last.
+    The pass refuses any beyond them. This refuses a batch whose own values might have given something else.
     """
     report = finish(totals, columns, batch)
     if batch is None:
         tallied = report._tallied
-        right = tallied.sums.on_host.tables["classes"][0, 0, 0] if tallied.problem.counts_its_classes else None
-        if (right is not None and not (right[0] and right[-1])) or (n_groups and len(report.groups) < n_groups):
+        is_doubtful = tallied.problem.counts_its_classes and _may_have_other_classes(tallied.sums)
+        if is_doubtful or (n_groups and len(report.groups) < n_groups):
             raise ValueError("this batch is unlike the earlier one")
     return report
 

@@ -13,18 +13,19 @@ from .options import Options
 MOST_INFERRED_CLASSES = 1 << 26
 _TELLING_ROWS = 10
 """Fewer predictions may all be off by one by chance."""
-_WHITE = 255
+WHITE = 255
+"""How an image of a mask writes the class 1."""
 
 
 def refuse_other_numbering(xp: Any, labels: Array, predicted: Array, tops: list[float]) -> None:
     """Of the rows that count, where the largest values of the two sides, `tops`, differ."""
     order = 1 if tops[0] > tops[1] else -1
     (higher, lower), (high, low), names = [labels, predicted][::order], tops[::order], ["y", "scores"][::order]
-    if (high, low) == (_WHITE, 1) and not xp.any(higher == 1):
-        void = f"; if it marks rows to leave out, pass ignore={_WHITE}" if order == 1 else ""
+    if (high, low) == (WHITE, 1) and not xp.any(higher == 1):
+        void = f"; if it marks rows to leave out, pass ignore={WHITE}" if order == 1 else ""
         raise ValueError(
-            f"{names[0]} holds 0 and {_WHITE}, but {names[1]} holds 0 and 1. If {_WHITE} is the class 1, write it as 1"
-            f"{void}; if it is a class of its own, pass classes=[0, 1, {_WHITE}]"
+            f"{names[0]} holds 0 and {WHITE}, but {names[1]} holds 0 and 1. If {WHITE} is the class 1, write it as 1"
+            f"{void}; if it is a class of its own, pass classes=[0, 1, {WHITE}]"
         )
     if higher.size < _TELLING_ROWS or not 0 < (least := float(higher.min())) < high or float(lower.min()) == low:
         return
