@@ -96,7 +96,7 @@ class Dataset:
         may_need_labels = isinstance(source, Table) or arguments.reference
         if may_need_labels and not (self._present or self._classes or arguments.multilabel):
             values = dict.fromkeys(value for part in labels if part.y is not None for value in distinct(part.y))
-            columns = self._chosen or source.names  # an ignored label that names one of scores is a class too
+            columns = self._chosen or source.names  # an ignored label with a score column is a class too
             ignored = [own for own in arguments.ignore or () if own not in columns or not source.has_fractions(own)]
             kept = [value for value in values if value not in ignored]
             self._present = [int(v) if isinstance(v, float) and v.is_integer() else v for v in kept]

@@ -52,9 +52,9 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
     if min(lows) == -1 and max(highs) <= 1:
         return options | {"classes": (-1, 1)}
     if hard and 0 < min(highs) < max(highs) and options.get("names") is None:
-        counted, *sides = dask.compute(*[array.ravel()[:ROWS_LOOKED_AT] for array in (kept, y, scores)])
-        true, predicted = [to_numpy(side[counted]) for side in sides]
-        refuse_other_numbering(np, true, predicted, list(map(float, highs)))
+        firsts = dask.compute(*[array.ravel()[:ROWS_LOOKED_AT] for array in (y, scores, kept)])
+        true, predicted, counted = map(to_numpy, firsts)
+        refuse_other_numbering(np, true, predicted, counted, list(map(float, highs)))
     return options | {"classes": range(max(2, int(max(highs)) + 1))} if hard else options
 
 

@@ -17,10 +17,14 @@ WHITE = 255
 """How an image of a mask writes the class 1."""
 
 
-def refuse_other_numbering(xp: Any, labels: Array, predicted: Array, tops: list[float]) -> None:
-    """Of the rows that count, where the largest values of the two sides, `tops`, differ."""
+def refuse_other_numbering(xp: Any, labels: Array, predicted: Array, kept: Array | None, tops: list[float]) -> None:
+    """Where the largest values of the two sides, `tops`, differ. `kept` marks the rows that count, if not all do."""
     order = 1 if tops[0] > tops[1] else -1
     (higher, lower), (high, low), names = [labels, predicted][::order], tops[::order], ["y", "scores"][::order]
+    if (high, low) != (WHITE, 1) and xp.any(higher == 0 if kept is None else (higher == 0) & kept):
+        return  # the usual case, which needs no copy of the rows
+    if kept is not None:
+        higher, lower = higher[kept], lower[kept]
     if (high, low) == (WHITE, 1) and not xp.any(higher == 1):
         void = f"; if it marks rows to leave out, pass ignore={WHITE}" if order == 1 else ""
         raise ValueError(
@@ -67,6 +71,5 @@ def count_classes(batch: Batch, options: Options) -> int:
     if (largest := max(1.0, *tops)) >= MOST_INFERRED_CLASSES:
         raise ValueError(f"the label {largest:.0f} is too large for a column index; pass classes= to list the classes")
     if tops[0] != tops[1] and min(tops) > 0 and len(titles_of(options.get("names"), None)) <= largest:
-        labels, predicted = [side if ignored is None else side[~ignored] for side in sides]
-        refuse_other_numbering(xp, labels, predicted, tops)
+        refuse_other_numbering(xp, sides[0], sides[1], None if ignored is None else ~ignored, tops)
     return int(largest) + 1
