@@ -160,6 +160,36 @@ def test_only_names_for_all_classes_vouch_for_their_numbering():
     assert accuracy(MANY + 1, GUESSES, kind="labels", names=["none", *NAMES]) == 10 / 60
 
 
+def test_dask_holds_names_to_the_same_rule():
+    y, predicted = dask.array.from_array(MANY + 1, chunks=25), dask.array.from_array(GUESSES, chunks=25)
+    with pytest.raises(ValueError, match="add 1 to scores"):
+        accuracy(y, predicted, kind="labels", names=dict(enumerate(NAMES, 1)))
+
+
+def test_a_stream_of_predictions_that_count_from_one():
+    with pytest.raises(ValueError, match="If the predictions count from 1, subtract 1"):
+        stream_of(MANY, GUESSES + 1, kind="labels", classes=range(3))
+
+
+def test_the_command_holds_columns_that_pair_by_position_to_the_rules_of_the_library():
+    pd.DataFrame({"hasTumor": BITS, "tumor": SCORE, "normal": 1 - SCORE}).to_csv("t.csv", index=False)
+    line = "evaluate t.csv --label hasTumor --kind probabilities --scores"
+    assert "Swap the two columns" in run(f"{line} tumor,normal", code=2)
+    assert run(f"{line} normal,tumor --json")["metrics"]["roc_auc"] == 1
+    pd.DataFrame(np.log(P), columns=NAMES).assign(height=[9.1, -8.5, -7.2, 9.9], label=Y).to_csv("t.csv", index=False)
+    line = "evaluate t.csv --scores cat,dog,emu"
+    assert "--classes 0,1,2,3" in run(f"{line},height", code=2)
+    assert run(f"{line},height --classes 0,1,2,3 --json")["metrics"]["accuracy"] == 0.5
+    assert run(f"{line} --json")["metrics"]["accuracy"] == 0.75
+
+
+def test_scores_that_are_text_in_a_frame_are_no_key():
+    frame = pd.DataFrame({"out": [f"array([{p}])" for p in SCORE], "step": [0.4, 0.1, 0.3, 0.2]})
+    for call in (gl.roc_auc, gl.Evaluator("roc_auc").update):
+        with pytest.raises(ValueError, match="must hold real numbers"):
+            call(BITS, frame)
+
+
 def test_a_spare_last_column_beside_labels_that_are_indices(backend):
     frame = pd.DataFrame(np.log(P), columns=NAMES).assign(latency=[9.1, -8.5, -7.2, 9.9])
     for call in (lambda: accuracy(Y, frame), reloaded(stream_of(Y, frame)).result):

@@ -130,7 +130,7 @@ class Dataset:
         rows = Rows(y, read_scores(found, y, arguments), labels.sides, classes)
         self._counts.append(len(rows.scores))
         if self._present and not self._classes:
-            refuse_unproven_class(found, rows.scores, [*self._present, *(arguments.ignore or ())])
+            refuse_unproven_class(found, rows.scores, self._present, arguments)
         if not self._chosen:
             refuse_top_probability(found, rows.y, rows.scores, arguments)
         self._classes = self._classes or classes

@@ -10,9 +10,9 @@ import numpy as np
 
 from .._backend import Array
 from .._inputs import brief, distinct, is_index, match_columns, match_labels, value_of
-from .._inputs.columns import may_be_no_class, stems
+from .._inputs.columns import is_printed_array, may_be_no_class, refuse_true_class_first, stems
 from .._inputs.display import titles_of
-from .._inputs.spare_columns import unproven_classes
+from .._inputs.spare_columns import unproven_classes, unproven_indices
 from .advice import DROP_MISSING
 from .arrays import Arrays
 from .files import Source, find, require
@@ -20,8 +20,6 @@ from .roles import Labels, ignored_rows, stored_classes, unclaimed, values_of
 from .rows import are_equal, swapped
 from .tables import GapError, Table
 
-_WRAPPED_NUMBER = re.compile(r"[\w.]*[\[(][\[( ]*-?\d+\.\d")
-"""How an array or a tensor begins when it is printed."""
 _NO_SCORE = re.compile(
     r"(?i)((train|val|valid|eval|test|sample|global|log|bce|ce)[_ .])?"
     r"(loss|nll|entropy|epoch|step|fold|seed|weight|time|latency)"
@@ -61,7 +59,7 @@ def _refuse_leftovers(table: Table, others: list[str], numeric: list[str]) -> No
         return
     remedy = f"; if {numeric[0]!r} is the score, pass --scores {shlex.quote(numeric[0])}" if numeric else ""
     for name in [name for name in others if name not in numeric and not is_index(name)]:
-        if _WRAPPED_NUMBER.match(cell := table.first_text(name)):
+        if is_printed_array(cell := table.first_text(name)):
             raise ValueError(
                 f"{table.path} has text such as {cell!r:.40} in the column {name!r}. If it holds the scores, "
                 f"save them as plain numbers, in a column for each class{remedy}"
@@ -189,7 +187,10 @@ def find_scores(
         blank = [name for name in others if source.is_blank(name) and any(str(label) in name for label in present)]
         numeric = [name for name in others if source.is_numeric(name) or name in named + blank]
         titles = titles_of(arguments.names, arguments.classes)
-        return Scores(source, *match_columns(numeric, bool(chosen), present, classes, titles, keys))
+        columns, classes = match_columns(numeric, bool(chosen), present, classes, titles, keys)
+        if classes is None and len(columns) == 2 and labels.columns:
+            refuse_true_class_first(labels.columns[0], columns)
+        return Scores(source, columns, classes)
     except ValueError as error:
         raise ValueError(f"in {source.path}, {error}") from None
 
@@ -239,13 +240,19 @@ def refuse_top_probability(found: Scores, y: Array, scores: Array, arguments: Na
                 )
 
 
-def refuse_unproven_class(found: Scores, scores: Array, present: Sequence[Any]) -> None:
-    """For classes that come from the names of the columns."""
-    if found.classes and len(found.columns) > 1:
-        absent = set(unproven_classes(scores, 1, found.columns, found.classes)).difference(present)
-        for column, name in zip(found.columns, found.classes, strict=True):
-            if name in absent:
-                raise ValueError(f"in {found.source.path}, {may_be_no_class(column)}")
+def refuse_unproven_class(found: Scores, scores: Array, present: Sequence[Any], arguments: Namespace) -> None:
+    """Where --classes does not say that each column is a class. `present` are the labels that occur."""
+    source, columns, classes = found
+    if len(columns) < 2:
+        return
+    if classes:
+        unproven = unproven_classes(scores, 1, columns, classes)
+    else:
+        unproven = [] if arguments.names else unproven_indices(scores, 1, columns)
+    known = {*present, *(arguments.ignore or ())}
+    if absent := [name for name in unproven if name not in known]:
+        label = columns[classes.index(absent[0])] if classes else absent[0]
+        raise ValueError(f"in {source.path}, {may_be_no_class(label, len(columns))}")
 
 
 def count_rows(found: Scores, arguments: Namespace) -> int:

@@ -11,7 +11,7 @@ from .._backend import to_numpy
 from .._inputs import Options, check_ignore, is_labelled, is_numeric, require_same_rows
 from .._inputs.frames import keys_at
 from .._inputs.groupings import groupings_of, ordered_categories
-from .._inputs.numbering import refuse_other_numbering
+from .._inputs.numbering import may_be_numbered_apart, refuse_other_numbering
 from .._inputs.per_row import converted, each_array, per_row, rows_of
 from .evaluator import Evaluator
 from .plan import Request
@@ -51,10 +51,10 @@ def _with_classes(y: Any, scores: Any, options: Options) -> Options:
     lows, highs = dask.compute([a.min() for a in labels], [a.max() for a in labels])
     if min(lows) == -1 and max(highs) <= 1:
         return options | {"classes": (-1, 1)}
-    if hard and 0 < min(highs) < max(highs) and options.get("names") is None:
+    if hard and may_be_numbered_apart(tops := list(map(float, highs)), options):
         firsts = dask.compute(*[array.ravel()[:ROWS_LOOKED_AT] for array in (y, scores, kept)])
         true, predicted, counted = map(to_numpy, firsts)
-        refuse_other_numbering(np, true, predicted, counted, list(map(float, highs)))
+        refuse_other_numbering(np, true, predicted, counted, tops)
     return options | {"classes": range(max(2, int(max(highs)) + 1))} if hard else options
 
 

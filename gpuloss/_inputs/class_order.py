@@ -38,6 +38,7 @@ from .spare_columns import (
     refuse_shared_key,
     refuse_spare_column,
     unproven_classes,
+    unproven_indices,
     without_labels,
 )
 
@@ -107,12 +108,9 @@ def _unproven(
     """`Batch.unproven`, for columns in the order of the classes."""
     if names is not None:
         return [] if is_numeric(labels) else without_labels(unproven_classes(scores, axis, header, names), labels)
-    # Labels that are indices show only whether the last column is one too many.
-    if len(header) < 3 or options.get("names") is not None:
+    if options.get("names") is not None:
         return []
-    texts = list(_texts(header))
-    is_doubtful = (own := stems(texts))[-1] in unproven_classes(scores, axis, texts, own)
-    return without_labels([len(header) - 1], labels) if is_doubtful else []
+    return without_labels(unproven_indices(scores, axis, list(_texts(header))), labels)
 
 
 def _one_label_a_row(

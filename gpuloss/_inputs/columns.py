@@ -34,6 +34,7 @@ _SUMMARY = re.compile(
     rf"([\W_]{_SCORE_WORD})?|pred|prediction|predicted|correct|fold",
     re.IGNORECASE,
 )
+_WRAPPED_NUMBER = re.compile(r"[\w.]*[\[(][\[( ]*-?\d+\.\d")
 _DENIALS = ("no", "not", "non")
 
 # Remedies that the command has words of its own for.
@@ -53,6 +54,11 @@ def is_index(name: str) -> bool:
 def is_summary(name: str) -> bool:
     """Whether a column of this name is more likely to sum up a row's scores than to be one of them."""
     return bool(_SUMMARY.fullmatch(name))
+
+
+def is_printed_array(text: str) -> bool:
+    """Whether a cell begins as an array or a tensor does when it is printed."""
+    return bool(_WRAPPED_NUMBER.match(text))
 
 
 def may_be_no_class(label: Any, n_classes: int = 0, where: str = "") -> ValueError:

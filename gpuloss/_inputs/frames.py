@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend import Array
-from .columns import is_index
+from .columns import is_index, is_printed_array
 from .encoding import brief, plain
 
 Keys = dict[str | None, Array]
@@ -125,7 +125,8 @@ def _named_as_keys(header: tuple[str, ...]) -> frozenset[int]:
 def _identifies_rows(values: Array, named: bool) -> bool:
     """Whether a column is a key: text that never repeats, or whole numbers or text under a name such as "id"."""
     if values.dtype.kind not in "iuf":
-        return isinstance(values[0], str) and (named or len(set(values)) == len(values))
+        first = values[0]
+        return isinstance(first, str) and (named or (not is_printed_array(first) and len(set(values)) == len(values)))
     if not named or (values.dtype.kind == "f" and (values != values.round()).any()):
         return False
     # A class may be called "id", and then holds scores, or 0 and 1.

@@ -117,9 +117,12 @@ def for_prediction(value: Any, problem: Problem, batch: Batch) -> str:
     if is_missing(value):
         return "Every row needs a prediction; to count such rows as wrong, give them a class of their own"
     found = _present(batch.given_scores, problem)
-    are_places = all(isinstance(own, int) and 0 <= own < problem.n_classes for own in found)
-    convert = "If the predictions are places in that list, pass numpy.asarray(classes)[scores]. If not, spell"
+    k, remedy = problem.n_classes, "Spell"
+    if all(own in range(k) for own in found):
+        remedy = "If the predictions are places in that list, pass numpy.asarray(classes)[scores]. If not, spell"
+    elif are_indices(problem.titles) and all(own in range(1, k + 1) for own in found):
+        remedy = "If the predictions count from 1, subtract 1 from them. If not, spell"
     return (
-        f"The classes are {brief(problem.titles)}. {convert if are_places else 'Spell'} it as one of them; "
+        f"The classes are {brief(problem.titles)}. {remedy} it as one of them; "
         "or to count such rows as wrong, list it in classes= after them"
     )

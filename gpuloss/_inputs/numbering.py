@@ -17,6 +17,11 @@ WHITE = 255
 """How an image of a mask writes the class 1."""
 
 
+def may_be_numbered_apart(tops: list[float], options: Options) -> bool:
+    """From the largest label and the largest prediction. Names for all classes vouch for their numbers."""
+    return 0 < min(tops) < max(tops) and len(titles_of(options.get("names"), None)) <= max(tops)
+
+
 def refuse_other_numbering(xp: Any, labels: Array, predicted: Array, kept: Array | None, tops: list[float]) -> None:
     """Where the largest values of the two sides, `tops`, differ. `kept` marks the rows that count, if not all do."""
     order = 1 if tops[0] > tops[1] else -1
@@ -70,6 +75,6 @@ def count_classes(batch: Batch, options: Options) -> int:
     tops = list(threads.imap(top, sides, batch.labels.size >= sizes.CPU.shared_labels_from and not batch.resident))
     if (largest := max(1.0, *tops)) >= MOST_INFERRED_CLASSES:
         raise ValueError(f"the label {largest:.0f} is too large for a column index; pass classes= to list the classes")
-    if tops[0] != tops[1] and min(tops) > 0 and len(titles_of(options.get("names"), None)) <= largest:
+    if may_be_numbered_apart(tops, options):
         refuse_other_numbering(xp, sides[0], sides[1], None if ignored is None else ~ignored, tops)
     return int(largest) + 1

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array, to_numpy
-from .columns import ONLY_SCORES, is_index, is_summary
+from .columns import ONLY_SCORES, is_index, is_summary, stems
 from .dictionary import SAMPLE
 from .encoding import is_numeric, occurring
 from .frames import Headers
@@ -72,6 +72,12 @@ def unproven_classes(scores: Array, axis: int, header: list[Any], classes: Seque
         for place, name in enumerate(classes)
         if isinstance(name, str) and (name == header[place] or place in odd or is_index(name))
     ]
+
+
+def unproven_indices(scores: Array, axis: int, columns: list[str]) -> list[int]:
+    """The same where the labels are indices, which show only whether the last column is one too many."""
+    is_doubtful = len(columns) > 2 and (names := stems(columns))[-1] in unproven_classes(scores, axis, columns, names)
+    return [len(columns) - 1] if is_doubtful else []
 
 
 def without_labels(classes: Sequence[Any], labels: Array) -> list[Any]:
