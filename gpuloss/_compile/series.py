@@ -34,12 +34,17 @@ def _exp2_series(dtype: Any) -> list[float]:
     return [1.0, *np.linalg.solve(np.vander(nodes, increasing=True), np.exp2(nodes))[1:].tolist()]
 
 
+def _octaves(x: Value, magic: Any) -> tuple[Any, Any]:
+    """x / log(2) plus a number so large that the sum is rounded; and what the rounding left over."""
+    shifted = _fused(x, math.log2(math.e), magic)
+    return shifted, _fused(x, math.log2(math.e), magic - shifted)
+
+
 def _exp_parts(x: Value, offset: Any) -> tuple[Any, Any]:
     """exp(x) * 2**offset as a factor near 1, and a power of two that must be a normal number."""
     word, bits, bias = _format(x)
     magic = offset + (1.5 * 2**bits + bias)  # adding it rounds to a whole number, left in the low bits
-    shifted = _fused(x, math.log2(math.e), magic)
-    fraction = _fused(x, math.log2(math.e), magic - shifted)
+    shifted, fraction = _octaves(x, magic)
     return _polynomial(fraction, _exp2_series(x.dtype)), (shifted.view(word) << bits).view(x.dtype)
 
 
@@ -57,8 +62,7 @@ def _exp_by_table(x: Value) -> Any:
     """As `_exp_parts` does for whole octaves, but for sixteenths of one, so that the series is half as long."""
     (word, bits, bias), (table, slopes) = _format(x), _sixteenths(x.dtype)
     magic = 1.5 * 2 ** (bits - 4) + bias
-    shifted = _fused(x, math.log2(math.e), magic)
-    fraction = _fused(x, math.log2(math.e), magic - shifted)
+    shifted, fraction = _octaves(x, magic)
     power = ((shifted.view(word) << bits - 4) + x.f.look_up(table, shifted.view(word))).view(x.dtype)
     return _fused(power * fraction, _polynomial(fraction, slopes), power)
 

@@ -159,12 +159,11 @@ class ModuleScores:
         nn, last = sys.modules["torch"].nn, _last_layer(self.module)
         self._is_assumed = kind is None and not isinstance(last, nn.Sigmoid | nn.Softmax)
         self.kind = kind or ("logits" if self._is_assumed else "probabilities")
-        if kind is None and isinstance(last, nn.Sigmoid) and self(X[:1]).ndim > 1:
+        ends_in_sigmoid = kind is None and isinstance(last, nn.Sigmoid)
+        columns = self(X[:1]).shape[1:] if classes is None or ends_in_sigmoid else ()
+        if ends_in_sigmoid and columns:
             self.kind = "decision"  # several sigmoids do not sum to 1
-        if classes is None:
-            first = self(X[:1])
-            classes = range(max(2, first.shape[1] if first.ndim > 1 else 1))
-        self.classes = list(classes)
+        self.classes = list(range(max(2, columns[0] if columns else 1)) if classes is None else classes)
 
     def _tensors(self) -> list[Any]:
         return list(itertools.chain(self.module.parameters(), self.module.buffers()))

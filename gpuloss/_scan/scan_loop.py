@@ -18,6 +18,10 @@ _FAR_APART = 1.5
 _GLANCED_AT = 16
 
 
+def _need_second_pass(sides: list[Lanes]) -> bool:
+    return any([lanes.of_second for lanes in sides])
+
+
 def _second(sides: list[Lanes], vectors: Sequence[Any], first: Value, column: Value, columns: int) -> Scores:
     """The same columns of each matrix pass for the second time. `column` is that of each lane.
 
@@ -124,8 +128,8 @@ class _Along(_Rows):
                 lanes.first(lanes.found.score(given, start, tile.lanes), columns)
 
         columns = Variable(self.f.vector(range(tile.lanes)))
-        alone = not any([lanes.of_second for lanes in sides])
-        for column in self.f.range(0, tile.columns - tile.lanes, tile.lanes):
+        alone = not _need_second_pass(sides)
+        for column in tile.vectors():
             add([found.tile.load(row, column, prefetch=alone) for found in matrices], column, columns.value)
             columns.value += tile.lanes
         add(*self._tails(matrices))
@@ -138,7 +142,7 @@ class _Along(_Rows):
         tile, row, sides = self.tile, self.row, [Lanes(found) for found in matrices]
         for found in matrices:
             found.fetch_truth(row, row + 1)
-        if not any([lanes.of_second for lanes in sides]):
+        if not _need_second_pass(sides):
             return
         for lanes in sides:
             lanes.begin_second(lanes.found.read("top", row), row)
@@ -193,7 +197,7 @@ class _Across(_Rows):
         label = self.matrices[0].read("label", self.row, self.rows)
         truths = [Variable(lanes.state["top"].value) for lanes in sides]
         column = Variable(self.base.astype(np.int32).spread(self.rows))
-        alone = not any([lanes.of_second for lanes in sides])
+        alone = not _need_second_pass(sides)
         for j in self.f.range(0, self.count):
             for lanes, truth, given in zip(sides, truths, self._column(j), strict=True):
                 if alone:
@@ -221,7 +225,7 @@ class _Across(_Rows):
                 mass = xp.exp(scores.log_mass) if scores.logits and real == xp.float64 else scores.mass
                 f.store(masses + j * (self.rows * real.itemsize), mass.astype(real))
 
-        if costs or any([lanes.of_second for lanes in sides]):
+        if costs or _need_second_pass(sides):
             _in_runs(sides, self.count, 1, add)
         if costs:
             first.write("cheapest", self.row, _cheapest(self.tile, masses, real))

@@ -107,20 +107,14 @@ class Tile:
     def address(self, row: Any, column: Any) -> Any:
         return self.start + self.row_step * row + self.column_step * column
 
-    def vectors(self, start: Any, stop: Value) -> Iterator[tuple[Value, Value]]:
-        """A loop over the vectors between two columns, but for the `tail`: the first column of each, and all."""
-        for column in self.f.range(start, xp.smaller(stop, self.columns - self.lanes), self.lanes):
-            yield column, self.f.vector(range(self.lanes)) + column.astype(np.int32)
+    def vectors(self) -> Iterator[Value]:
+        """A loop over the first column of each of a row's vectors, but for the `tail`."""
+        return self.f.range(0, self.columns - self.lanes, self.lanes)
 
     def load(self, row: Value, column: Value, prefetch: bool = False) -> Any:
         if prefetch:  # later rows arrive during the arithmetic
             self.f.prefetch(self.address(row, column) + self._ahead)
         return self.f.load(self.address(row, column), self.view.dtype, self.lanes)
-
-    def along(self, row: Value, start: Any, stop: Value, prefetch: bool = False) -> Iterator[tuple[Any, Any]]:
-        """A loop over the scores and the columns of those vectors in a row."""
-        for column, columns in self.vectors(start, stop):
-            yield self.load(row, column, prefetch), columns
 
     def tail(self, row: Value, padding: float = -np.inf) -> tuple[Any, Any]:
         """A row's last vector, with padding where it overlaps the one before."""

@@ -36,15 +36,15 @@ def _rows(tile: Tile, buffers: list[Value]) -> None:
         total = Variable(f.number(0).spread(lanes))
         if along:
             _rise(top, second, tail := tile.tail(row)[0])
-            for x, _ in tile.along(row, 0, tile.columns):
-                _rise(top, second, x)
+            for column in tile.vectors():
+                _rise(top, second, tile.load(row, column))
             for step in range(lanes.bit_length() - 1):
                 theirs = [v.value.shuffled(v.value, [i ^ 1 << step for i in range(lanes)]) for v in (top, second)]
                 second.value = xp.larger(second.value, theirs[1])
                 _rise(top, second, theirs[0])
             total.value = _units(tail, second.value)
-            for x, _ in tile.along(row, 0, tile.columns, prefetch=True):
-                total.value += _units(x, second.value)
+            for column in tile.vectors():
+                total.value += _units(tile.load(row, column, prefetch=True), second.value)
             total.value = total.value.fold(operator.add)
         else:
             tile.across(row, 0, tile.columns, columns)
